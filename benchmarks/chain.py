@@ -13,12 +13,13 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 import svbrd
-from benchmarks import demo_data, intersection
-from benchmarks.camera import film, write_mot
+from benchmarks import demo_data
 from benchmarks.video_accuracy import CASES, beside_truth
 from docs.generate import rewrite, table
 from svbrd.rules.scoring import score
-from svbrd.trajectories.prepare import prepare
+from svbrd.trajectories.preparation.prepare import prepare
+from tests.support import intersection
+from tests.support.camera import film, write_mot
 
 CASE = CASES["corner, 10 boxes a second"]
 CLIPS = [f"clip{number:02}" for number in range(1, demo_data.RECORDINGS + 1)]

@@ -16,11 +16,11 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
-from benchmarks.intersection import CROSSROADS, Layout, scene, simulate
 from svbrd.trajectories.arrays import bounds_of, changes
 from svbrd.trajectories.context import add_context
-from svbrd.trajectories.prepare import prepare
+from svbrd.trajectories.preparation.prepare import prepare
 from svbrd.trajectories.scene import Scene, StopLine
+from tests.support.intersection import CROSSROADS, Layout, scene, simulate
 
 DEVELOPMENT = {
     "crossroads": CROSSROADS,

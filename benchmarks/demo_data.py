@@ -10,9 +10,9 @@ import pandas as pd
 import shapely
 
 import svbrd
-from benchmarks.intersection import Layout, scene, simulate
 from svbrd.files import replacing
 from svbrd.trajectories.scene import Lane, Scene, write_scene
+from tests.support.intersection import Layout, scene, simulate
 
 FOLDER = Path(svbrd.__file__).parent / "demo"
 LAYOUT = Layout(arm=125, green=18, yellow=3, flow=480)

@@ -10,21 +10,21 @@ from tempfile import TemporaryDirectory
 
 from PIL import Image
 
-from benchmarks import intersection
-from benchmarks.browser import chromium, click_ground, settle, spot
-from benchmarks.camera import Detector, film, write_mot
-from benchmarks.footage import CAMERA, write_clip
 from benchmarks.labelling import ROADS, true_ids
 from svbrd.api.discover import discover
 from svbrd.api.extract import extract
 from svbrd.api.label import Labelling
-from svbrd.extraction.frames import frame_at
+from svbrd.extraction.video.frames import frame_at
 from svbrd.trajectories.source import Source
 from svbrd.ui.label.page import LabelPage
 from svbrd.ui.label.sorter import EXAMPLES, Sorter
 from svbrd.ui.render.clips import render
 from svbrd.ui.scene.editor import SceneEditor
 from svbrd.ui.server import PageServer
+from tests.support import intersection
+from tests.support.browser import chromium, click_ground, settle, spot
+from tests.support.camera import Detector, film, write_mot
+from tests.support.footage import CAMERA, write_clip
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 FILMED, UNFILMED = "north-1", [f"north-{number}" for number in range(2, 9)]

@@ -12,14 +12,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from benchmarks import footage, intersection
-from benchmarks.camera import Detector, film, write_mot
 from svbrd.api.extract import extract
 from svbrd.api.label import Labelling
 from svbrd.extraction import store
-from svbrd.extraction.appearance import likeness, load_embedding
-from svbrd.extraction.label_rows import read_rows
+from svbrd.extraction.labels.appearance import likeness, load_embedding
+from svbrd.extraction.labels.file import read_rows
 from svbrd.ui.label.sorter import EMBEDDED_VIEWS, EXAMPLES
+from tests.support import footage, intersection
+from tests.support.camera import Detector, film, write_mot
 
 ROADS = intersection.scene()
 SCENE = footage.CAMERA.scene(ROADS)

@@ -13,12 +13,12 @@ from tempfile import TemporaryDirectory
 
 import supervision as sv
 
-from benchmarks import footage, intersection
 from svbrd.api.extract import extract
 from svbrd.api.label import finished_clips
 from svbrd.ui.render.content import read_content
 from svbrd.ui.render.overlay import Overlay
 from svbrd.ui.render.video import write_video
+from tests.support import footage, intersection
 
 SECONDS, FPS = 20, 20
 

@@ -80,7 +80,7 @@ async def screenshot(db):
 
 
 def draw(svg, out):
-    from benchmarks.browser import chromium
+    from tests.support.browser import chromium
 
     with chromium() as browser:
         tab = browser.new_page(viewport={"width": 1440, "height": 1000})

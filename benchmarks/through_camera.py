@@ -15,15 +15,15 @@ import numpy as np
 import pandas as pd
 
 import svbrd
-from benchmarks.camera import Camera, Detector, film, write_mot
 from docs.generate import rewrite, table
 from svbrd.agent.learning import learn
 from svbrd.agent.state import Settings
 from svbrd.rules.evaluate import Measurer
 from svbrd.rules.scorecard import apply
 from svbrd.rules.scoring import score
-from svbrd.trajectories.prepare import prepare
+from svbrd.trajectories.preparation.prepare import prepare
 from svbrd.trajectories.windows import cut
+from tests.support.camera import Camera, Detector, film, write_mot
 
 SECONDS = (5, 15)
 NOISES = (0.5, 1, 2)  # px

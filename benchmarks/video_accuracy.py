@@ -19,11 +19,11 @@ from scipy.linalg import solveh_banded
 from scipy.optimize import linear_sum_assignment
 from trackers import ByteTrackTracker
 
-from benchmarks import intersection
-from benchmarks.camera import EDGES, Camera, Detector, film, write_mot
 from svbrd.api.extract import extract
 from svbrd.extraction.store import tracked_boxes
 from svbrd.trajectories.signals import SIGNALS
+from tests.support import intersection
+from tests.support.camera import EDGES, Camera, Detector, film, write_mot
 
 SIGNALS_SCORED = ("speed", "accel", "jerk")
 PAPER_STIFFNESS = 3e-3  # the best of a sweep, on a development seed

@@ -22,9 +22,9 @@ import numpy as np
 import pandas as pd
 
 from svbrd.extraction.boxes import EDGES, edges_of, overlap
-from svbrd.extraction.frames import read_frames
+from svbrd.extraction.detection.weights import exported, keep_offline
 from svbrd.extraction.store import tracked_boxes
-from svbrd.extraction.weights import exported, keep_offline
+from svbrd.extraction.video.frames import read_frames
 
 FPS = 30
 STOCK = """

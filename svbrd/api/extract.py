@@ -8,11 +8,11 @@ from pathlib import Path
 
 from svbrd.errors import InputError
 from svbrd.extraction.archive import find_videos, in_processes, on_cluster
-from svbrd.extraction.calibration import Calibrated, calibrate
 from svbrd.extraction.clip import DETECT_RATE, Job, Outcome, extract_clip, finished
-from svbrd.extraction.relabel import Aside, attach_labels
+from svbrd.extraction.detection.weights import weights_id
+from svbrd.extraction.geometry.calibration import Calibrated, calibrate
+from svbrd.extraction.labels.relabel import Aside, attach_labels
 from svbrd.extraction.store import name_clips
-from svbrd.extraction.weights import weights_id
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent
 from svbrd.trajectories.scene import Scene, read_scene
@@ -103,7 +103,7 @@ def _run(
 
 def _check_weights(weights: Path | None) -> None:
     """Export once, and say once that weights are of no use, not once for every clip."""
-    from svbrd.extraction.detector import load_detector
+    from svbrd.extraction.detection.detector import load_detector
 
     load_detector(weights, (320, 320), 1)
 

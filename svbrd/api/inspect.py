@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from svbrd.trajectories.arrays import Floats, bounds_of, changes
-from svbrd.trajectories.batches import Recorded
 from svbrd.trajectories.confounding import Confounder, confounders
-from svbrd.trajectories.prepare import vehicle_key
+from svbrd.trajectories.preparation.batches import Recorded
+from svbrd.trajectories.preparation.prepare import vehicle_key
 from svbrd.trajectories.signals import AV, HDV, NOISE_COLUMNS, RATE, SIGNALS, SMOOTHING
 from svbrd.trajectories.source import Data, prepared, read
 from svbrd.trajectories.table import IDS, Tracks

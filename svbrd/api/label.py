@@ -9,9 +9,15 @@ from typing import Literal
 
 from svbrd.errors import InputError, suggest
 from svbrd.extraction import store
-from svbrd.extraction.crops import Crops, View, best_views
-from svbrd.extraction.label_rows import Row, changing, labels_path, new_row, notes, read_rows
-from svbrd.extraction.relabel import Aside, ClipTracks, attach_labels, labels_aside, recording_of
+from svbrd.extraction.labels.crops import Crops, View, best_views
+from svbrd.extraction.labels.file import Row, changing, labels_path, new_row, notes, read_rows
+from svbrd.extraction.labels.relabel import (
+    Aside,
+    ClipTracks,
+    attach_labels,
+    labels_aside,
+    recording_of,
+)
 from svbrd.extraction.store import Clip
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent

@@ -59,7 +59,7 @@ def command(
 ) -> None:
     """Turn roadside video into tracks in metres."""
     from svbrd.api.extract import extract
-    from svbrd.extraction.relabel import aside_summary
+    from svbrd.extraction.labels.relabel import aside_summary
 
     with progress_bars() as progress:
         result = extract(
@@ -102,7 +102,7 @@ def _as_json(result: "Extraction") -> dict[str, object]:
 
 
 def _show(result: "Extraction", folder: Path) -> None:
-    from svbrd.extraction.camera import camera_position
+    from svbrd.extraction.geometry.camera import camera_position
 
     fit, camera = result.calibration.homography, result.calibration.camera
     count = len(fit.pixels)

@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Mark which vehicles are AVs, from their pictures, in the browser."""
     from svbrd.api.label import Labelling
-    from svbrd.extraction.relabel import aside_summary
+    from svbrd.extraction.labels.relabel import aside_summary
     from svbrd.ui.label.page import LabelPage
     from svbrd.ui.label.sorter import Sorter
 

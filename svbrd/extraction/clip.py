@@ -12,10 +12,10 @@ import pandas as pd
 
 from svbrd.errors import InputError, SvbrdError
 from svbrd.extraction import store
-from svbrd.extraction.calibration import Calibrated, calibrate
-from svbrd.extraction.relabel import attach_labels, set_labels_aside
+from svbrd.extraction.detection.weights import weights_id
+from svbrd.extraction.geometry.calibration import Calibrated, calibrate
+from svbrd.extraction.labels.relabel import attach_labels, set_labels_aside
 from svbrd.extraction.store import Clip, Search
-from svbrd.extraction.weights import weights_id
 from svbrd.files import replacing
 from svbrd.progress import Progress, silent
 from svbrd.trajectories.scene import Scene, write_scene
@@ -104,8 +104,8 @@ def _recipe(job: Job) -> str:
 
 def _extract(job: Job, threads: int, progress: Progress) -> Outcome:
     # These take a second to import, which a rerun that skips everything need not pay.
-    from svbrd.extraction.tracking import track
-    from svbrd.extraction.vehicles import measure
+    from svbrd.extraction.motion.vehicles import measure
+    from svbrd.extraction.tracking.bytetrack import track
 
     calibrated, recipe = calibrate(job.scene), _recipe(job)
     content, search, stored = store.fingerprint(job.source), None, None
@@ -135,10 +135,10 @@ def _extract(job: Job, threads: int, progress: Progress) -> Outcome:
 
 
 def _given_boxes(job: Job, path: Path, calibrated: Calibrated) -> pd.DataFrame:
-    from svbrd.extraction.mot import read_mot
+    from svbrd.extraction.detection.mot import read_mot
 
     if job.video:
-        from svbrd.extraction.frames import probe, read_frames
+        from svbrd.extraction.video.frames import probe, read_frames
 
         _check_size(job.video, probe(job.video).size, calibrated)
     clock = job.fps or np.array([frame.t for frame in read_frames(job.source)])
@@ -149,8 +149,8 @@ def _stored_boxes(
     job: Job, content: str, calibrated: Calibrated
 ) -> tuple[pd.DataFrame, Search] | None:
     """An earlier run's boxes, unless the scene now has lanes where it did not look."""
-    from svbrd.extraction.frames import probe
-    from svbrd.extraction.view import needed_region
+    from svbrd.extraction.detection.search_area import needed_region
+    from svbrd.extraction.video.frames import probe
 
     stored = store.read_detections(job.out, job.name)
     if stored is None:
@@ -166,10 +166,10 @@ def _stored_boxes(
 def _detect(
     job: Job, content: str, calibrated: Calibrated, threads: int, progress: Progress
 ) -> tuple[pd.DataFrame, Search]:
-    from svbrd.extraction.detector import load_detector
-    from svbrd.extraction.frames import probe, read_frames
-    from svbrd.extraction.sampling import detect_video
-    from svbrd.extraction.view import choose_view
+    from svbrd.extraction.detection.detector import load_detector
+    from svbrd.extraction.detection.search_area import choose_view
+    from svbrd.extraction.video.frames import probe, read_frames
+    from svbrd.extraction.video.sampling import detect_video
 
     info = probe(job.source)
     _check_size(job.source, info.size, calibrated)
@@ -212,8 +212,8 @@ def _check_size(video: Path, size: tuple[int, int], calibrated: Calibrated) -> N
 def _write(
     job: Job, clip: Clip, tracked: pd.DataFrame, rows: pd.DataFrame, rejected: pd.DataFrame
 ) -> None:
-    from svbrd.extraction.mot import write_mot
-    from svbrd.trajectories.prepare import prepare
+    from svbrd.extraction.detection.mot import write_mot
+    from svbrd.trajectories.preparation.prepare import prepare
     from svbrd.trajectories.table import Tracks
     from svbrd.trajectories.writers import write_csv, write_tracks
 

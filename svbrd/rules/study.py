@@ -10,7 +10,7 @@ from svbrd.errors import InputError
 from svbrd.rules.evaluate import Measurer
 from svbrd.rules.rule import Library
 from svbrd.trajectories.arrays import Bools, Floats, Ints
-from svbrd.trajectories.sensors import blurred, speed_noise, with_noise
+from svbrd.trajectories.instruments import blurred, speed_noise, with_noise
 from svbrd.trajectories.signals import NOISE_COLUMNS
 from svbrd.trajectories.splits import Unit, classes_share_recordings, deal, groups_of, numbered
 from svbrd.trajectories.table import Tracks, join

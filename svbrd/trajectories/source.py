@@ -12,7 +12,7 @@ import pandas as pd
 
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
-from svbrd.trajectories.batches import Recorded, prepare_batches
+from svbrd.trajectories.preparation.batches import Recorded, prepare_batches
 from svbrd.trajectories.readers.collection import HELD_ROWS, Collection, recorded
 from svbrd.trajectories.readers.folders import find_files, is_verdicts
 from svbrd.trajectories.readers.formats import read_frame

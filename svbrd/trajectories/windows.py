@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Bools, Floats, Ints, ranges
-from svbrd.trajectories.kinematics import MOVING
+from svbrd.trajectories.preparation.kinematics import MOVING
 from svbrd.trajectories.signals import RATE, Window
 from svbrd.trajectories.table import IDS, Tracks
 

@@ -6,7 +6,7 @@ import pytest
 
 import svbrd
 from svbrd.errors import InputError
-from tests.planted import planted
+from tests.support.planted import planted
 
 SHAPES = {
     "long tracks": {"seconds": 90, "vehicles": 5},

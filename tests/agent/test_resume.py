@@ -12,7 +12,7 @@ import pytest
 import svbrd
 from svbrd.api.demo import DEMO_DATA
 from svbrd.errors import InputError
-from tests.planted import planted
+from tests.support.planted import planted
 
 # Sends itself a signal when a function has done its work but not yet returned it.
 DYING = """

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from svbrd.trajectories.readers.small import read_table
 from svbrd.trajectories.source import load
 from svbrd.trajectories.writers import write_csv
-from tests.trajectories.samples import assert_same, following, save
+from tests.support.track_files import assert_same, following, save
 
 IDS = ["=1+1", "'=x", "-5", "@a", "+1", "007", "7", "NA", 'a,"b";c', "two\nlines", "é車", "1.50"]
 

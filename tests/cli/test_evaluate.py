@@ -8,8 +8,8 @@ import pytest
 
 from svbrd.api.discover import discover
 from svbrd.api.evaluate import evaluate
-from tests.planted import planted
-from tests.scripted import Scripted
+from tests.support.planted import planted
+from tests.support.scripted import Scripted
 
 
 def with_folds(table, count=2):
@@ -212,7 +212,7 @@ def test_each_judge_is_scored_and_its_verdicts_are_kept(cli, stored):
 
 
 def test_each_proposer_alone(table):
-    from tests.scripted import nothing_new, rules
+    from tests.support.scripted import nothing_new, rules
 
     def reply(request):
         return rules("std(jerk) < 0.5") if request.task == "discover" else nothing_new(request)

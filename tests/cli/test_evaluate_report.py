@@ -4,10 +4,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from benchmarks.browser import CHROMIUM, chromium
 from svbrd.api.evaluate import evaluate
 from svbrd.eval import experiments
-from tests.eval.followers import followers
+from tests.support.browser import CHROMIUM, chromium
+from tests.support.followers import followers
 
 HOSTILE = "=<script>document.title='run'</script>$x^"
 

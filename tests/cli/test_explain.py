@@ -7,7 +7,7 @@ import pytest
 
 from svbrd.api.explain import explain
 from svbrd.api.libraries import import_library
-from tests.reviewed import reviewed
+from tests.support.reviewed import reviewed
 
 LIBRARY = """
 settings = { window = 10, base = 0.1 }

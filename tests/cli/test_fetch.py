@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from svbrd.api.fetch import RUNS
-from tests.trajectories.samples import openacc
+from tests.support.track_files import openacc
 
 LAST = f"/{RUNS[-1].file}"
 

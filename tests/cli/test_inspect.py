@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.trajectories.samples import following, save, write
+from tests.support.track_files import following, save, write
 
 
 def test_counts_rates_signals_and_losses(cli):

@@ -16,8 +16,8 @@ from svbrd.errors import InputError
 from svbrd.rules_db.edits import Edit
 from svbrd.rules_db.library_file import MAX_BYTES, library_text, read_library_file
 from svbrd.toml_files import inline
-from tests.planted import planted
-from tests.reviewed import GOOD, reviewed
+from tests.support.planted import planted
+from tests.support.reviewed import GOOD, reviewed
 
 SMALL = f"""
 [settings]

@@ -17,8 +17,8 @@ from svbrd.rules.rule import Rule
 from svbrd.rules_db.edits import Edit
 from svbrd.rules_db.libraries import add_measurement, add_version
 from svbrd.rules_db.store import Store
-from tests.planted import planted
-from tests.reviewed import GOOD, USELESS, reviewed
+from tests.support.planted import planted
+from tests.support.reviewed import GOOD, USELESS, reviewed
 
 
 @pytest.fixture(autouse=True)

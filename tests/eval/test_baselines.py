@@ -12,8 +12,8 @@ from svbrd.eval.libraries import discover_in
 from svbrd.rules.rule import Library
 from svbrd.trajectories.source import load
 from svbrd.trajectories.windows import cut
-from tests.eval.followers import followers
-from tests.planted import planted
+from tests.support.followers import followers
+from tests.support.planted import planted
 
 
 def first_fold(table, window=10.0):

@@ -10,7 +10,7 @@ from svbrd.errors import InputError
 from svbrd.eval import share as model
 from svbrd.eval.share import estimate
 from svbrd.rules.tally import Tally
-from tests.planted import planted
+from tests.support.planted import planted
 
 CLASSES = ("AV", "HDV")
 

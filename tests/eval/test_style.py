@@ -11,7 +11,7 @@ from svbrd.eval.style import baselines, comparison, features, risk, rules
 from svbrd.eval.style.results import Styles, sheets
 from svbrd.rules.parser import parse
 from svbrd.trajectories.source import load
-from tests.planted import wander
+from tests.support.planted import wander
 
 
 def steady(vehicle, speed=10.0, gap=15.0, leader_speed=10.0, seconds=10, start=0, **more):

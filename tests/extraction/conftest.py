@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from svbrd.extraction import detector
+from svbrd.extraction.detection import detector
 from svbrd.trajectories.scene import write_scene
-from tests.extraction.road import SMALL, white_boxes
+from tests.support.filmed_road import SMALL, white_boxes
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from svbrd.api.extract import extract as extract_clips
-from svbrd.extraction import tracking
 from svbrd.extraction.store import name_clips, read_clips
-from tests.extraction.road import car, write_film
+from svbrd.extraction.tracking import bytetrack as tracking
 from tests.extraction.test_video import TIMES, tracks
+from tests.support.filmed_road import car, write_film
 
 
 def statuses(ran):

@@ -11,12 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.camera import EDGES, write_mot
 from svbrd.api.extract import extract
 from svbrd.extraction.boxes import edges_of, one_box_a_vehicle, overlap
 from svbrd.extraction.store import tracked_boxes
 from svbrd.trajectories.scene import write_scene
-from tests.extraction.road import CAMERA, SMALL, boxes_of, car, extract_boxes, mot
+from tests.support.camera import EDGES, write_mot
+from tests.support.filmed_road import CAMERA, SMALL, boxes_of, car, extract_boxes, mot
 
 OPTIONS = ("--detections", "boxes.txt", "--fps", "20", "--scene", "scene.toml", "--out", "out")
 

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.camera import Camera
 from svbrd.errors import InputError
-from svbrd.extraction.calibration import calibrate, suspect_point
-from svbrd.extraction.camera import camera_position
-from svbrd.extraction.homography import fit_homography
+from svbrd.extraction.geometry.calibration import calibrate, suspect_point
+from svbrd.extraction.geometry.camera import camera_position
+from svbrd.extraction.geometry.homography import fit_homography
 from svbrd.trajectories.scene import Scene, parse_scene, read_scene
-from tests.extraction.road import CAMERA, boxes_of, car, extract_boxes
+from tests.support.camera import Camera
+from tests.support.filmed_road import CAMERA, boxes_of, car, extract_boxes
 
 
 def scene_of(pixels, world, size=CAMERA.size):

@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks.video_speed import scene_of
 from svbrd.errors import InputError
-from svbrd.extraction import weights as store
-from tests.extraction.road import rejected
+from svbrd.extraction.detection import weights as store
+from tests.support.filmed_road import rejected
 
 
 @pytest.mark.parametrize(

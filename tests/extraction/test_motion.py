@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from benchmarks import video_accuracy
-from benchmarks.camera import EDGES, Camera, Detector
 from svbrd.trajectories.signals import SIGNALS
-from tests.extraction.road import CAMERA, STEADY, boxes_of, car, extract_boxes, mot, rejected
 from tests.extraction.test_calibration import scene_of
+from tests.support.camera import EDGES, Camera, Detector
+from tests.support.filmed_road import CAMERA, STEADY, boxes_of, car, extract_boxes, mot, rejected
 
 BUS = (12.0, 2.5, 3.2)
 

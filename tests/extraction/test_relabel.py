@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.camera import EDGES, Detector, write_mot
-from svbrd.extraction.anchors import Anchor, Tracked
-from svbrd.extraction.label_rows import read_rows
+from svbrd.extraction.labels.anchors import Anchor, Tracked
+from svbrd.extraction.labels.file import read_rows
 from svbrd.trajectories.source import load
-from tests.extraction.road import boxes_of, car, extract_boxes, write_film
+from tests.support.camera import EDGES, Detector, write_mot
+from tests.support.filmed_road import boxes_of, car, extract_boxes, write_film
 
 OUT = Path("out")
 LABELS = OUT / "labels.csv"
@@ -68,7 +68,7 @@ def test_the_pieces_of_a_split_track_get_its_label_and_merge_again(cli, labelled
 
 @pytest.fixture
 def split(monkeypatch):
-    from svbrd.extraction import tracking
+    from svbrd.extraction.tracking import bytetrack as tracking
 
     monkeypatch.setattr(tracking, "repair", lambda boxes, ids, _: ids)
     return hidden(boxes_of(AV, HUMAN), 4.5, 6.5)

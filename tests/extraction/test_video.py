@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.camera import write_mot
-from svbrd.extraction.frames import frame_at, read_frames
 from svbrd.extraction.store import read_clips
+from svbrd.extraction.video.frames import frame_at, read_frames
 from svbrd.trajectories.scene import Lane, Scene, write_scene
-from tests.extraction.road import CAMERA, SMALL, boxes_of, car, mot, write_film
+from tests.support.camera import write_mot
+from tests.support.filmed_road import CAMERA, SMALL, boxes_of, car, mot, write_film
 
 TIMES = np.arange(120) / 30
 UNEVEN = np.append(np.arange(60) / 30, 2 + np.arange(24) / 12)

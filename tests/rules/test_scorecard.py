@@ -11,7 +11,7 @@ from sklearn import metrics
 
 import svbrd
 from svbrd.rules.scoring import score
-from tests.planted import planted
+from tests.support.planted import planted
 
 
 @pytest.fixture(scope="module")

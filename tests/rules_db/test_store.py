@@ -9,7 +9,7 @@ import pytest
 
 import svbrd
 from svbrd.rules_db.store import Store
-from tests.planted import planted
+from tests.support.planted import planted
 
 
 def run(sql, db="rules.db"):

@@ -8,7 +8,7 @@ from svbrd.trajectories.marks import fingerprint, marks_of, recognised
 from svbrd.trajectories.source import load
 from svbrd.trajectories.splits import hold_out
 from svbrd.trajectories.writers import write_tracks
-from tests.planted import planted
+from tests.support.planted import planted
 
 TABLE = planted(recordings=4)
 

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from scipy.signal import savgol_filter
 
 from svbrd.errors import InputError
-from svbrd.trajectories.prepare import prepare
-from svbrd.trajectories.smoothing import local_fit
+from svbrd.trajectories.preparation.prepare import prepare
+from svbrd.trajectories.preparation.smoothing import local_fit
 from svbrd.trajectories.table import join
-from tests.trajectories.samples import assert_same, following
+from tests.support.track_files import assert_same, following
 
 
 def one(t, **columns):

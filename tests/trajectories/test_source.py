@@ -4,11 +4,11 @@ import pandas as pd
 import pytest
 
 from svbrd.errors import InputError
-from svbrd.trajectories import batches
+from svbrd.trajectories.preparation import batches
 from svbrd.trajectories.readers import collection
 from svbrd.trajectories.source import Source, load, load_batches, read, refuse_overwrite
 from svbrd.trajectories.writers import write_tracks
-from tests.trajectories.samples import assert_same, following, labels_of, save, write
+from tests.support.track_files import assert_same, following, labels_of, save, write
 
 PLAIN = following().drop(columns=["recording", "label"])
 

@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 
-from svbrd.trajectories.prepare import prepare
+from svbrd.trajectories.preparation.prepare import prepare
 from svbrd.trajectories.summaries import summarise
-from tests.trajectories.samples import following
+from tests.support.track_files import following
 
 
 def test_a_summary_has_the_papers_statistics_and_thinned_signals():

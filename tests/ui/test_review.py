@@ -15,7 +15,7 @@ from svbrd.api.edit import Editor, add_rule, edit_rule
 from svbrd.api.workbench import Distribution
 from svbrd.ui.charts import histogram, sparkline
 from svbrd.ui.review import ReviewApp
-from tests.reviewed import GOOD, reviewed
+from tests.support.reviewed import GOOD, reviewed
 
 
 @pytest.fixture

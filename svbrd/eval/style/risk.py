@@ -12,7 +12,7 @@ from svbrd.errors import InputError
 from svbrd.rules.rule import Frozen
 from svbrd.trajectories.arrays import Bools, Floats, bounds_of, changes
 from svbrd.trajectories.context.leaders import CAR_LENGTH
-from svbrd.trajectories.kinematics import MOVING
+from svbrd.trajectories.preparation.kinematics import MOVING
 from svbrd.trajectories.signals import RATE
 from svbrd.trajectories.splits import groups_of
 from svbrd.trajectories.table import Tracks, as_text

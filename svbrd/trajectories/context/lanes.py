@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from svbrd.trajectories.arrays import Bools, Floats, Ints, bounds_of, changes, ranges
 from svbrd.trajectories.context.paths import Paths, Points, nearest_marked, unit
-from svbrd.trajectories.kinematics import MOVING
+from svbrd.trajectories.preparation.kinematics import MOVING
 from svbrd.trajectories.signals import RATE
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from svbrd.trajectories.arrays import Bools, Floats, Ints, bounds_of, changes, firsts_of, ranges
+from svbrd.trajectories.preparation.smoothing import local_fit
 from svbrd.trajectories.signals import RATE
-from svbrd.trajectories.smoothing import local_fit
 
 Points = NDArray[np.complex128]
 

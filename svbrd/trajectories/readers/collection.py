@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from svbrd.errors import InputError
-from svbrd.trajectories.batches import Recorded
+from svbrd.trajectories.preparation.batches import Recorded
 from svbrd.trajectories.readers import cells
 from svbrd.trajectories.readers.folders import TABLES, Found, find_files, is_verdicts
 from svbrd.trajectories.readers.formats import read_file

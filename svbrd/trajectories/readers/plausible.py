@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Floats, bounds_of, changes, ranges
-from svbrd.trajectories.prepare import MAX_HOLE
+from svbrd.trajectories.preparation.prepare import MAX_HOLE
 from svbrd.trajectories.readers import cells
 from svbrd.trajectories.readers.roles import Role
 

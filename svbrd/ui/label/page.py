@@ -8,7 +8,7 @@ from pydantic import Field
 
 from svbrd.api.label import Choice, Labelling
 from svbrd.errors import InputError
-from svbrd.extraction.crops import View, jpeg
+from svbrd.extraction.labels.crops import View, jpeg
 from svbrd.ui.label.sorter import Sorter
 from svbrd.ui.server import Page
 

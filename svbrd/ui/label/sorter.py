@@ -10,8 +10,8 @@ import numpy as np
 
 from svbrd.api.label import Labelling
 from svbrd.errors import SvbrdError
-from svbrd.extraction.anchors import digest
-from svbrd.extraction.appearance import Embedding, likeness, load_embedding
+from svbrd.extraction.labels.anchors import digest
+from svbrd.extraction.labels.appearance import Embedding, likeness, load_embedding
 from svbrd.files import replacing
 from svbrd.trajectories.arrays import Floats
 

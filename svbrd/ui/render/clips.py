@@ -7,8 +7,8 @@ from pathlib import Path
 
 from svbrd.api.label import finished_clips
 from svbrd.errors import InputError
-from svbrd.extraction.crops import clock_pace, source_video
-from svbrd.extraction.frames import Picture
+from svbrd.extraction.labels.crops import clock_pace, source_video
+from svbrd.extraction.video.frames import Picture
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent
 from svbrd.ui.render.content import UNITS, Content, read_content

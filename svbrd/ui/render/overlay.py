@@ -9,9 +9,9 @@ import shapely
 
 from svbrd.errors import needs_extra
 from svbrd.extraction.boxes import edges_of, overlap, size_of
-from svbrd.extraction.calibration import calibrate
-from svbrd.extraction.frames import Picture
-from svbrd.extraction.visible import in_picture, visible_ground
+from svbrd.extraction.geometry.calibration import calibrate
+from svbrd.extraction.geometry.visible import in_picture, visible_ground
+from svbrd.extraction.video.frames import Picture
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.signals import RATE
 from svbrd.ui.render.content import UNITS, Content

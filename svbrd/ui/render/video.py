@@ -6,7 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from svbrd.errors import InputError, needs_extra
-from svbrd.extraction.frames import Picture, frames_from, probe
+from svbrd.extraction.video.frames import Picture, frames_from, probe
 from svbrd.files import replacing
 
 with needs_extra("video"):

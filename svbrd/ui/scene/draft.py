@@ -12,8 +12,8 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from svbrd.errors import InputError
-from svbrd.extraction.calibration import objection
-from svbrd.extraction.homography import Homography, fit_homography
+from svbrd.extraction.geometry.calibration import objection
+from svbrd.extraction.geometry.homography import Homography, fit_homography
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.scene import MAX_PARTS, Point, Scene, parse_scene
 from svbrd.ui.scene.positions import (

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from svbrd.errors import InputError
-from svbrd.extraction.crops import jpeg
-from svbrd.extraction.frames import frame_at, probe
+from svbrd.extraction.labels.crops import jpeg
+from svbrd.extraction.video.frames import frame_at, probe
 from svbrd.files import replacing
 from svbrd.trajectories.scene import Scene, read_scene, write_scene
 from svbrd.ui.scene.draft import Draft, fit_marks, from_scene, to_scene

@@ -8,12 +8,12 @@ import numpy as np
 import shapely
 
 from svbrd.errors import InputError, needs_extra
-from svbrd.extraction.calibration import suspect_point
-from svbrd.extraction.camera import camera_position, recover_camera
-from svbrd.extraction.crops import jpeg
-from svbrd.extraction.frames import Picture
-from svbrd.extraction.homography import Homography, fit_homography
-from svbrd.extraction.visible import in_picture, visible_ground
+from svbrd.extraction.geometry.calibration import suspect_point
+from svbrd.extraction.geometry.camera import camera_position, recover_camera
+from svbrd.extraction.geometry.homography import Homography, fit_homography
+from svbrd.extraction.geometry.visible import in_picture, visible_ground
+from svbrd.extraction.labels.crops import jpeg
+from svbrd.extraction.video.frames import Picture
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.scene import Scene
 from svbrd.ui.scene.draft import (

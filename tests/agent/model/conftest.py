@@ -6,7 +6,7 @@ import pytest
 from svbrd.api.discover import discover
 from svbrd.trajectories.source import load
 from svbrd.trajectories.writers import write_tracks
-from tests.planted import planted
+from tests.support.planted import planted
 
 
 @pytest.fixture(autouse=True)

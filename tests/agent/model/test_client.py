@@ -12,7 +12,7 @@ from svbrd.agent.server import address_of, find_server
 from svbrd.api.lookup import find_library
 from svbrd.errors import InputError, ModelError
 from svbrd.prompts.replies import Changes, Hypotheses, hypotheses_up_to, opinion_on
-from tests.scripted import Raw, Scripted, completion, failure, rules
+from tests.support.scripted import Raw, Scripted, completion, failure, rules
 
 GOOD = json.dumps(rules("std(jerk) < 0.3"))
 KEY = "a-Secret-Key-0123456789"

@@ -16,8 +16,8 @@ from svbrd.rules.evaluate import Measurer
 from svbrd.rules.rule import Entry, Library, Rule
 from svbrd.trajectories.source import load
 from svbrd.trajectories.windows import cut
-from tests.planted import planted
-from tests.scripted import Scripted, failure
+from tests.support.planted import planted
+from tests.support.scripted import Scripted, failure
 
 pytestmark = pytest.mark.usefixtures("searched")
 

@@ -12,8 +12,8 @@ from svbrd.prompts.render import count_tokens
 from svbrd.rules.functions import FUNCTIONS
 from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.source import load
-from tests.planted import planted
-from tests.scripted import Scripted, completion, nothing_new, rule, rules
+from tests.support.planted import planted
+from tests.support.scripted import Scripted, completion, nothing_new, rule, rules
 
 SMOOTH = "std(jerk) < 0.3"
 NEVER = rule(SMOOTH, context="mean(speed) > 100")

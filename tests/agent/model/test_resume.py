@@ -8,7 +8,7 @@ from svbrd.agent.server import find_server
 from svbrd.api.discover import discover
 from svbrd.api.sessions import replay
 from svbrd.errors import InputError
-from tests.scripted import Scripted, failure, rule, rules
+from tests.support.scripted import Scripted, failure, rule, rules
 
 
 def answer(request):

@@ -1,4 +1,4 @@
-from tests.scripted import Scripted, failure, rules
+from tests.support.scripted import Scripted, failure, rules
 
 
 def test_sessions_are_listed_and_replayed_in_order(cli, data, searched):

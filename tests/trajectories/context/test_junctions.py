@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 import svbrd
 from benchmarks import context as measure
-from benchmarks.intersection import Layout, scene, simulate
 from svbrd.errors import InputError
-from svbrd.trajectories.prepare import prepare
+from svbrd.trajectories.preparation.prepare import prepare
 from svbrd.trajectories.scene import read_scene
-from tests.trajectories.context.roads import drive, two_lanes
+from tests.support.intersection import Layout, scene, simulate
+from tests.support.roads import drive, two_lanes
 
 LAYOUT = Layout(angles=(25, 110, 205, 290), bend=30, flow=500)
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from svbrd.trajectories.scene import Lane, Scene
-from tests.trajectories.context.roads import (
+from tests.support.roads import (
     derived,
     drive,
     ease,

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.trajectories.context.roads import derived, drive, ease, times, two_lanes
+from tests.support.roads import derived, drive, ease, times, two_lanes
 
 T = times(0, 10)
 X = -190 + 10 * T

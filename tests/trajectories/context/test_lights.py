@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from svbrd.trajectories.scene import Scene, StopLine
-from tests.trajectories.context.roads import (
+from tests.support.roads import (
     derived,
     drive,
     path,

@@ -9,7 +9,7 @@ import pytest
 
 from svbrd.errors import InputError
 from svbrd.trajectories.source import Source, load
-from tests.trajectories.samples import save
+from tests.support.track_files import save
 
 T = np.arange(100) / 10
 

@@ -14,8 +14,8 @@ from svbrd.errors import InputError
 from svbrd.trajectories.readers import limits
 from svbrd.trajectories.source import load
 from svbrd.trajectories.summaries import summary_lines
+from tests.support.track_files import following, openacc, save, write
 from tests.trajectories.readers.test_published import fcd, ngsim
-from tests.trajectories.samples import following, openacc, save, write
 
 FRAME = following(seconds=2)
 

@@ -8,7 +8,7 @@ import pytest
 
 from svbrd.errors import InputError
 from svbrd.trajectories.source import Source, load
-from tests.trajectories.samples import assert_same, labels_of, openacc, save, write
+from tests.support.track_files import assert_same, labels_of, openacc, save, write
 
 
 def of(tracks, vehicle):

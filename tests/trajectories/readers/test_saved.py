@@ -9,7 +9,7 @@ from svbrd.errors import InputError
 from svbrd.trajectories.readers import blocks
 from svbrd.trajectories.readers.small import read_table
 from svbrd.trajectories.source import load
-from tests.trajectories.samples import assert_same, following, save, write
+from tests.support.track_files import assert_same, following, save, write
 
 FRAME = following()
 CSV = FRAME.to_csv(index=False)

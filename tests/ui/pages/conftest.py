@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.browser import CHROMIUM, chromium, settle
 from svbrd.ui.server import PageServer
-from tests.ui.pages.street import make_street
+from tests.support.browser import CHROMIUM, chromium, settle
+from tests.support.street import make_street
 
 
 @pytest.fixture(scope="session")

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.browser import settle
 from svbrd.api.label import Labelling
 from svbrd.errors import InputError
-from svbrd.extraction.appearance import likeness, load_embedding
-from svbrd.extraction.crops import best_views
+from svbrd.extraction.labels.appearance import likeness, load_embedding
+from svbrd.extraction.labels.crops import best_views
 from svbrd.trajectories.source import load
 from svbrd.ui.label import sorter
 from svbrd.ui.label.page import LabelPage
-from tests.ui.pages.street import AVS, extract_street
+from tests.support.browser import settle
+from tests.support.street import AVS, extract_street
 
 
 @pytest.fixture

@@ -10,12 +10,12 @@ import supervision as sv
 
 from svbrd.api.classify import classify
 from svbrd.api.label import finished_clips
-from svbrd.extraction.frames import frame_at, read_frames
+from svbrd.extraction.video.frames import frame_at, read_frames
 from svbrd.ui.render.content import read_content
 from svbrd.ui.render.overlay import Overlay
 from svbrd.ui.render.video import write_video
-from tests.extraction.road import car, write_film
-from tests.ui.pages.street import CAMERA, extract_street
+from tests.support.filmed_road import car, write_film
+from tests.support.street import CAMERA, extract_street
 
 
 @pytest.fixture

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.browser import click_ground, settle, spot
 from svbrd.errors import InputError
 from svbrd.trajectories.scene import read_scene
 from svbrd.ui.scene.draft import Draft, fit_marks, from_scene, to_scene
 from svbrd.ui.scene.editor import SceneEditor
 from svbrd.ui.scene.positions import as_typed, parse_degrees, parse_metres
-from tests.ui.pages.street import CAMERA, extract_street
+from tests.support.browser import click_ground, settle, spot
+from tests.support.street import CAMERA, extract_street
 
 RECTANGLE = [(20, -2), (45, -2), (45, 6), (20, 6)]
 POINTS = [(18, -4), (30, -9), (50, -3), (48, 12), (22, 10), (33, 2)]

@@ -1,0 +1,1 @@
+"""Boxes around vehicles, from YOLO or from a file."""

@@ -1,0 +1,1 @@
+"""Between pixels and the ground: calibration, the lens and the camera."""

@@ -1,0 +1,1 @@
+"""Labels for the vehicles of an output folder, and the pictures that they are given by."""

@@ -1,0 +1,154 @@
+"""The pictures of each track that show it best, cut from the video and kept beside its boxes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from svbrd.errors import InputError, needs_extra
+from svbrd.extraction import store
+from svbrd.extraction.boxes import EDGES, Region, edges_of, size_of
+from svbrd.extraction.labels.anchors import digest
+from svbrd.extraction.store import Clip
+from svbrd.extraction.video.frames import Picture, frame_at, probe, read_frames
+from svbrd.files import replacing
+from svbrd.trajectories.arrays import Floats, Ints
+
+with needs_extra("video"):
+    import cv2
+
+VIEWS = 4  # crops of a track, each from its own part of the pass
+# Shares of the box's size. A detector's box may leave out what stands on the roof.
+_MARGIN = np.array([-0.12, -0.25, 0.12, 0.1])
+_LONGEST = 448  # px
+_SEEK_COST = 5.0  # seconds of video that can be decoded in the time of one seek
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    frame: int
+    t: float
+    box: tuple[float, ...]  # left, top, right and bottom
+    region: Region  # the box with its margin
+
+
+def best_views(boxes: pd.DataFrame, image_size: tuple[int, int]) -> dict[str, list[View]]:
+    """For each measured track, its largest and clearest boxes, the best first."""
+    frames = boxes.groupby(boxes["t"] // 0.3)["frame"].transform("first")
+    seen = boxes[(boxes["frame"] == frames) | ~boxes["vehicle"].duplicated()].reset_index(drop=True)
+    edges = edges_of(seen)
+    # The box of a vehicle that is leaving the frame often stops just short of its edge.
+    room = np.minimum(edges[:, :2], image_size - edges[:, 2:]).min(axis=1)
+    cut = seen["cut"] | (room < 0.05 * size_of(edges))
+    clear = (1 - _hidden(seen["frame"].to_numpy(), edges)) ** 2 * np.where(cut, 0.2, 1)
+    by_vehicle = pd.DataFrame(edges).groupby(seen["vehicle"])
+    moved = np.abs(edges - by_vehicle.transform("first").to_numpy()).sum(axis=1)
+    whole = pd.Series(moved).groupby(seen["vehicle"]).transform("max").to_numpy() + 1
+    seen = seen.assign(
+        quality=size_of(edges) * np.sqrt(seen["score"]) * clear, part=VIEWS * moved // whole
+    )
+    ranked = seen[seen["rejected"].isna()].sort_values("quality", ascending=False, kind="stable")
+    best = ranked.drop_duplicates(["vehicle", "part"])
+    edges = best[EDGES].to_numpy(np.float64)
+    regions = (edges + _MARGIN * size_of(edges)[:, None]).round().astype(int)
+    regions = regions.clip([0, 0, 1, 1], np.tile(image_size, 2) - [1, 1, 0, 0])
+    regions[:, 2:] = np.maximum(regions[:, 2:], regions[:, :2] + 1)
+    views = defaultdict(list)
+    for vehicle, frame, t, box, region in zip(
+        best["vehicle"], best["frame"], best["t"], edges.tolist(), regions.tolist(), strict=True
+    ):
+        views[vehicle].append(View(frame, t, tuple(box), tuple(region)))
+    return dict(views)
+
+
+def _hidden(frame: Ints, edges: Floats) -> Floats:
+    """The share of each box that boxes in front of it cover. Those reach lower in the picture."""
+    hidden, area = np.zeros(len(edges)), size_of(edges) ** 2
+    a, apart = np.arange(len(edges)), 0
+    while len(a):
+        apart += 1
+        a = a[a + apart < len(edges)]
+        a = a[frame[a + apart] == frame[a]]
+        one, other = edges[a], edges[a + apart]
+        sides = np.minimum(one, other)[:, 2:] - np.maximum(one, other)[:, :2]
+        behind = np.where(one[:, 3] < other[:, 3], a, a + apart)
+        np.add.at(hidden, behind, sides.clip(0).prod(axis=1) / area[behind])
+    return hidden.clip(0, 1)
+
+
+def source_video(clip: Clip) -> Path:
+    """The clip's video, if it is still the one that the boxes were found in."""
+    if clip.video is None:
+        raise InputError(
+            f"{clip.name} was extracted from boxes alone. Name its video to `svbrd extract` too."
+        )
+    if not clip.video.is_file() or store.fingerprint(clip.video) != clip.content:
+        raise InputError(
+            f"{clip.video} has been moved or changed. Run `svbrd extract` on it where it is now."
+        )
+    return clip.video
+
+
+def clock_pace(clip: Clip, boxes: pd.DataFrame) -> float:
+    """The tracks' seconds in one of the video's. It is 1 unless `--fps` overrode the video's."""
+    steps, t = boxes["frame"].to_numpy() - 1, boxes["t"].to_numpy()
+    if clip.search or not steps.any() or not np.allclose(t * steps[-1], steps * t[-1], rtol=1e-9):
+        return 1.0
+    pace = probe(source_video(clip)).fps * t[-1] / steps[-1]
+    return float(pace) if pace and abs(pace - 1) > 5e-4 else 1.0
+
+
+class Crops:
+    """A clip's crops. Each is cut once, and outlives the ids of the extraction that chose it."""
+
+    def __init__(self, out: Path, clip: Clip, boxes: pd.DataFrame) -> None:
+        self._video, self._clip, self._pace = source_video(clip), clip, clock_pace(clip, boxes)
+        self._folder = store.folder_of(out, clip.name) / "crops"
+
+    def path(self, view: View) -> Path:
+        name = digest(f"{self._clip.content} {view.region}".encode())
+        return self._folder / f"{view.frame}-{name}.jpg"
+
+    def frame(self, view: View) -> Picture:
+        return frame_at(self._video, view.t / self._pace)
+
+    def read(self, view: View) -> bytes:
+        if not self.path(view).is_file():
+            self._write(view, self.frame(view))
+        return self.path(view).read_bytes()
+
+    def cut(self, views: Sequence[View], stopped: Callable[[], bool]) -> None:
+        """Cut those that are missing: by seeking if they are few, or else in one pass."""
+        wanted = defaultdict(list)
+        for view in views:
+            if not self.path(view).is_file():
+                wanted[view.frame].append(view)
+        if len(wanted) * _SEEK_COST <= self._clip.seconds:
+            for view in (view for frame in sorted(wanted) for view in wanted[frame]):
+                if not stopped():
+                    self.read(view)
+            return
+        for frame in read_frames(self._video, 1):
+            if here := wanted.pop(frame.number, None):
+                picture = frame.bgr()
+                for view in here:
+                    self._write(view, picture)
+            if not wanted or stopped():
+                return
+
+    def _write(self, view: View, picture: Picture) -> None:
+        left, top, right, bottom = view.region
+        crop: Any = picture[top:bottom, left:right]
+        if (shrink := _LONGEST / max(crop.shape)) < 1:
+            size = [max(round(side * shrink), 1) for side in crop.shape[1::-1]]
+            crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
+        with replacing(self.path(view)) as scratch:
+            scratch.write_bytes(jpeg(crop))
+
+
+def jpeg(picture: Any) -> bytes:
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()

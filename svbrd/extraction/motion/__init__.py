@@ -1,0 +1,1 @@
+"""From tracked boxes to positions, speeds and accelerations in metres."""

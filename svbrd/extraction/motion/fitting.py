@@ -1,0 +1,144 @@
+"""Fitting paths to boxes. Bodies, noise and paths each need the others, so it goes in rounds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from svbrd.extraction.boxes import NO_CADENCE, edges_of, size_of
+from svbrd.extraction.geometry.calibration import Calibrated
+from svbrd.extraction.geometry.ground import ground_points
+from svbrd.extraction.motion.body import CAR, SHAPES, Placed, inverse, place
+from svbrd.extraction.motion.noise import box_noise, by_size
+from svbrd.extraction.motion.priors import heading_of, own_driving, usual_driving
+from svbrd.extraction.motion.running import one_clock, window_means, window_sums
+from svbrd.extraction.motion.smoother import Grid, Term, smooth
+from svbrd.trajectories.arrays import Floats
+
+BOTTOM_EDGE = "bottom edge"
+_ROUNDS, _BODY_ROUNDS = 6, 4
+_MAX_MISFIT = 0.1  # of a box's size; beyond it the boxes are not outlines of bodies
+_FLEET_SPREAD = np.array([0.5, 0.12, 0.2])  # m by which a road's median vehicle differs from `CAR`
+_ODD = 2.5  # times the usual misfit, at which a box is half trusted
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What the boxes say, one row each."""
+
+    position: Floats
+    information: Floats  # of the position, when every edge is off by one pixel
+    noise: Floats  # pixels
+    trust: Floats  # from 1, to 0 for a box that cannot be its vehicle's outline
+    body: Placed | None = None
+
+
+class Fit:
+    """The paths of some tracks. `boxes` are sorted by vehicle, then time."""
+
+    def __init__(self, boxes: pd.DataFrame, calibrated: Calibrated) -> None:
+        self.calibrated, self.edges, self.t = calibrated, edges_of(boxes), boxes["t"].to_numpy()
+        self.track, self.vehicles = pd.factorize(boxes["vehicle"].to_numpy())
+        self.cadence, self.size = boxes["cadence"].to_numpy(), size_of(self.edges)
+        self.grid = Grid(self.track, self.t)
+        self.clock = one_clock(self.track, self.t)
+        self.tick = self.grid.tick(self.track, self.t)
+        self.probe = self.grid.probe(self.track, self.t)
+        position, spread = ground_points(self.edges, calibrated)
+        self.seen = Seen(position, inverse(spread), 2 + 0.02 * self.size, np.ones(len(boxes)))
+        self._follow(usual_driving(self.grid))
+
+    def refine(self, model: str) -> None:
+        for done in range(_ROUNDS):
+            if model != BOTTOM_EDGE and done < _BODY_ROUNDS:
+                self.seen = self.with_bodies(model, 1 if done else 3)
+            if done and (self.cadence < NO_CADENCE).any():
+                self._correct_clock()
+            if done:
+                self._measure_noise()
+            own = done > 1 and own_driving(self.grid, self.path, self.heading)
+            self._follow(own or usual_driving(self.grid))
+
+    def boxes_term(self) -> Term:
+        weight = self.seen.trust / self.seen.noise**2
+        return Term(self.probe, self.seen.information * weight[:, None, None], self.seen.position)
+
+    def with_bodies(self, shape: str, steps: int) -> Seen:
+        camera, seen = self.calibrated.camera, self.seen
+        assert camera is not None
+        heading, speed = self.heading[self.tick], np.hypot(*self.velocity[self.tick].T)
+        accel = self.grid.probes[2].read(self.path)[self.tick]
+        bend = np.abs(heading[:, 0] * accel[:, 1] - heading[:, 1] * accel[:, 0]) / (speed**2 + 4)
+        # A body does not point quite along its path: least of all in a bend, or at a crawl.
+        doubt = 0.012 + 0.15 * bend + 0.05 / (1 + speed**2)
+        # Boxes show something new about its size only as it moves on, however many there are.
+        a_second = window_sums(np.ones(len(speed)), self.clock, 0.5, 0.5)
+        news = (0.02 + np.minimum(speed, 8) / 2) / a_second
+        near = self.probe.read(self.path)
+        for _ in range(steps):
+            spread = by_size(seen.body.misfit, self.size) if seen.body else seen.noise
+            size = seen.body.size if seen.body else np.tile(CAR, (len(self.vehicles), 1))
+            body = place(
+                *(camera, SHAPES[shape], self.edges, self.track),
+                *(near, heading, doubt / spread, size, news * seen.trust / spread**2),
+            )
+            # A box that something has cut short does not fit the body that the others fit.
+            # Where a track's better boxes fit badly too, it is the vehicle that is odd.
+            own = pd.Series(body.misfit).groupby(self.track).quantile(0.25).to_numpy()[self.track]
+            usual = np.maximum(by_size(body.misfit, self.size), 1.2 * own).clip(0.3)
+            odd = np.log1p((body.misfit / usual / _ODD) ** 6)
+            trust = np.exp(-np.maximum(odd, window_means(odd, self.clock, 0.1))).clip(1e-4)
+            near, seen = (
+                body.position,
+                Seen(body.position, body.information, seen.noise, trust, body),
+            )
+        return seen
+
+    def _follow(self, driving: list[Term]) -> None:
+        self.path = smooth(self.grid, [self.boxes_term(), *driving])
+        self.position, self.velocity = (probe.read(self.path) for probe in self.grid.probes[:2])
+        self.heading = heading_of(self.grid, self.position, self.velocity)
+
+    def _measure_noise(self) -> None:
+        seen = self.seen
+        missed = seen.position - self.probe.read(self.path)
+        pixels = np.vecmat(missed, np.linalg.cholesky(seen.information))
+        off_body = seen.body.left_over if seen.body else None
+        noise = box_noise(pixels, off_body, seen.trust, self.size, self.clock)
+        stray = np.hypot(*pixels.T) / 4  # a box far off the path counts for less
+        self.seen = replace(seen, noise=np.hypot(noise, stray))
+
+    def _correct_clock(self) -> None:
+        """Undo the judder of a video that was padded with repeats to a higher frame rate.
+
+        Its frames are shown early or late by their place in the cadence, so all the vehicles in
+        such frames are behind or ahead of their paths by the same time.
+        """
+        seen, velocity = self.seen, self.velocity[self.tick]
+        pull = np.matvec(self.boxes_term().information, velocity)
+        ahead = np.bincount(
+            self.cadence, np.vecdot(pull, seen.position - self.probe.read(self.path))
+        )
+        late = ahead / (np.bincount(self.cadence, np.vecdot(pull, velocity)) + 0.02**-2)
+        shift = late[self.cadence] - late[self.cadence].mean()
+        self.seen = replace(seen, position=seen.position - velocity * shift[:, None])
+
+
+def choose_model(boxes: pd.DataFrame, calibrated: Calibrated) -> str:
+    """The shape that these tracks' boxes outline, or `BOTTOM_EDGE` if none does."""
+    if calibrated.camera is None:
+        return BOTTOM_EDGE
+    fit = Fit(boxes, calibrated)
+    moving = np.hypot(*fit.velocity[fit.tick].T) > 1
+    misfit, cost = {}, {"block": 2.0, "car": 0.0}  # most vehicles are cars
+    for shape in SHAPES:
+        body = fit.with_bodies(shape, 3).body
+        assert body is not None
+        # Noise averages out over a second, and a wrong shape does not.
+        lasting = np.linalg.norm(window_means(body.left_over, fit.clock, 0.7), axis=1) / fit.size
+        misfit[shape] = np.median(lasting[moving if moving.any() else ~moving])
+        # From some sides either shape fits, but one only by making every vehicle an odd size.
+        oddness = np.linalg.norm((np.median(body.size, axis=0) - CAR) / _FLEET_SPREAD)
+        cost[shape] += 9 * np.log(misfit[shape] + 1e-4) + oddness
+    best = min(cost, key=lambda shape: cost[shape])
+    return best if misfit[best] < _MAX_MISFIT else BOTTOM_EDGE

@@ -1,0 +1,1 @@
+"""Deciding which boxes show the same vehicle."""

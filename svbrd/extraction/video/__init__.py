@@ -1,0 +1,1 @@
+"""Reading frames, and following what moves in them."""

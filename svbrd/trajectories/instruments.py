@@ -1,0 +1,106 @@
+"""The same driving as a worse instrument would have recorded it."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from svbrd.trajectories.arrays import Bools, Floats, firsts_of
+from svbrd.trajectories.preparation.kinematics import MOVING
+from svbrd.trajectories.preparation.smoothing import bridge, local_fit, noise_gain
+from svbrd.trajectories.signals import NOISE_COLUMNS, RATE
+from svbrd.trajectories.table import Tracks
+
+_BLUR = 2.0  # s; keeps what a logger sampling once a second would keep
+_DISTANCE_NOISE = 2.0  # m of error in a gap or offset for each m/s of error in speed
+# One measured quantity, then its derivatives: they share that quantity's noise.
+_CHAINS = (
+    ("speed", "accel", "jerk"),
+    ("leader_speed", "leader_accel"),
+    ("vx", "ax"),
+    ("vy", "ay"),
+    ("lateral_speed", "lateral_accel"),
+)
+
+
+def speed_noise(tracks: Tracks, smoothing: float) -> Floats:
+    """Per stretch, the white noise in raw speed (m/s) that would explain its `accel_noise`."""
+    noise = np.add.reduceat(np.nan_to_num(tracks.numbers("accel_noise")), tracks.bounds[:-1])
+    return noise / tracks.lengths / noise_gain(smoothing, 1)
+
+
+def with_noise(tracks: Tracks, sigma: Floats, ends: Bools, smoothing: float, seed: int) -> Tracks:
+    """Add noise to each stretch that is, in acceleration, as strong as `sigma` m/s in raw speed.
+
+    It has the spectrum of the noise that is already there, and like it is stronger around the
+    rows marked in `ends`, where tracks begin or end.
+    """
+    in_position, step = _noise_source(tracks, smoothing)
+    random = np.random.default_rng(seed)
+    strength = noise_gain(smoothing, 1) / noise_gain(smoothing, 1 + in_position, step=step)
+    scale = np.repeat(sigma * strength, tracks.lengths)
+
+    def raw() -> Floats:
+        samples = np.zeros(len(tracks) + 4 * step - 2)
+        samples[::step] = random.standard_normal(len(samples[::step]))
+        return np.convolve(samples, bridge(step), "valid")
+
+    columns = {}
+    for chain in (chain for chain in _CHAINS if any(name in tracks for name in chain)):
+        noise = local_fit(raw(), ends, smoothing, 1) if in_position else raw()
+        for order, name in enumerate(chain):
+            if order:
+                noise = local_fit(noise, ends, smoothing, 1)
+            if name in tracks:
+                added = noise if order else local_fit(noise, ends, smoothing)
+                columns[name] = tracks.numbers(name) + scale * added
+    for name, positions in (("gap", 2), ("lateral_offset", 1)):
+        if name in tracks:
+            size = np.sqrt(positions) if in_position else _DISTANCE_NOISE
+            columns[name] = tracks.numbers(name) + size * scale * local_fit(raw(), ends, smoothing)
+    for name, gain in zip(NOISE_COLUMNS, _gains(smoothing, in_position, step), strict=True):
+        columns[name] = np.hypot(tracks.numbers(name), scale * gain)
+    return _rederived(tracks, columns)
+
+
+def _gains(smoothing: float, in_position: bool, step: int) -> Floats:
+    orders = range(len(NOISE_COLUMNS))
+    return np.array([noise_gain(smoothing, n + in_position, n == 0, step) for n in orders])
+
+
+def _noise_source(tracks: Tracks, smoothing: float) -> tuple[bool, int]:
+    """Whether position was measured and not speed, and every how many rows.
+
+    Each such source leaves its own proportions of noise in speed, acceleration and jerk.
+    """
+    found = np.log([np.nansum(tracks.numbers(name)) + 1e-12 for name in NOISE_COLUMNS])
+    sources = product((False, True), range(1, RATE + 1))
+    return min(
+        sources, key=lambda source: float(np.std(found - np.log(_gains(smoothing, *source))))
+    )
+
+
+def blurred(tracks: Tracks) -> Tracks:
+    first = firsts_of(tracks.bounds)
+    names = [name for chain in _CHAINS for name in chain if name in tracks]
+    return _rederived(
+        tracks, {name: local_fit(tracks.numbers(name), first, _BLUR) for name in names}
+    )
+
+
+def _rederived(tracks: Tracks, columns: dict[str, Floats]) -> Tracks:
+    speed, leader, gap = (
+        columns.get(name, tracks.numbers(name)) for name in ("speed", "leader_speed", "gap")
+    )
+    gap = np.where(gap > 0, gap, np.nan)
+    derived = {
+        "rel_speed": leader - speed,
+        "headway": gap / np.where(speed > MOVING, speed, np.nan),
+        "inverse_ttc": (speed - leader) / gap,
+    }
+    for name, values in derived.items():
+        if name in tracks:
+            # A value that the user measured stays where there is nothing to derive it from.
+            measured = tracks.numbers(name)
+            columns[name] = np.where(np.isnan(values) | np.isnan(measured), measured, values)
+    return replace(tracks, rows=tracks.rows.assign(**columns))

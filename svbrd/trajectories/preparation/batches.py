@@ -1,0 +1,97 @@
+"""Preparing a few recordings at a time, which bounds memory and keeps arrays in the cache."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from svbrd.errors import InputError
+from svbrd.trajectories.arrays import bounds_of, changes, ranges
+from svbrd.trajectories.preparation.prepare import NoUsableRows, prepare
+from svbrd.trajectories.signals import NUMBER_COLUMNS, TEXT_COLUMNS
+from svbrd.trajectories.table import IDS, Tracks, as_text
+
+if TYPE_CHECKING:
+    from svbrd.trajectories.scene import Scene
+
+BATCH_ROWS = 500_000
+# Columns through which one vehicle's signals depend on another's. A recording without them is
+# divided between batches if it is large.
+_LINKING = ("x", "leader")
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """Whole recordings as they were read: the table's names and units, in any order."""
+
+    rows: pd.DataFrame
+    origin: str  # for messages
+    dropped: Counter[str] = field(default_factory=Counter)
+
+
+def prepare_batches(
+    tables: Iterable[Recorded], scene: "Scene | None", smoothing: float
+) -> Iterator[Tracks]:
+    """Track tables of whole vehicles. A recording comes out the same whatever is beside it."""
+    dropped: Counter[str] = Counter()
+    held, origin = None, ""  # one is held back, to take the count of any rows dropped after it
+    for table in tables:
+        dropped, origin = dropped + table.dropped, table.origin
+        for rows in _batches(table.rows):
+            try:
+                tracks = prepare(rows, scene, smoothing)
+            except NoUsableRows as error:
+                dropped += error.dropped
+                continue
+            except InputError as error:
+                raise InputError(f"{origin}: {error}") from error
+            if held is not None:
+                yield held
+            held, dropped = replace(tracks, dropped=dropped + tracks.dropped), Counter()
+    if held is None:
+        raise InputError(f"{origin}: {NoUsableRows(dropped)}")
+    yield replace(held, dropped=held.dropped + dropped)
+
+
+def _batches(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Groups of recordings that have values in the same columns, so need the same derived."""
+    recording = as_text(rows["recording"]).cat.codes.to_numpy()
+    bounds = bounds_of(changes(recording))
+    starts = bounds[:-1]
+    codes = recording[starts].astype(np.int64) + 1  # rows with no recording are a group too
+    sizes = np.bincount(codes, np.diff(bounds))
+    kind, linked = np.zeros(len(sizes), dtype=np.int64), np.zeros(len(sizes), dtype=bool)
+    optional = [n for n in (*NUMBER_COLUMNS, *TEXT_COLUMNS) if n in rows and n not in IDS]
+    for bit, name in enumerate(optional):
+        has = np.ones(len(sizes), dtype=bool)
+        if rows[name].iloc[starts].isna().any():
+            some = np.logical_or.reduceat(rows[name].notna().to_numpy(), starts)
+            has = np.bincount(codes, some) > 0
+        kind |= has.astype(np.int64) << bit
+        linked |= has & (name in _LINKING)
+
+    divisible = (sizes > BATCH_ROWS) & ~linked
+    vehicle = np.zeros(len(starts), dtype=np.int64)
+    if divisible.any():
+        vehicles = as_text(rows["vehicle"]).cat.codes.to_numpy()
+        bounds = bounds_of(changes(recording, vehicles))
+        starts = bounds[:-1]
+        codes = recording[starts].astype(np.int64) + 1
+        vehicle = np.where(divisible[codes], vehicles[starts].astype(np.int64) + 1, 0)
+    # Runs of rows are put in order, and cut where a unit starts past the next multiple of a batch.
+    rank = np.argsort(np.argsort(kind, kind="stable"))
+    unit = rank[codes] * (vehicle.max(initial=0) + 1) + vehicle
+    order = np.argsort(unit.astype(np.min_scalar_type(unit.max(initial=0))), kind="stable")
+    starts, lengths = starts[order], np.diff(bounds)[order]
+    firsts = np.flatnonzero(changes(unit[order]))
+    filled = (np.cumsum(lengths) - lengths)[firsts] // BATCH_ROWS
+    cuts = firsts[changes(filled, kind[codes[order[firsts]]])]
+    for a, b in pairwise([*cuts.tolist(), len(order)]):
+        if (starts[a + 1 : b] == starts[a : b - 1] + lengths[a : b - 1]).all():
+            yield rows.iloc[starts[a] : starts[b - 1] + lengths[b - 1]]
+        else:
+            yield rows.take(ranges(starts[a:b], lengths[a:b]))

@@ -1,0 +1,187 @@
+"""From rows as they were recorded to a track table."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+import pandas as pd
+
+from svbrd.errors import InputError
+from svbrd.trajectories.arrays import Bools, Floats, Ints, bounds_of, changes, firsts_of
+from svbrd.trajectories.context import add_context
+from svbrd.trajectories.preparation.kinematics import following, own_motion
+from svbrd.trajectories.preparation.resample import grid_span, resample
+from svbrd.trajectories.preparation.sparse import with_sparse_noise
+from svbrd.trajectories.signals import NUMBER_COLUMNS, RATE, SMOOTHING, TEXT_COLUMNS
+from svbrd.trajectories.table import IDS, Tracks, as_text, in_order
+
+if TYPE_CHECKING:
+    from svbrd.trajectories.scene import Scene
+
+__all__ = ["DECIMALS", "MAX_HOLE", "NoUsableRows", "as_text", "prepare", "vehicle_key"]
+
+MAX_HOLE = 1.0  # seconds of missing samples that are bridged; a longer hole splits the track
+DECIMALS = 6  # so that a table written as text reads back bit for bit
+_MAX_CLASHES = 0.01  # share of a recording's rows that may disagree about one vehicle and instant
+_LARGEST = 1e11  # no measurement in SI units is larger: such a value is a logger's "no value"
+_REVERSING = -1.0  # m/s; noise takes a speed a little below zero, and -1 often means "no value"
+
+
+class NoUsableRows(InputError):
+    def __init__(self, dropped: Counter[str]) -> None:
+        why = "; ".join(f"{count:,} with {reason}" for reason, count in dropped.items())
+        super().__init__(f"No row can be used: {why}." if why else "The table has no rows.")
+        self.dropped = dropped
+
+    def __reduce__(self) -> tuple[type["NoUsableRows"], tuple[Counter[str]]]:
+        return type(self), (self.dropped,)  # so that it can come back from a worker process
+
+
+def prepare(
+    frame: pd.DataFrame, scene: "Scene | None" = None, smoothing: float = SMOOTHING
+) -> Tracks:
+    """Sort, split at holes, resample, smooth and derive every signal that the columns allow.
+
+    `frame` has the table's column names, numbers in SI units, and a `recording` column. It is
+    left as it was.
+    """
+    dropped: Counter[str] = Counter()
+    rows = _one_row_an_instant(_sorted(_complete(_typed(frame), dropped)), dropped)
+    first = _stretch_starts(rows)
+    bounds, t = bounds_of(first), rows["t"].to_numpy()
+    _, count = grid_span(t[bounds[:-1]] * RATE, t[bounds[1:] - 1] * RATE)
+    if (count < 2).any():
+        alone = np.repeat(count < 2, np.diff(bounds))
+        rows = _drop(rows, alone, f"no other sample within {MAX_HOLE:g} s", dropped)
+        first = _stretch_starts(rows)
+
+    rows, bounds = resample(with_sparse_noise(rows, first, smoothing), first)
+    first = firsts_of(bounds)
+    rows = own_motion(rows, first, smoothing)
+    rows = add_context(rows, bounds, scene)
+    return Tracks(_finished(following(rows, first, smoothing), bool(dropped)), bounds, dropped)
+
+
+def vehicle_key(rows: pd.DataFrame) -> Ints:
+    """A number for each row's recording and vehicle, which must be categorical."""
+    key = _codes(rows, "recording").astype(np.int64)
+    key *= len(rows["vehicle"].cat.categories)
+    key += _codes(rows, "vehicle")
+    return key
+
+
+def _codes(rows: pd.DataFrame, name: str) -> Ints:
+    return cast(Ints, cast(pd.Categorical, rows[name].array).codes)
+
+
+def _typed(frame: pd.DataFrame) -> pd.DataFrame:
+    """Floats and categoricals, without the measured columns that hold nothing."""
+    for name in ("recording", "vehicle", "t"):
+        if name not in frame:
+            raise InputError(f"The table has no '{name}' column.")
+    rows = frame.reset_index(drop=True)
+    nothing = pd.Categorical.from_codes(np.full(len(rows), -1, np.int8), pd.Index([], dtype="str"))
+    columns: dict[str, object] = {"site": nothing, "label": nothing}
+    for name in rows.columns:
+        column = rows[name]
+        if name in NUMBER_COLUMNS:
+            values = column.to_numpy(np.float64)
+            if len(values) and not -_LARGEST < values.min() <= values.max() < _LARGEST:
+                values = np.where(np.abs(values) < _LARGEST, values, np.nan)
+            if name == "t" or not (np.isnan(values[:1]).all() and np.isnan(values).all()):
+                columns[name] = values
+        elif name in TEXT_COLUMNS or not pd.api.types.is_numeric_dtype(column):
+            if name in IDS or name not in TEXT_COLUMNS or column.notna().any():
+                columns[name] = as_text(column)
+        else:
+            columns[name] = column
+    return pd.DataFrame(columns, copy=False)
+
+
+def _complete(rows: pd.DataFrame, dropped: Counter[str]) -> pd.DataFrame:
+    """The rows that say who, when, and where or how fast."""
+    moves = np.zeros(len(rows), dtype=bool)
+    if "x" in rows:
+        moves = rows[["x", "y"] if "y" in rows else ["x"]].notna().all(axis=1).to_numpy()
+    if "speed" in rows:
+        moves = moves | rows["speed"].notna().to_numpy()
+    rows = _drop(rows, ~moves, "no speed or position", dropped)
+    if "speed" in rows:
+        rows = _drop(rows, rows["speed"].to_numpy() <= _REVERSING, "a negative speed", dropped)
+    unnamed = (_codes(rows, "vehicle") < 0) | (_codes(rows, "recording") < 0)
+    rows = _drop(rows, unnamed, "no vehicle or recording", dropped)
+    return _drop(rows, rows["t"].isna().to_numpy(), "no time", dropped)
+
+
+def _drop(rows: pd.DataFrame, bad: Bools, reason: str, dropped: Counter[str]) -> pd.DataFrame:
+    if bad.any():
+        dropped[reason] += int(bad.sum())
+        rows = rows[~bad].reset_index(drop=True)
+    if rows.empty:
+        raise NoUsableRows(dropped)
+    return rows
+
+
+def _sorted(rows: pd.DataFrame) -> pd.DataFrame:
+    key, t = vehicle_key(rows), rows["t"].to_numpy()
+    order = None
+    if (key[1:] < key[:-1]).any():
+        order = np.argsort(key.astype(np.min_scalar_type(key.max())), kind="stable")
+        key, t = key[order], t[order]
+    if ((t[1:] < t[:-1]) & (key[1:] == key[:-1])).any():
+        by_time = np.lexsort((t, key))
+        order = by_time if order is None else order[by_time]
+    return rows if order is None else rows.take(order).reset_index(drop=True)
+
+
+def _one_row_an_instant(rows: pd.DataFrame, dropped: Counter[str]) -> pd.DataFrame:
+    """Keep one of identical rows, and none of rows that disagree: their order must not matter."""
+    recording = _codes(rows, "recording")
+    new = changes(recording, _codes(rows, "vehicle"), rows["t"].to_numpy())
+    if new.all():
+        return rows
+    repeats = np.flatnonzero(~new)
+    differs = np.zeros(len(repeats), dtype=bool)
+    for name in rows.columns.intersection([*NUMBER_COLUMNS, *TEXT_COLUMNS]):
+        values = rows[name].to_numpy() if name in NUMBER_COLUMNS else _codes(rows, name)
+        differs |= ~np.isclose(values[repeats], values[repeats - 1], 0, 0, equal_nan=True)
+    instant = np.cumsum(new) - 1
+    clashing = np.isin(instant, instant[repeats[differs]], kind="table")
+    share = np.bincount(recording, clashing) / np.maximum(np.bincount(recording), 1)
+    if share.max() > _MAX_CLASHES:
+        row = rows.iloc[int((clashing & (recording == share.argmax())).argmax())]
+        raise InputError(
+            f"Vehicle {row['vehicle']} of {row['recording']} has rows that disagree at "
+            f"t = {row['t']:.12g}, as do {share.max():.0%} of that recording's rows. If ids repeat "
+            "between runs, give each run its own name in a 'recording' column; if times were "
+            "rounded, restore their decimals; if one file was converted from another, leave it out."
+        )
+    rows = _drop(rows, clashing, "other values for the same vehicle and time", dropped)
+    return _drop(rows, ~new[~clashing], "an identical row before it", dropped)
+
+
+def _stretch_starts(rows: pd.DataFrame) -> Bools:
+    first = changes(*(_codes(rows, name) for name in ("recording", "vehicle", "label")))
+    first[1:] |= np.diff(rows["t"].to_numpy()) > MAX_HOLE + 1.001 / RATE
+    return first
+
+
+def _finished(rows: pd.DataFrame, lost_rows: bool) -> pd.DataFrame:
+    """Columns in order and rounded, without the signals that could be derived nowhere."""
+    columns: dict[str, object] = {}
+    for name in in_order(rows.columns):
+        column = rows[name]
+        if name == "t" or name not in (*NUMBER_COLUMNS, *TEXT_COLUMNS):
+            columns[name] = column
+        elif name in IDS:
+            columns[name] = as_text(column) if lost_rows else column
+        elif pd.notna(column.iloc[0]) or column.notna().any():
+            is_number = name in NUMBER_COLUMNS
+            columns[name] = _rounded(column.to_numpy(np.float64)) if is_number else as_text(column)
+    return pd.DataFrame(columns, copy=False)
+
+
+def _rounded(values: Floats) -> Floats:
+    rounded = values.round(DECIMALS)
+    rounded += 0.0  # -0.0 becomes 0.0
+    return rounded
