@@ -136,7 +136,7 @@ class Bench:
         yield "sweep", markdown(tables.by_length([*map(complete, results)]))
 
     def leakage(self) -> Iterator[tuple[str, str]]:
-        tracks = self.tracks.select((self.tracks.stretches["site"] == "astazero").to_numpy())
+        tracks = self.tracks.select((self.tracks.segments["site"] == "astazero").to_numpy())
         methods = [*map(self.cached, experiments.LEAKY)]
         result = experiments.leakage(tracks, methods, self.trial(tracks), progress)
         complete(result.shuffled)

@@ -34,7 +34,7 @@ def report(tracks):
         rates = (percent(whole.window.recall), percent(whole.window.specificity))
         cells = (window_name(window), *map(with_interval, (whole.window, whole.vehicle)), *rates)
         print(f"| {' | '.join(cells)} |")
-    sites = sorted(tracks.stretches["site"].unique())
+    sites = sorted(tracks.segments["site"].unique())
     print(f"\n| Rule | Condition | Applies to | Balanced accuracy | {' | '.join(sites)} |")
     print("|---" * (4 + len(sites)) + "|")
     idle = {}

@@ -71,7 +71,7 @@ def places(ids, seed):
 def unseen_verdicts(tracks, libraries):
     """For each library, learned on half of the recordings, its verdicts on the other half."""
     for number in range(libraries):
-        learns = places(tracks.stretches, number // 2) % 2 == number % 2
+        learns = places(tracks.segments, number // 2) % 2 == number % 2
         library = learn(tracks.select(learns), Settings()).outcome.library
         if not library.entries:
             print(f"Library {number + 1} is empty, and is left out.\n")

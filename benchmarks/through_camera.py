@@ -75,14 +75,14 @@ def filmed(passes, noise):
 
 def libraries(tracks, seconds):
     """For each fold, the library learned from the GPS tracks of the others."""
-    fold = tracks.stretches["fold"].to_numpy()
+    fold = tracks.segments["fold"].to_numpy()
     settings = Settings(window=seconds)
     return {f: learn(tracks.select(fold != f), settings).outcome.library for f in np.unique(fold)}
 
 
 def accuracy(by_fold, tracks):
     """Balanced accuracy of `p_av` against a half, and the share of unknown verdicts."""
-    fold = tracks.stretches["fold"].to_numpy()
+    fold = tracks.segments["fold"].to_numpy()
     parts = [apply(by_fold[f], Measurer(cut(tracks.select(fold == f), "pass"))) for f in by_fold]
     ids = pd.concat([part.ids for part in parts])
     odds, doubt = (np.concatenate([getattr(p, name) for p in parts]) for name in ("odds", "doubt"))

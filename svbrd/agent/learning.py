@@ -42,5 +42,5 @@ def learn(
 ) -> State:
     """A whole session on all of the labelled `tracks`, in memory."""
     blank = blank or blank_library(tracks, settings)
-    study = make_study(tracks, blank, unit_of(tracks.stretches), settings.seed)
+    study = make_study(tracks, blank, unit_of(tracks.segments), settings.seed)
     return run_graph(workshop(study, settings, model), lambda *_: None)

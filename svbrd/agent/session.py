@@ -33,7 +33,7 @@ def begin(
     inherited: Sequence[Mark] = (),
 ) -> SessionRow:
     """Split labelled tracks and record a new session. `inherited` is what its first rules saw."""
-    unit = unit_of(tracks.stretches)
+    unit = unit_of(tracks.segments)
     held = hold_out(tracks, unit, settings.test_share, settings.seed)
     held &= ~recognised(tracks, inherited)
     learning = Split(tracks, held, unit).learning()

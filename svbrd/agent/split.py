@@ -15,7 +15,7 @@ from svbrd.trajectories.table import Tracks
 
 @dataclass(frozen=True)
 class Split:
-    """A session's labelled tracks, and which of their stretches are kept for the test."""
+    """A session's labelled tracks, and which of their segments are kept for the test."""
 
     tracks: Tracks
     held: Bools

@@ -101,8 +101,8 @@ def edit_data(store: Store, session_id: int, library: Library, data: Data | None
     if held.all():
         raise InputError("The library was tested on all of this data, so no edit may use it.")
     by_vehicle = held.any() and any(mark.vehicle for mark in tested)
-    unit = "vehicle" if by_vehicle else unit_of(tracks.stretches)
-    group = groups_of(tracks.stretches, unit)
+    unit = "vehicle" if by_vehicle else unit_of(tracks.segments)
+    group = groups_of(tracks.segments, unit)
     split = Split(tracks, np.isin(group, group[held]), unit)
     test = split.test()
     marks = {

@@ -118,7 +118,7 @@ def evaluate(
         given, trial, notes = finished(tracks, found, db, library, settings)
     else:
         parts, notes = parts_by(tracks, folds or "")
-        trial = Trial(parts, blank_library(tracks, settings), unit_of(tracks.stretches), seed)
+        trial = Trial(parts, blank_library(tracks, settings), unit_of(tracks.segments), seed)
 
     sessions = Sessions(settings, trial.unit, partial(asker, progress=progress))
 

@@ -185,7 +185,7 @@ def _one_vehicle(
     """All of the data is read, since a vehicle's leader and its traffic come from the others."""
     own, seen = None, []
     for tracks in load_batches(data, smoothing):
-        ids = tracks.stretches[["recording", "vehicle"]].astype(str)
+        ids = tracks.segments[["recording", "vehicle"]].astype(str)
         seen.append(ids.drop_duplicates())
         wanted = _matching(ids, vehicle, recording)
         if own is None and wanted.any():  # a batch holds whole vehicles

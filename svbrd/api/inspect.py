@@ -78,16 +78,16 @@ def inspect(data: Data) -> Inspection:
         batches = prepared(data, watched(tables), SMOOTHING)
     parts, totals, dropped, simulated = [], [], Counter[str](), False
     for tracks in batches:
-        about = tracks.stretches.reindex(columns=[*IDS, *NOISE_COLUMNS])
+        about = tracks.segments.reindex(columns=[*IDS, *NOISE_COLUMNS])
         parts.append(about.astype(dict.fromkeys(IDS, "str")).assign(rows=tracks.lengths))
         totals += [_totals(tracks, name) for name in tracks.signals]
         dropped += tracks.dropped
         simulated |= tracks.simulated
-    stretches = pd.concat(parts, ignore_index=True).fillna({"label": "unlabelled"})
+    segments = pd.concat(parts, ignore_index=True).fillna({"label": "unlabelled"})
     how = {"site": "first", "rows": "sum", **dict.fromkeys(NOISE_COLUMNS, "median")}
-    vehicles = stretches.groupby(["recording", "vehicle", "label"], as_index=False).agg(how)
+    vehicles = segments.groupby(["recording", "vehicle", "label"], as_index=False).agg(how)
     vehicles = vehicles.merge(pd.concat(sensors), how="left", on=["recording", "vehicle"])
-    lengths = stretches["rows"].to_numpy()
+    lengths = segments["rows"].to_numpy()
     rows = int(lengths.sum())
     rates = vehicles["rate"].quantile([0, 0.5, 1]).round(2).tolist()
     return Inspection(
@@ -95,7 +95,7 @@ def inspect(data: Data) -> Inspection:
         skipped={str(path): why for path, why in files.skipped.items()} if files else {},
         simulated=simulated,
         rows=rows,
-        sites=sorted(stretches["site"].dropna().unique()),
+        sites=sorted(segments["site"].dropna().unique()),
         total=_amount(vehicles),
         classes={n: _amount(vehicles[vehicles["label"] == n]) for n in (AV, HDV, "unlabelled")},
         sample_rate=dict(zip(("low", "median", "high"), rates, strict=True)),

@@ -84,10 +84,10 @@ def _traffic(data: Data, found: Portable) -> tuple[pd.DataFrame, int]:
     for tracks in load_batches(data, found.library.smoothing):
         # The library errs less on what it learned from, so the correction would overshoot there.
         seen = recognised(tracks, found.learned)
-        learned_from += len(tracks.stretches[seen].drop_duplicates(["recording", "vehicle"]))
+        learned_from += len(tracks.segments[seen].drop_duplicates(["recording", "vehicle"]))
         if not seen.all():
             windows = cut(tracks, found.library.window)
-            verdicts = apply(found.library, Measurer(windows.select(~seen[windows.stretch])))
+            verdicts = apply(found.library, Measurer(windows.select(~seen[windows.segment])))
             whole = per_vehicle(verdicts)
             table = votes_of(verdicts)[["vote", "seconds"]]
             tables.append(
@@ -102,7 +102,7 @@ def _traffic(data: Data, found: Portable) -> tuple[pd.DataFrame, int]:
 
 def _reference(labelled: Data, found: Portable) -> Tracks:
     tracks = classes.labelled(load(labelled, found.library.smoothing), found.library.label)
-    if strange := set(tracks.stretches["label"]) - set(found.library.classes):
+    if strange := set(tracks.segments["label"]) - set(found.library.classes):
         known = " from ".join(found.library.classes)
         raise InputError(f"The library tells {known}, but a vehicle is labelled {min(strange)}.")
     seen = recognised(tracks, found.learned)
@@ -120,7 +120,7 @@ def _tallies(library: Library, tracks: Tracks, seconds: float) -> tuple[Tally, .
     if not much_longer(window_seconds(tallies), seconds):
         return tallies
     pieces = replace(cut(tracks, seconds), window=library.window)
-    whole = pieces.length == np.minimum(round(seconds * RATE), tracks.lengths[pieces.stretch])
+    whole = pieces.length == np.minimum(round(seconds * RATE), tracks.lengths[pieces.segment])
     return tallies_of(apply(library, Measurer(pieces.select(whole))))
 
 

@@ -85,7 +85,7 @@ def _check_outputs(out: AnyPath | None, tracks_out: AnyPath | None, data: Data) 
 
 def _notes(tracks: Tracks, drivers: Tracks) -> list[str]:
     notes = [f"Left out {count:,} rows: {reason}." for reason, count in tracks.dropped.items()]
-    if others := groups_of(tracks.stretches, "vehicle").max() + 1 - len(drivers.lengths):
+    if others := groups_of(tracks.segments, "vehicle").max() + 1 - len(drivers.lengths):
         notes.append(
             f"No style for {others:,} vehicles, which moved behind a leader for under "
             f"{risk.LEAST_SECONDS:g} s."

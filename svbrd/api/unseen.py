@@ -51,7 +51,7 @@ def _unseen_part(
 ) -> tuple[Part, Unit, list[str]]:
     """The test is what the library never saw; baselines learn from what it did."""
     classes = found.library.classes
-    if others := sorted(set(tracks.stretches["label"]) - set(classes)):
+    if others := sorted(set(tracks.segments["label"]) - set(classes)):
         raise InputError(
             f"The library tells {' from '.join(classes)}, but the data has the label '{others[0]}'."
         )
@@ -63,7 +63,7 @@ def _unseen_part(
             "They are known by their motion or their names. Give other recordings, rename new "
             "ones that reuse a name, or use --folds COLUMN."
         )
-    count = len(np.unique(groups_of(tracks.stretches, unit)[seen]))
+    count = len(np.unique(groups_of(tracks.segments, unit)[seen]))
 
     @cache
     def learning() -> Tracks:
@@ -80,11 +80,11 @@ def _unseen_part(
 
     notes = []
     if count:
-        names = tracks.stretches["recording"][seen].unique()
+        names = tracks.segments["recording"][seen].unique()
         listed = f" ({', '.join(names)})" if unit == "recording" and count <= _NAMED else ""
         notes.append(f"Not scored: {count:,} {unit}s that the library learned from{listed}.")
     part = Part("unseen", learning, lambda: tracks.select(~seen))
-    return part, "vehicle" if unit == "vehicle" else unit_of(tracks.stretches), notes
+    return part, "vehicle" if unit == "vehicle" else unit_of(tracks.segments), notes
 
 
 def _versions(db: AnyPath, library: Which) -> Iterator[Version]:

@@ -19,7 +19,7 @@ def command(
     from svbrd.trajectories.source import Source
 
     tracks = convert(Source(data, scene, labels, columns), out)
-    vehicles = len(tracks.stretches.drop_duplicates(["recording", "vehicle"]))
+    vehicles = len(tracks.segments.drop_duplicates(["recording", "vehicle"]))
     noun = ("simulated " if tracks.simulated else "") + ("vehicles" if vehicles > 1 else "vehicle")
     console.print(f"Wrote {len(tracks):,} rows of {vehicles:,} {noun} to {out}.", soft_wrap=True)
     for reason, count in tracks.dropped.most_common():

@@ -52,7 +52,7 @@ def sites(
     tracks: Tracks, methods: Sequence[Method], trial: Trial, progress: Progress
 ) -> Comparison:
     """Each site in turn, scored by methods that learned from the others."""
-    if tracks.stretches["site"].nunique() < 2:
+    if tracks.segments["site"].nunique() < 2:
         raise Unsupported("The data has fewer than two sites.")
     parts, notes = parts_by(tracks, "site")
     result = compare(methods, replace(trial, parts=parts), "Leaving each site out", progress)[0]
@@ -87,7 +87,7 @@ def leakage(tracks: Tracks, methods: Sequence[Method], trial: Trial, progress: P
     if not grouped.methods:
         raise Unsupported(grouped.skipped[0].reason)
     part = shuffled(cut(tracks, _LEAKAGE_WINDOW), trial.seed)
-    mixed = replace(trial, parts=[part], unit=unit_of(tracks.stretches))
+    mixed = replace(trial, parts=[part], unit=unit_of(tracks.segments))
     return Leakage(
         grouped=grouped, shuffled=compare(methods, mixed, "Leakage: shuffled", progress)[0]
     )

@@ -47,7 +47,7 @@ class Fold:
         """Shared by all methods: they learn from the same windows, and measure them once."""
         try:
             tracks = self.learning()
-            return make_study(tracks, self.blank, unit_of(tracks.stretches), self.seed)
+            return make_study(tracks, self.blank, unit_of(tracks.segments), self.seed)
         except InputError as error:
             raise Unsupported(str(error)) from error
 
@@ -74,7 +74,7 @@ def parts_by(tracks: Tracks, column: str) -> tuple[list[Part], list[str]]:
         raise InputError(
             f"The data has no column '{column}'.{suggest(column, tracks.rows.columns)}"
         )
-    ids = tracks.stretches
+    ids = tracks.segments
     values = as_text(ids[column])
     fold = np.asarray(values.cat.codes, dtype=np.int64)
     within = changes(tracks.rows[column].factorize()[0]) & ~firsts_of(tracks.bounds)
@@ -124,5 +124,5 @@ def parts_by(tracks: Tracks, column: str) -> tuple[list[Part], list[str]]:
 
 
 def _splits(tracks: Tracks, fold: Ints, unit: Unit) -> bool:
-    group = groups_of(tracks.stretches, unit)
+    group = groups_of(tracks.segments, unit)
     return len(np.unique(np.column_stack([group, fold]), axis=0)) > len(np.unique(group))

@@ -11,7 +11,7 @@ from svbrd.trajectories.table import Tracks, as_text
 
 
 def labelled(tracks: Tracks, column: str = "label") -> Tracks:
-    """The stretches that have a value in `column`, with that value as their `label`."""
+    """The segments that have a value in `column`, with that value as their `label`."""
     if column not in tracks:
         raise InputError(
             f"The data has no column '{column}'.{suggest(column, tracks.rows.columns)}"
@@ -23,7 +23,7 @@ def labelled(tracks: Tracks, column: str = "label") -> Tracks:
         if (changes(label.cat.codes.to_numpy()) & ~firsts_of(tracks.bounds)).any():
             raise InputError(f"'{column}' changes within a track, so it cannot be the label.")
         tracks = replace(tracks, rows=tracks.rows.assign(label=label))
-    known = tracks.stretches["label"].notna().to_numpy()
+    known = tracks.segments["label"].notna().to_numpy()
     if not known.any():
         raise InputError(
             f"No vehicle has a value in '{column}'. Fill that column, or give a table of labels "
@@ -34,7 +34,7 @@ def labelled(tracks: Tracks, column: str = "label") -> Tracks:
 
 def classes_of(tracks: Tracks) -> tuple[str, str]:
     """The class whose probability is reported, then the other: AV, or else the rarer one."""
-    vehicles = tracks.stretches.drop_duplicates(["recording", "vehicle", "label"])
+    vehicles = tracks.segments.drop_duplicates(["recording", "vehicle", "label"])
     names, counts = np.unique(vehicles["label"].to_numpy(str), return_counts=True)
     if len(names) == 1:
         raise InputError(f"Every labelled vehicle is {names[0]}. Learning needs both classes.")

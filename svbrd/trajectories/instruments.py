@@ -24,13 +24,13 @@ _CHAINS = (
 
 
 def speed_noise(tracks: Tracks, smoothing: float) -> Floats:
-    """Per stretch, the white noise in raw speed (m/s) that would explain its `accel_noise`."""
+    """Per segment, the white noise in raw speed (m/s) that would explain its `accel_noise`."""
     noise = np.add.reduceat(np.nan_to_num(tracks.numbers("accel_noise")), tracks.bounds[:-1])
     return noise / tracks.lengths / noise_gain(smoothing, 1)
 
 
 def with_noise(tracks: Tracks, sigma: Floats, ends: Bools, smoothing: float, seed: int) -> Tracks:
-    """Add noise to each stretch that is, in acceleration, as strong as `sigma` m/s in raw speed.
+    """Add noise to each segment that is, in acceleration, as strong as `sigma` m/s in raw speed.
 
     It has the spectrum of the noise that is already there, and like it is stronger around the
     rows marked in `ends`, where tracks begin or end.

@@ -23,7 +23,7 @@ _SAME_SPEED = 0.3  # m/s; two exports of one recording agree this well
 def fingerprint(tracks: Tracks) -> str:
     """A digest of the ids, labels and signals: the same for the same tracks in any format."""
     digest = sha256(tracks.lengths.tobytes())
-    digest.update(tracks.stretches[IDS].to_csv(index=False, lineterminator="\n").encode())
+    digest.update(tracks.segments[IDS].to_csv(index=False, lineterminator="\n").encode())
     for name in ("t", *tracks.signals):
         if name in SIGNALS and SIGNALS[name].kind == "category":
             values = pd.util.hash_pandas_object(tracks.rows[name], index=False).to_numpy()
@@ -35,7 +35,7 @@ def fingerprint(tracks: Tracks) -> str:
 
 def marks_of(tracks: Tracks, unit: Unit) -> list[Mark]:
     """A mark for each recording, or for each vehicle."""
-    group = groups_of(tracks.stretches, unit)
+    group = groups_of(tracks.segments, unit)
     anchors = _anchors(tracks, group)
     # Motion that two vehicles share exactly, as simulated ones can, identifies neither.
     anchors = anchors.drop_duplicates("anchor", keep=False).sort_values(["group", "anchor"])
@@ -59,7 +59,7 @@ def marks_of(tracks: Tracks, unit: Unit) -> list[Mark]:
 
 
 def recognised(tracks: Tracks, marks: Sequence[Mark]) -> Bools:
-    """Which stretches belong to a marked recording or vehicle, by its motion or by its name."""
+    """Which segments belong to a marked recording or vehicle, by its motion or by its name."""
     seen = np.zeros(len(tracks.lengths), dtype=bool)
     units: tuple[Unit, ...] = ("recording", "vehicle")
     for unit in units:
@@ -69,9 +69,9 @@ def recognised(tracks: Tracks, marks: Sequence[Mark]) -> Bools:
 
 
 def named(tracks: Tracks, marks: Sequence[Mark]) -> Bools:
-    """Which stretches bear the name of a marked recording or vehicle."""
+    """Which segments bear the name of a marked recording or vehicle."""
     names = {(mark.recording, mark.vehicle) for mark in marks}
-    ids = tracks.stretches[["recording", "vehicle"]].itertuples(index=False, name=None)
+    ids = tracks.segments[["recording", "vehicle"]].itertuples(index=False, name=None)
     return np.array([name in names or (name[0], None) in names for name in ids])
 
 
@@ -93,7 +93,7 @@ def _anchors(tracks: Tracks, group: Ints) -> pd.DataFrame:
 
 
 def _by_motion(tracks: Tracks, marks: Sequence[Mark], unit: Unit) -> Bools:
-    group = groups_of(tracks.stretches, unit)
+    group = groups_of(tracks.segments, unit)
     sizes = np.array([len(mark.anchors) for mark in marks])
     known = pd.DataFrame(
         {
@@ -112,16 +112,16 @@ def _by_motion(tracks: Tracks, marks: Sequence[Mark], unit: Unit) -> Bools:
 def _by_name(tracks: Tracks, marks: Sequence[Mark], unit: Unit) -> Bools:
     """A name counts, unless the same vehicles plainly drive otherwise at the same times."""
     key = ["recording", "vehicle"] if unit == "vehicle" else ["recording"]
-    stretches = tracks.stretches[["recording", "vehicle"]].astype(str)
-    stretches = stretches.assign(start=tracks.stretches["t"], stretch=np.arange(len(stretches)))
+    segments = tracks.segments[["recording", "vehicle"]].astype(str)
+    segments = segments.assign(start=tracks.segments["t"], segment=np.arange(len(segments)))
     probes = pd.DataFrame(
         [(mark.recording, *probe) for mark in marks for probe in mark.probes],
         columns=["recording", "vehicle", "t", "speed"],
-    ).merge(stretches, on=["recording", "vehicle"])
+    ).merge(segments, on=["recording", "vehicle"])
     step = np.rint((probes["t"] - probes["start"]).to_numpy(float) * RATE).astype(np.int64)
-    inside = (step >= 0) & (step < tracks.lengths[probes["stretch"]])
+    inside = (step >= 0) & (step < tracks.lengths[probes["segment"]])
     probes = probes[inside]
-    speed = tracks.numbers("speed")[tracks.bounds[probes["stretch"]] + step[inside]]
+    speed = tracks.numbers("speed")[tracks.bounds[probes["segment"]] + step[inside]]
     probes = probes.assign(differs=(probes["speed"] - speed).abs() > _SAME_SPEED)
     differing = probes.groupby(key)["differs"].mean().reset_index().query("differs >= 0.5")
     others = set(differing[key].itertuples(index=False, name=None))

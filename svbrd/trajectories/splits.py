@@ -55,13 +55,13 @@ def deal(ids: pd.DataFrame, unit: Unit, seed: int) -> pd.DataFrame:
 
 
 def hold_out(tracks: Tracks, unit: Unit, share: float, seed: int) -> Bools:
-    """Which stretches are kept for the test: about `share` of each class's groups."""
+    """Which segments are kept for the test: about `share` of each class's groups."""
     if not 0 <= share < 1:
         raise InputError(f"The test share must be at least 0 and below 1, not {share:g}.")
-    groups = deal(tracks.stretches, unit, seed)
+    groups = deal(tracks.segments, unit, seed)
     held = np.zeros(len(groups), dtype=bool)
     for _, kind in groups.groupby("kind"):
         count = min(max(int(share * len(kind) + 0.5), share > 0), len(kind) - _LEAST_TO_LEARN)
         places = ((np.arange(max(count, 0)) + 0.5) * len(kind) / max(count, 1)).astype(int)
         held[kind.index[kind["place"].isin(places)]] = True
-    return held[groups_of(tracks.stretches, unit)]
+    return held[groups_of(tracks.segments, unit)]

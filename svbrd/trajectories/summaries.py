@@ -16,7 +16,7 @@ _ROWS_AT_ONCE = 100_000
 
 
 def summarise(tracks: Tracks, start: int, stop: int, step: float = 0.5) -> dict[str, Any]:
-    """Rows [start, stop) of one stretch for a prompt, thinned to `step` seconds and rounded.
+    """Rows [start, stop) of one segment for a prompt, thinned to `step` seconds and rounded.
 
     It holds what a rule can see and no more: no label, id, site, clock time, position or carried
     column, any of which could give the answer away, and no sample too noisy for rules.
@@ -42,16 +42,16 @@ def summarise(tracks: Tracks, start: int, stop: int, step: float = 0.5) -> dict[
 
 
 def summary_lines(tracks: Tracks) -> Iterator[bytes]:
-    """A line of JSON for each stretch, holding every value of the table."""
+    """A line of JSON for each segment, holding every value of the table."""
     from pydantic_core import to_json
 
     block = tracks.bounds[:-1] // _ROWS_AT_ONCE
-    for stretches in np.split(np.arange(len(block)), np.flatnonzero(np.diff(block)) + 1):
-        part = tracks.select(stretches)
+    for segments in np.split(np.arange(len(block)), np.flatnonzero(np.diff(block)) + 1):
+        part = tracks.select(segments)
         arrays = [name for name in part.rows if name in SIGNALS or name in ("t", "x", "y")]
         ids = [name for name in IDS if name in part]
         others = [str(name) for name in part.rows if name not in arrays and name not in ids]
-        values = {str(name): _by_stretch(part, str(name), name not in arrays) for name in part.rows}
+        values = {str(name): _by_segment(part, str(name), name not in arrays) for name in part.rows}
         for i, overview in enumerate(_overviews(part.rows, part.bounds, decimals=4)):
             summary = {
                 "svbrd_summary": VERSION,
@@ -63,8 +63,8 @@ def summary_lines(tracks: Tracks) -> Iterator[bytes]:
             yield to_json(summary, inf_nan_mode="null") + b"\n"
 
 
-def _by_stretch(tracks: Tracks, name: str, shorten: bool) -> list[Any]:
-    """A list of values for each stretch; with `shorten`, one value where all are the same."""
+def _by_segment(tracks: Tracks, name: str, shorten: bool) -> list[Any]:
+    """A list of values for each segment; with `shorten`, one value where all are the same."""
     column = tracks.rows[name]
     if name in NUMBER_COLUMNS:
         values = column.tolist()
@@ -79,7 +79,7 @@ def _by_stretch(tracks: Tracks, name: str, shorten: bool) -> list[Any]:
 
 
 def _overviews(rows: pd.DataFrame, bounds: Ints, decimals: int) -> Iterator[dict[str, Any]]:
-    """Each stretch's duration, statistics (the paper's eq. 17) and context."""
+    """Each segment's duration, statistics (the paper's eq. 17) and context."""
     starts, lengths, first = bounds[:-1], np.diff(bounds), firsts_of(bounds)
 
     def mean(values: Floats) -> Floats:

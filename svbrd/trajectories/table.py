@@ -22,12 +22,12 @@ _DIGITS = re.compile(r"\d+")
 class Tracks:
     """A row per vehicle and tenth of a second, in SI units. Made by `prepare`; never changed.
 
-    The rows fall into stretches: runs of one vehicle, under one label, with no hole in time.
+    The rows fall into segments: runs of one vehicle, under one label, with no hole in time.
     Text columns are categorical. A signal that could not be derived has no column.
     """
 
     rows: pd.DataFrame
-    bounds: Ints  # stretch i is rows[bounds[i]:bounds[i + 1]]
+    bounds: Ints  # segment i is rows[bounds[i]:bounds[i + 1]]
     dropped: Counter[str] = field(default_factory=Counter)  # input rows, by reason
 
     def __len__(self) -> int:
@@ -44,12 +44,12 @@ class Tracks:
 
     @cached_property
     def lengths(self) -> Ints:
-        """Rows in each stretch."""
+        """Rows in each segment."""
         return np.diff(self.bounds)
 
     @cached_property
-    def stretches(self) -> pd.DataFrame:
-        """The first row of each stretch: its ids, label and carried columns."""
+    def segments(self) -> pd.DataFrame:
+        """The first row of each segment: its ids, label and carried columns."""
         return self.rows.iloc[self.bounds[:-1]].reset_index(drop=True)
 
     @cached_property
@@ -59,10 +59,10 @@ class Tracks:
 
     @property
     def simulated(self) -> bool:
-        return "source" in self and bool((self.stretches["source"] == "simulated").any())
+        return "source" in self and bool((self.segments["source"] == "simulated").any())
 
     def select(self, keep: Bools | Ints) -> "Tracks":
-        """The stretches picked by a mask or by their positions."""
+        """The segments picked by a mask or by their positions."""
         lengths = self.lengths[keep]
         rows = self.rows.iloc[ranges(self.bounds[:-1][keep], lengths)].reset_index(drop=True)
         return Tracks(rows, np.append(0, np.cumsum(lengths)), self.dropped)

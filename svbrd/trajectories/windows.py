@@ -23,11 +23,11 @@ _LIMITS = (0.2, 3600.0)
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """Window i is rows[start[i]:start[i] + length[i]] of `tracks`, inside stretch[i]."""
+    """Window i is rows[start[i]:start[i] + length[i]] of `tracks`, inside segment[i]."""
 
     tracks: Tracks
     window: Window
-    stretch: Ints
+    segment: Ints
     start: Ints
     length: Ints
 
@@ -36,7 +36,7 @@ class Windows:
 
     def select(self, keep: Bools | Ints) -> "Windows":
         return replace(
-            self, stretch=self.stretch[keep], start=self.start[keep], length=self.length[keep]
+            self, segment=self.segment[keep], start=self.start[keep], length=self.length[keep]
         )
 
     def column(self, name: str) -> "pd.Series[str]":
@@ -75,13 +75,13 @@ class Windows:
         return matrix
 
     def shifted(self, share: float) -> "Windows":
-        """Each window moved later by a share of its length, as far as its stretch allows."""
-        latest = self.tracks.bounds[self.stretch + 1] - self.length
+        """Each window moved later by a share of its length, as far as its segment allows."""
+        latest = self.tracks.bounds[self.segment + 1] - self.length
         moved = self.start + (self.length * share).astype(np.int64)
         return replace(self, start=np.minimum(moved, latest))
 
     def as_tracks(self, columns: list[str]) -> Tracks:
-        """A copy of the windows' rows, each window a stretch of its own."""
+        """A copy of the windows' rows, each window a segment of its own."""
         rows = self.tracks.rows[[name for name in columns if name in self.tracks]]
         rows = rows.iloc[ranges(self.start, self.length)].reset_index(drop=True)
         return Tracks(rows, np.append(0, np.cumsum(self.length)))
@@ -97,16 +97,16 @@ class Windows:
 
 
 def cut(tracks: Tracks, window: Window) -> Windows:
-    """Consecutive windows that leave no row out; the last of a stretch may be short."""
-    stretch = np.arange(len(tracks.lengths))
+    """Consecutive windows that leave no row out; the last of a segment may be short."""
+    segment = np.arange(len(tracks.lengths))
     if window == "pass":
-        return Windows(tracks, window, stretch, tracks.bounds[:-1], tracks.lengths)
+        return Windows(tracks, window, segment, tracks.bounds[:-1], tracks.lengths)
     size = round(window * RATE)
     count = -(-tracks.lengths // size)
-    stretch = np.repeat(stretch, count)
-    start = tracks.bounds[stretch] + size * ranges(np.zeros_like(count), count)
-    length = np.minimum(size, tracks.bounds[stretch + 1] - start)
-    return Windows(tracks, window, stretch, start, length)
+    segment = np.repeat(segment, count)
+    start = tracks.bounds[segment] + size * ranges(np.zeros_like(count), count)
+    length = np.minimum(size, tracks.bounds[segment + 1] - start)
+    return Windows(tracks, window, segment, start, length)
 
 
 def choose_window(asked: Window | str | None, tracks: Tracks) -> Window:

@@ -134,7 +134,7 @@ def test_a_copy_of_a_test_recording_is_not_learned_from(table):
 
     copy = table[table["recording"] == "run0-0"].assign(recording="copy", fold=1)
     first = parts_by(load(pd.concat([table, copy])), "fold")[0][0]
-    learned = set(first.learning().stretches["recording"])
+    learned = set(first.learning().segments["recording"])
     assert learned == set(table["recording"][table["fold"] == 1])
 
 

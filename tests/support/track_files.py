@@ -36,7 +36,7 @@ def assert_same(got, expected, exact=True):
 
 
 def labels_of(tracks):
-    rows = tracks.stretches.astype(object).fillna("")
+    rows = tracks.segments.astype(object).fillna("")
     return {(r.recording, r.vehicle): r.label for r in rows.itertuples()}
 
 

@@ -26,7 +26,7 @@ TABLE = planted(recordings=4)
 def test_learned_data_is_recognised(disguise, unit):
     marks = marks_of(load(TABLE), unit)
     tracks = load(pd.concat([disguise(TABLE), planted(recordings=2, seed=9)]))
-    new = tracks.stretches["recording"].str.startswith("run9").to_numpy(bool)
+    new = tracks.segments["recording"].str.startswith("run9").to_numpy(bool)
     np.testing.assert_array_equal(recognised(tracks, marks), ~new)
 
 
@@ -47,7 +47,7 @@ def test_a_fingerprint_survives_conversion_but_not_a_change(name, tmp_path):
 def test_whole_recordings_of_each_class_and_site_are_held_out(seed):
     table = planted(recordings=16, seconds=2)
     tracks = load(table.assign(site=np.where(table.index < len(table) / 2, "north", "south")))
-    ids = tracks.stretches.assign(held=hold_out(tracks, "recording", 0.25, seed))
+    ids = tracks.segments.assign(held=hold_out(tracks, "recording", 0.25, seed))
     assert (ids.groupby("recording", observed=True)["held"].nunique() == 1).all()
     held = ids[ids["held"]].groupby(["site", "label"], observed=True)["recording"].nunique()
     assert held.tolist() == [1, 1, 1, 1]

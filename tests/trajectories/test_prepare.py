@@ -58,11 +58,11 @@ def test_a_new_leader_is_no_acceleration():
     assert set(rows["leader_accel"]) == {0}
 
 
-@pytest.mark.parametrize(("hole", "stretches", "rows"), [(0.5, 1, 44), (1.0, 1, 49), (1.2, 2, 40)])
-def test_short_holes_are_bridged_and_long_ones_split(hole, stretches, rows):
+@pytest.mark.parametrize(("hole", "segments", "rows"), [(0.5, 1, 44), (1.0, 1, 49), (1.2, 2, 40)])
+def test_short_holes_are_bridged_and_long_ones_split(hole, segments, rows):
     t = np.r_[np.arange(20), np.arange(20) + 19 + hole * 10] / 10
     tracks = prepare(one(t, speed=5 + t))
-    assert (len(tracks.lengths), len(tracks)) == (stretches, rows)
+    assert (len(tracks.lengths), len(tracks)) == (segments, rows)
     np.testing.assert_allclose(tracks.rows["accel"], 1)
 
 
@@ -147,5 +147,5 @@ def test_join_fills_in_what_only_some_parts_have():
     first = prepare(following(recording="10").assign(make="a"))
     joined = join([first, prepare(following(recording="9").drop(columns="gap"))])
     assert list(joined.rows["recording"].cat.categories) == ["9", "10"]
-    assert joined.stretches["make"].isna().tolist() == [False, False, True, True]
-    assert joined.stretches["gap"].isna().tolist() == [False, False, True, True]
+    assert joined.segments["make"].isna().tolist() == [False, False, True, True]
+    assert joined.segments["gap"].isna().tolist() == [False, False, True, True]

@@ -36,7 +36,7 @@ def unscored(*skipped: Skipped) -> Recognition:
 
 
 def recognise(styled: Tracks, seed: int, progress: Progress) -> Recognition:
-    """`styled` has a stretch a driver, and their style."""
+    """`styled` has a segment a driver, and their style."""
     drivers, notes = three_signals(styled), []
     if len(drivers.lengths) > _MOST_DRIVERS:
         sample = np.random.default_rng(seed).choice(len(drivers.lengths), _MOST_DRIVERS, False)
@@ -77,7 +77,7 @@ def recognise(styled: Tracks, seed: int, progress: Progress) -> Recognition:
 
 
 def truth_of(drivers: Tracks) -> Bools:
-    return (drivers.stretches["label"] == STYLES[0]).to_numpy()
+    return (drivers.segments["label"] == STYLES[0]).to_numpy()
 
 
 def folds_of(truth: Bools, seed: int) -> Ints:

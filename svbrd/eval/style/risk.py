@@ -31,11 +31,11 @@ class Thresholds(Frozen):
 
 
 def following(tracks: Tracks) -> Tracks:
-    """A stretch for each driver who follows for long enough: all their samples behind a leader."""
+    """A segment for each driver who follows for long enough: all their samples behind a leader."""
     behind = tracks.numbers("gap") > 0
     for name in ("speed", "accel", "rel_speed"):
         behind &= np.isfinite(tracks.numbers(name))
-    driver = np.repeat(groups_of(tracks.stretches, "vehicle"), tracks.lengths)
+    driver = np.repeat(groups_of(tracks.segments, "vehicle"), tracks.lengths)
     moving = np.bincount(driver, behind & (tracks.numbers("speed") > MOVING))
     rows = np.flatnonzero(behind & (moving >= LEAST_SECONDS * RATE)[driver])
     if not len(rows):
@@ -71,7 +71,7 @@ def profiles(drivers: Tracks, risk: pd.DataFrame, thresholds: Thresholds) -> pd.
     level = 2 * (risk["thw"] < thresholds.thw) + (risk["ittc"] > thresholds.ittc)
     driver = np.repeat(np.arange(len(drivers.lengths)), drivers.lengths)
     counts = np.bincount(driver * len(LEVELS) + level, minlength=(driver[-1] + 1) * len(LEVELS))
-    table = drivers.stretches[["recording", "vehicle"]].astype(str)
+    table = drivers.segments[["recording", "vehicle"]].astype(str)
     table["seconds"] = drivers.lengths / RATE
     table[LEVELS] = counts.reshape(-1, len(LEVELS)) / drivers.lengths[:, None]
     own = risk.groupby(driver)
@@ -92,7 +92,7 @@ def aggressive_of(shares: Floats) -> Bools:
 
 def with_styles(tracks: Tracks, table: pd.DataFrame) -> Tracks:
     """The tracks with each driver's style in `table` as a column; empty for other vehicles."""
-    ids = tracks.stretches[["recording", "vehicle"]].astype(str)
+    ids = tracks.segments[["recording", "vehicle"]].astype(str)
     styles = as_text(ids.merge(table, how="left", on=["recording", "vehicle"])[STYLE])
-    stretch = np.repeat(np.arange(len(ids)), tracks.lengths)
-    return replace(tracks, rows=tracks.rows.assign(**{STYLE: styles.array.take(stretch)}))
+    segment = np.repeat(np.arange(len(ids)), tracks.lengths)
+    return replace(tracks, rows=tracks.rows.assign(**{STYLE: styles.array.take(segment)}))

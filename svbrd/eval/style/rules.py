@@ -52,7 +52,7 @@ def learn_rules(drivers: Tracks, measures: Sequence[str], seed: int) -> Library:
     blank = Library(window="pass", label=STYLE, classes=STYLES)
     outcome = learn(drivers, settings, blank=blank).outcome
     assert outcome
-    prior = prior_odds(float(np.mean(drivers.stretches["label"] == STYLES[0])))
+    prior = prior_odds(float(np.mean(drivers.segments["label"] == STYLES[0])))
     return outcome.library.model_copy(update={"base": round(outcome.library.base + prior, 2)})
 
 

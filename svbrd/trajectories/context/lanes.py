@@ -69,8 +69,8 @@ def _way(paths: Paths, rows: Ints, alignment: Floats, to_stop_line: int) -> Floa
     way = np.where(np.abs(alignment) > 0.5, np.sign(alignment), 0)
     if way.all():
         return way
-    stretch, recording = paths.stretch[rows], paths.recording[rows]
-    own = np.bincount(stretch, way)[stretch]
+    segment, recording = paths.segment[rows], paths.recording[rows]
+    own = np.bincount(segment, way)[segment]
     # One that never moves faces as the lane's other traffic does, or else its stop line.
     others = np.bincount(recording, way)[recording] + to_stop_line / 2
     return np.where(way != 0, way, np.sign(np.where(np.isnan(alignment), others, own)))
@@ -184,6 +184,6 @@ def _flagged(paths: Paths, lane: Ints, start: Ints, rows: Ints, end: Ints) -> Fl
     flag = np.repeat(np.where(in_a_lane, 0, np.nan), np.diff(paths.bounds))
     flag[ranges(start, end - start + 1)] = 1
     # One row parts two changes that run together, so that both can be counted.
-    joined = (start[1:] <= end[:-1] + 1) & (np.diff(paths.stretch[rows]) == 0)
+    joined = (start[1:] <= end[:-1] + 1) & (np.diff(paths.segment[rows]) == 0)
     flag[(rows[:-1] + rows[1:])[joined] // 2] = 0
     return flag

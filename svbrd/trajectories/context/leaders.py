@@ -55,9 +55,9 @@ def find_leaders(paths: Paths, traffic: Traffic) -> Ints:
     probes = np.flatnonzero(beat)
     instant = paths.recording[probes] * (paths.tick.max() + 1) + paths.tick[probes]
     found = _search(traffic.take(probes), np.unique(instant, return_inverse=True)[1])
-    leader = np.where(found >= 0, paths.stretch[probes[found]], -1)
+    leader = np.where(found >= 0, paths.segment[probes[found]], -1)
 
-    # A piece runs from one probe to the next, or from a stretch's start to its first probe.
+    # A piece runs from one probe to the next, or from a segment's start to its first probe.
     pieces = bounds_of(beat | paths.first)
     start, length = pieces[:-1], np.diff(pieces)
     before = np.full(len(start), -1)
@@ -105,11 +105,11 @@ def _search(traffic: Traffic, instant: Ints) -> Ints:
     return leader
 
 
-def _same_instant(paths: Paths, rows: Ints, stretches: Ints) -> Ints:
-    """The row of each of `stretches` at the time of each of `rows`; -1 if it has none."""
+def _same_instant(paths: Paths, rows: Ints, segments: Ints) -> Ints:
+    """The row of each of `segments` at the time of each of `rows`; -1 if it has none."""
     starts = paths.bounds[:-1]
-    other = (starts - paths.tick[starts])[stretches] + paths.tick[rows]
-    there = (other >= starts[stretches]) & (other < paths.bounds[1:][stretches]) & (stretches >= 0)
+    other = (starts - paths.tick[starts])[segments] + paths.tick[rows]
+    there = (other >= starts[segments]) & (other < paths.bounds[1:][segments]) & (segments >= 0)
     return np.where(there, other, -1)
 
 
@@ -125,9 +125,9 @@ def named_leaders(paths: Paths) -> Ints:
     # Complex numbers sort by their real part and then their imaginary part.
     key = paths.recording * len(vehicles)
     order = (key + own)[starts] + 1j * paths.tick[starts]
-    stretch = np.searchsorted(order, key + named + 1j * paths.tick, "right") - 1
-    stretch[(order.real[stretch] != key + named) | (named < 0) | (named == own)] = -1
-    return _same_instant(paths, np.arange(len(named)), stretch)
+    segment = np.searchsorted(order, key + named + 1j * paths.tick, "right") - 1
+    segment[(order.real[segment] != key + named) | (named < 0) | (named == own)] = -1
+    return _same_instant(paths, np.arange(len(named)), segment)
 
 
 def of_leader(values: Floats, leader: Ints) -> Floats:

@@ -53,7 +53,7 @@ class Paths:
         return firsts_of(self.bounds)
 
     @cached_property
-    def stretch(self) -> Ints:
+    def segment(self) -> Ints:
         return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
 
     @cached_property
@@ -94,13 +94,13 @@ class Paths:
         chord = self.position[np.minimum(row + RATE, np.repeat(self.bounds[1:] - 1, lengths))]
         chord -= self.position[np.maximum(row - RATE, np.repeat(self.bounds[:-1], lengths))]
         size = np.abs(chord)
-        # A stretch of under 2 s has less time to cover the distance.
+        # A segment of under 2 s has less time to cover the distance.
         needed = _CHORD * np.minimum(lengths / (2 * RATE), 1)
         source = nearest_marked(size > np.repeat(needed, lengths), self.first)
         direction = unit(chord, size)[source]
         still = np.flatnonzero(source < 0)
         crept = (self.position[self.bounds[1:] - 1] - self.position[self.bounds[:-1]])[
-            self.stretch[still]
+            self.segment[still]
         ]
         # A derived heading is missing at a standstill, so what is left here was measured.
         heading = np.where(
@@ -121,9 +121,9 @@ class Paths:
         return np.maximum.accumulate(np.cumsum(step))
 
     def within(self, rows: Ints, wanted: Ints) -> Ints:
-        """`wanted`, held inside the stretch of each of `rows`."""
-        stretch = self.stretch[rows]
-        return np.minimum(np.maximum(wanted, self.bounds[stretch]), self.bounds[stretch + 1] - 1)
+        """`wanted`, held inside the segment of each of `rows`."""
+        segment = self.segment[rows]
+        return np.minimum(np.maximum(wanted, self.bounds[segment]), self.bounds[segment + 1] - 1)
 
     def further(self, rows: Ints, metres: float) -> Ints:
         """The rows where the same vehicles are so much further on, or leave the view."""
@@ -162,7 +162,7 @@ def turns(paths: Paths) -> Floats:
     """1 along every tight bend that changes the direction by a good angle, else 0."""
     direction, starts = paths.direction, paths.bounds[:-1]
     flag = np.where(np.isnan(paths.position), np.nan, 0.0)
-    kept = (direction * direction[starts].conj()[paths.stretch]).real
+    kept = (direction * direction[starts].conj()[paths.segment]).real
     bent = np.fmin.reduceat(kept, starts) < np.cos(_TURN_ANGLE * 0.75)
     rows = ranges(starts[bent], np.diff(paths.bounds)[bent])
     if not len(rows):
@@ -171,7 +171,7 @@ def turns(paths: Paths) -> Floats:
     span = paths.travelled[ahead] - paths.travelled[behind]
     change = np.angle(direction[ahead] * direction[behind].conj())
     side = np.nan_to_num(np.sign(change)) * (np.abs(change) > span / _TURN_RADIUS)
-    runs = bounds_of(changes(side, paths.stretch[rows]))
+    runs = bounds_of(changes(side, paths.segment[rows]))
     start, end = behind[runs[:-1]], ahead[runs[1:] - 1]
     swept = np.abs(np.angle(direction[end] * direction[start].conj()))
     # A car cannot turn on the spot; a jittering position can.

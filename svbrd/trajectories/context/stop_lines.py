@@ -36,14 +36,14 @@ def stop_line_distances(
     line, rows, ahead = line[order], rows[order], ahead[order]
 
     # Between two lines, the one ahead takes over a quarter of the way from the one behind.
-    place, stretch = paths.travelled[rows] + exact(ahead), paths.stretch[rows]
+    place, segment = paths.travelled[rows] + exact(ahead), paths.segment[rows]
     handover = np.where(
-        stretch[1:] == stretch[:-1],
+        segment[1:] == segment[:-1],
         place[:-1] + np.diff(place) / 4,
-        paths.travelled[paths.bounds[stretch[1:]]],
+        paths.travelled[paths.bounds[segment[1:]]],
     )
     meeting = np.searchsorted(np.maximum.accumulate(handover), paths.travelled, "right")
-    governed = (stretch[meeting] == paths.stretch) & ~np.isnan(paths.position)
+    governed = (segment[meeting] == paths.segment) & ~np.isnan(paths.position)
     distance = np.where(governed, place[meeting] - paths.travelled, np.nan)
     return np.where(governed, line[meeting], -1), distance
 

@@ -1,6 +1,6 @@
 """The signals that follow from a vehicle's own motion and from its leader's.
 
-What was measured wins over what can be derived, stretch by stretch. A signal is smoothed only by
+What was measured wins over what can be derived, segment by segment. A signal is smoothed only by
 the step that derives its slope, so a table that svbrd wrote reads back unchanged.
 """
 
@@ -105,19 +105,19 @@ class _Columns(dict[str, Floats]):
         self.smoothing = smoothing
 
     def lacks(self, name: str) -> Bools:
-        """The stretches with no value in a column."""
+        """The segments with no value in a column."""
         starts = self.bounds[:-1]
         if name not in self:
             return np.ones(len(starts), dtype=bool)
         lacking = np.isnan(self[name][starts])
         return np.logical_and.reduceat(np.isnan(self[name]), starts) if lacking.any() else lacking
 
-    def put(self, name: str, stretches: Bools, compute: Callable[[], Floats]) -> None:
-        """Set a column on some stretches. Nothing is computed for none."""
-        if stretches.all():
+    def put(self, name: str, segments: Bools, compute: Callable[[], Floats]) -> None:
+        """Set a column on some segments. Nothing is computed for none."""
+        if segments.all():
             self[name] = compute()
-        elif stretches.any():
-            rows = np.repeat(stretches, np.diff(self.bounds))
+        elif segments.any():
+            rows = np.repeat(segments, np.diff(self.bounds))
             self[name] = np.where(rows, compute(), self.get(name, np.nan))
 
     def derive(self, name: str, compute: Callable[[], Floats]) -> None:
@@ -127,11 +127,11 @@ class _Columns(dict[str, Floats]):
         return local_fit(self[name], self.breaks, self.smoothing, derivative)
 
     def differentiate(self, name: str, slope: str, smooth: bool = True) -> None:
-        stretches = self.lacks(slope) & ~self.lacks(name)
-        self.put(slope, stretches, lambda: self.fit(name, 1))
+        segments = self.lacks(slope) & ~self.lacks(name)
+        self.put(slope, segments, lambda: self.fit(name, 1))
         self.setdefault(slope, np.broadcast_to(np.nan, len(self.breaks)))
         if smooth:
-            self.put(name, stretches, lambda: self.fit(name))
+            self.put(name, segments, lambda: self.fit(name))
 
     def table(self) -> pd.DataFrame:
         return pd.DataFrame({**self._columns, **self}, copy=False)

@@ -47,13 +47,13 @@ def prepare(
     """
     dropped: Counter[str] = Counter()
     rows = _one_row_an_instant(_sorted(_complete(_typed(frame), dropped)), dropped)
-    first = _stretch_starts(rows)
+    first = _segment_starts(rows)
     bounds, t = bounds_of(first), rows["t"].to_numpy()
     _, count = grid_span(t[bounds[:-1]] * RATE, t[bounds[1:] - 1] * RATE)
     if (count < 2).any():
         alone = np.repeat(count < 2, np.diff(bounds))
         rows = _drop(rows, alone, f"no other sample within {MAX_HOLE:g} s", dropped)
-        first = _stretch_starts(rows)
+        first = _segment_starts(rows)
 
     rows, bounds = resample(with_sparse_noise(rows, first, smoothing), first)
     first = firsts_of(bounds)
@@ -160,7 +160,7 @@ def _one_row_an_instant(rows: pd.DataFrame, dropped: Counter[str]) -> pd.DataFra
     return _drop(rows, ~new[~clashing], "an identical row before it", dropped)
 
 
-def _stretch_starts(rows: pd.DataFrame) -> Bools:
+def _segment_starts(rows: pd.DataFrame) -> Bools:
     first = changes(*(_codes(rows, name) for name in ("recording", "vehicle", "label")))
     first[1:] |= np.diff(rows["t"].to_numpy()) > MAX_HOLE + 1.001 / RATE
     return first

@@ -25,7 +25,7 @@ _JUMPS = {"gap": 8.0, "headway": 1.0, "leader_speed": 4.0, "rel_speed": 4.0, "la
 
 
 def resample(rows: pd.DataFrame, first: Bools) -> tuple[pd.DataFrame, Ints]:
-    """Rows on the grid, and their stretches' bounds. Each stretch must span a grid point."""
+    """Rows on the grid, and their segments' bounds. Each segment must span a grid point."""
     t = rows["t"].to_numpy() * RATE
     bounds = bounds_of(first)
     begin, count = grid_span(t[bounds[:-1]], t[bounds[1:] - 1])
@@ -33,7 +33,7 @@ def resample(rows: pd.DataFrame, first: Bools) -> tuple[pd.DataFrame, Ints]:
     if len(ticks) == len(t) and np.abs(ticks - t).max() <= _SLACK:
         return rows.assign(t=ticks / RATE), bounds
 
-    # Stretches are laid end to end on one axis, so that one search serves them all.
+    # Segments are laid end to end on one axis, so that one search serves them all.
     new_bounds = np.append(0, np.cumsum(count))
     shift = new_bounds[:-1] + 4 * np.arange(len(count)) - begin
     at = (ticks + np.repeat(shift, count)).astype(np.float64)

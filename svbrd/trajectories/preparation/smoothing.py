@@ -1,4 +1,4 @@
-"""Smoothing and differentiation by a local quadratic fit, over all stretches at once."""
+"""Smoothing and differentiation by a local quadratic fit, over all segments at once."""
 
 from functools import cache
 
@@ -71,7 +71,7 @@ def bridge(step: int) -> Floats:
 
 
 def white_noise(values: Floats, first: Bools, seconds: float) -> Floats:
-    """Per row, the standard deviation of its stretch's noise, judged by what the fit leaves over.
+    """Per row, the standard deviation of its segment's noise, judged by what the fit leaves over.
 
     The mean absolute residual is used, since one hard stop would dominate a mean square.
     """

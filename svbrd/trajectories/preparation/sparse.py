@@ -14,7 +14,7 @@ _ORDER = 4  # of the differences, which leave little of the driving and all of t
 
 
 def with_sparse_noise(rows: pd.DataFrame, first: Bools, smoothing: float) -> pd.DataFrame:
-    """`rows` with noise columns on its sparse stretches, where all is derived from speed or x."""
+    """`rows` with noise columns on its sparse segments, where all is derived from speed or x."""
     t, bounds = rows["t"].to_numpy(), bounds_of(first)
     lengths = np.diff(bounds)
     step = np.rint((t[bounds[1:] - 1] - t[bounds[:-1]]) / np.maximum(lengths - 1, 1) * RATE)
@@ -35,14 +35,14 @@ def with_sparse_noise(rows: pd.DataFrame, first: Bools, smoothing: float) -> pd.
 
 
 def _white_noise(t: Floats, values: Floats, first: Bools) -> Floats:
-    """For each stretch, from divided differences, which allow for uneven times."""
+    """For each segment, from divided differences, which allow for uneven times."""
     times, around = (np.lib.stride_tricks.sliding_window_view(a, _ORDER + 1).T for a in (t, values))
-    stretch, sizes = np.cumsum(first), np.full(len(t), np.nan)
+    segment, sizes = np.cumsum(first), np.full(len(t), np.nan)
     with np.errstate(all="ignore"):
         weights = np.array(
             [1 / np.delete(times - own, i, axis=0).prod(axis=0) for i, own in enumerate(times)]
         )
         size = np.abs((weights * around).sum(axis=0)) / np.linalg.norm(weights, axis=0)
-    sizes[:-_ORDER] = np.where(stretch[:-_ORDER] == stretch[_ORDER:], size, np.nan)
+    sizes[:-_ORDER] = np.where(segment[:-_ORDER] == segment[_ORDER:], size, np.nan)
     sigma: Floats = run_means(sizes, np.flatnonzero(first)) * np.sqrt(np.pi / 2)
     return sigma

@@ -78,6 +78,6 @@ def test_the_demo_data_is_simulated_mixed_and_fits_its_scene():
     table = pd.read_parquet(folder / "intersection.parquet")
     tracks = prepare(table.drop(columns="lane"), read_scene(folder / "intersection.toml"))
     assert set(table["source"]) == {"simulated"}
-    assert 0.25 < (tracks.stretches["label"] == "AV").mean() < 0.4
+    assert 0.25 < (tracks.segments["label"] == "AV").mean() < 0.4
     assert set(tracks.rows["lane"].dropna()) == set(table["lane"].dropna())
     assert tracks.rows["stop_line_distance"].notna().mean() > 0.95

@@ -90,7 +90,7 @@ def test_crossing_traffic_means_red():
     assert set(rows.loc["left", "signal"].loc[7:24]) == {"red"}
 
 
-def test_each_of_two_stop_lines_governs_its_own_stretch_of_road():
+def test_each_of_two_stop_lines_governs_its_own_segment_of_road():
     lines = [StopLine(approach=name, line=((x, -2), (x, 2))) for name, x in (("A", 0), ("B", 200))]
     t = times(0, 30)
     me = derived(drive(1, t, 10 * t - 50 + 0j), scene=Scene(stop_lines=lines)).loc["1"]
