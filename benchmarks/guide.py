@@ -17,10 +17,10 @@ from svbrd.api.label import Labelling
 from svbrd.extraction.video.frames import frame_at
 from svbrd.trajectories.source import Source
 from svbrd.ui.label.page import LabelPage
-from svbrd.ui.label.sorter import EXAMPLES, Sorter
+from svbrd.ui.label.ranking import EXAMPLES, AppearanceRanking
 from svbrd.ui.render.clips import render
 from svbrd.ui.scene.editor import SceneEditor
-from svbrd.ui.server import PageServer
+from svbrd.ui.server import serving
 from tests.support import intersection
 from tests.support.browser import chromium, click_ground, settle, spot
 from tests.support.camera import Detector, film, write_mot
@@ -90,9 +90,9 @@ def label_some(tab, truth):
 
 
 def visit(browser, page, use, *args):
-    with PageServer(page) as server, browser.new_page() as tab:
+    with serving(page) as url, browser.new_page() as tab:
         tab.set_viewport_size({"width": 1366, "height": 768})
-        tab.goto(server.url)
+        tab.goto(url)
         settle(tab)
         use(tab, *args)
 
@@ -116,8 +116,8 @@ def main():
         boxed = video.with_suffix(".txt")
         extract(video, detections=boxed, scene=scene, out="tracks", on_clip=succeeded)
         labelling = Labelling("tracks")
-        with Sorter(labelling, "facebook/dinov2-small") as sorter:
-            page = LabelPage(labelling, sorter).page()
+        with AppearanceRanking(labelling, "facebook/dinov2-small") as ranking:
+            page = LabelPage(labelling, ranking).page()
             visit(browser, page, label_some, labels_of(FILMED, table, boxes))
 
     # The rules come from other clips, which need no pictures: the simulation labels them.

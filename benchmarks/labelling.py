@@ -17,7 +17,7 @@ from svbrd.api.label import Labelling
 from svbrd.extraction import store
 from svbrd.extraction.labels.appearance import likeness, load_embedding
 from svbrd.extraction.labels.file import read_rows
-from svbrd.ui.label.sorter import EMBEDDED_VIEWS, EXAMPLES
+from svbrd.ui.label.ranking import EMBEDDED_CROPS, EXAMPLES
 from tests.support import footage, intersection
 from tests.support.camera import Detector, film, write_mot
 
@@ -103,10 +103,10 @@ def embedded(seed, folder, embed):
     filmed = footage.write_clip(table, ROADS, video, fps=5, seed=seed)
     extract(video, detections=video.with_suffix(".txt"), scene=SCENE, out=out)
     labelling, truth = Labelling(out), true_ids(out, video.stem, filmed)
-    crops = labelling.crops[video.stem]
-    views = [vehicle.views[:EMBEDDED_VIEWS] for vehicle in labelling.vehicles]
-    crops.cut([view for some in views for view in some], lambda: False)
-    vectors = np.array([embed([crops.read(view) for view in some]).mean(axis=0) for some in views])
+    cache = labelling.caches[video.stem]
+    crops = [vehicle.crops[:EMBEDDED_CROPS] for vehicle in labelling.vehicles]
+    cache.cut([crop for some in crops for crop in some], lambda: False)
+    vectors = np.array([embed([cache.read(crop) for crop in some]).mean(axis=0) for some in crops])
     return vectors, np.array([truth[v.id].most_common(1)[0][0] in avs for v in labelling.vehicles])
 
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from svbrd.errors import InputError, suggest
 
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 # tomllib takes quadratic time and memory over a key with very many parts.
 _DEEP_KEY = re.compile(
     r"""(?:^|[{,\[])[ \t]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){16}""",
@@ -17,7 +18,7 @@ _DEEP_KEY = re.compile(
 )
 
 
-class Part(BaseModel):
+class TomlTable(BaseModel):
     """A table of such a file. Its keys may be in any case; an unknown key is an error."""
 
     model_config = ConfigDict(
@@ -28,6 +29,9 @@ class Part(BaseModel):
     @classmethod
     def _tidy(cls, given: object) -> object:
         return known_keys(given, list(cls.model_fields)) if isinstance(given, dict) else given
+
+
+Part = TomlTable
 
 
 def known_keys(given: dict[Any, Any], known: list[str]) -> dict[str, Any]:
@@ -44,6 +48,18 @@ def known_keys(given: dict[Any, Any], known: list[str]) -> dict[str, Any]:
     return tidy
 
 
+def decode(data: bytes) -> tuple[str, str]:
+    """A file's text, with \\n for each line's end, and the name of its encoding."""
+    from charset_normalizer import from_bytes
+
+    # Odd names must not make the library doubt valid UTF-8, which is what TOML prescribes.
+    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=3, preemptive_behaviour=False)
+    if not found:
+        raise UnicodeError
+    best = min(found, key=lambda match: match.encoding != "utf_8")
+    return re.sub(r"\r\n?", "\n", str(best)), best.encoding
+
+
 def read_toml(path: Path, what: str, most_bytes: int) -> dict[str, Any]:
     """A file's content, or one error that calls it a `what` and says why it cannot be read."""
     if not path.is_file():
@@ -51,11 +67,13 @@ def read_toml(path: Path, what: str, most_bytes: int) -> dict[str, Any]:
     try:
         if path.stat().st_size > most_bytes:
             raise ValueError(f"it is larger than {most_bytes / 1e6:g} MB")
-        text = path.read_text(json.detect_encoding(path.read_bytes()))
+        text, encoding = decode(path.read_bytes())
+        if encoding == "cp1252":
+            raise UnicodeError
         if _DEEP_KEY.search(text):
             raise RecursionError
         content = tomllib.loads(text)
-    except UnicodeDecodeError as error:
+    except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save the {what} as UTF-8.") from error
     except RecursionError as error:
         raise InputError(f"{path} is not a {what}: it is nested too deeply.") from error

@@ -1,5 +1,6 @@
 """Labelling the tracks of an output folder of `extract`."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -9,11 +10,18 @@ from typing import Literal
 
 from svbrd.errors import InputError, suggest
 from svbrd.extraction import store
-from svbrd.extraction.labels.crops import Crops, View, best_views
-from svbrd.extraction.labels.file import Row, changing, labels_path, new_row, notes, read_rows
+from svbrd.extraction.labels.crops import Crop, CropCache, best_crops
+from svbrd.extraction.labels.file import (
+    LabelRow,
+    editing_rows,
+    labels_path,
+    new_row,
+    notes,
+    read_rows,
+)
 from svbrd.extraction.labels.relabel import (
-    Aside,
     ClipTracks,
+    SetAsideLabel,
     attach_labels,
     labels_aside,
     recording_of,
@@ -25,14 +33,14 @@ from svbrd.trajectories.readers.labels import known_label
 from svbrd.trajectories.table import natural
 
 # Readers take "unsure" as no label. It keeps a track from being offered again.
-Choice = Literal["AV", "HDV", "unsure", ""]
+LabelChoice = Literal["AV", "HDV", "unsure", ""]
 
 
 @dataclass(frozen=True, slots=True)
-class Vehicle:
+class PicturedVehicle:
     recording: str
     id: str
-    views: list[View]  # the best first
+    crops: list[Crop]  # the best first
     image_size: tuple[int, int]
 
 
@@ -44,15 +52,14 @@ def finished_clips(folder: Path, patterns: Sequence[str] = ()) -> list[Clip]:
             f"There are no extracted clips in {folder}. Name the --out folder of `svbrd extract`."
         )
 
-    def matching(pattern: str) -> set[str]:
-        names = {c.name for c in clips if c.name == pattern or fnmatchcase(c.name, pattern)}
-        if not names:
+    wanted: dict[str, Clip] = {}
+    for pattern in patterns or ["*"]:
+        found = {c.name: c for c in clips if c.name == pattern or fnmatchcase(c.name, pattern)}
+        if not found:
             hint = suggest(pattern, (clip.name for clip in clips))
             raise InputError(f"{folder} has no clip named {pattern}.{hint}")
-        return names
-
-    wanted = set().union(*map(matching, patterns or ["*"]))
-    return sorted((clip for clip in clips if clip.name in wanted), key=lambda c: natural(c.name))
+        wanted |= found
+    return [wanted[name] for name in sorted(wanted, key=natural)]
 
 
 class Labelling:
@@ -61,36 +68,32 @@ class Labelling:
     def __init__(
         self, folder: AnyPath, clips: Sequence[str] = (), progress: Progress = silent
     ) -> None:
-        self.folder = Path(folder)
+        self.folder, self.path = Path(folder), labels_path(Path(folder))
         self._clips = {clip.name: clip for clip in finished_clips(self.folder, clips)}
         attach_labels(self.folder)
         self._tracks = lru_cache(maxsize=8)(lambda name: ClipTracks(self.folder, self._clips[name]))
         self._versions = {name: self._version(name) for name in self._clips}
-        self._read: tuple[object, list[Choice], list[Aside]] | None = None
-        self._positions: dict[str, dict[str, int]] = {}  # in `vehicles`, by recording and id
-        self.vehicles: list[Vehicle] = []
-        self.crops: dict[str, Crops] = {}
+        self._read: tuple[object, list[LabelChoice], list[SetAsideLabel]] | None = None
+        self.vehicles: list[PicturedVehicle] = []
+        self.caches: dict[str, CropCache] = {}
         self.unseen: dict[str, str] = {}  # why a clip's vehicles cannot be shown
         for done, clip in enumerate(self._clips.values(), start=1):
-            self._add(clip)
+            if clip.vehicles:
+                self._add(clip)
             progress("Reading clips", done, len(self._clips))
         if not self.vehicles:
             raise InputError(next(iter(self.unseen.values()), f"{folder} has no vehicles."))
 
-    @property
-    def path(self) -> Path:
-        return labels_path(self.folder)
-
-    def labels(self) -> list[Choice]:
+    def labels(self) -> list[LabelChoice]:
         """Each vehicle's label, as the file has it now."""
         return self._current()[0]
 
-    def aside(self) -> list[Aside]:
+    def aside(self) -> list[SetAsideLabel]:
         return self._current()[1]
 
-    def label(self, choices: Mapping[int, Choice]) -> None:
+    def label(self, choices: Mapping[int, LabelChoice]) -> None:
         """Save labels, by position in `vehicles`. An empty one takes a label back."""
-        with changing(self.folder) as rows:
+        with editing_rows(self.folder) as rows:
             named = self._by_vehicle(rows)
             for position, choice in choices.items():
                 vehicle = self.vehicles[position]
@@ -111,48 +114,40 @@ class Labelling:
         self._read = None
 
     def _add(self, clip: Clip) -> None:
-        if not clip.vehicles:
-            return
         boxes = store.tracked_boxes(self.folder, clip.name)
         try:
-            self.crops[clip.name] = Crops(self.folder, clip, boxes)
+            self.caches[clip.name] = CropCache(self.folder, clip, boxes)
         except InputError as error:
             self.unseen[clip.name] = str(error)
             return
         camera = store.clip_scene(self.folder, clip.name).camera
         assert camera is not None
-        views = best_views(boxes, camera.image_size)
-        for id in sorted(views, key=natural):
-            self._positions.setdefault(clip.name, {})[id] = len(self.vehicles)
-            self.vehicles.append(Vehicle(clip.name, id, views[id], camera.image_size))
+        crops = best_crops(boxes, camera.image_size)
+        size, ids = camera.image_size, sorted(crops, key=natural)
+        self.vehicles += [PicturedVehicle(clip.name, id, crops[id], size) for id in ids]
 
     def _version(self, name: str) -> object:
         """Changes as soon as the clip is extracted again."""
         clip = store.read_clip(self.folder, name)
         return clip and clip.recipe, _stamp(store.folder_of(self.folder, name) / "boxes.parquet")
 
-    def _by_vehicle(self, rows: list[Row]) -> dict[tuple[str, str], list[Row]]:
-        named: dict[tuple[str, str], list[Row]] = {}
+    def _by_vehicle(self, rows: list[LabelRow]) -> dict[tuple[str, str], list[LabelRow]]:
+        named = defaultdict(list)
         for row in rows:
-            named.setdefault((recording_of(self.folder, row), row["vehicle"]), []).append(row)
+            named[recording_of(self.folder, row), row["vehicle"]].append(row)
         return named
 
-    def _current(self) -> tuple[list[Choice], list[Aside]]:
-        read, stamp = self._read, _stamp(self.path)
+    def _current(self) -> tuple[list[LabelChoice], list[SetAsideLabel]]:
+        read, stamp = self._read, _stamp(labels_path(self.folder))
         if read is None or read[0] != stamp:
             rows = read_rows(self.folder)
-            named, labels = self._by_vehicle(rows), list[Choice]([""]) * len(self.vehicles)
-            for name, id in named:
-                positions = self._positions.get(name, {})
-                for each in [id] if id else positions:  # a row without one labels them all
-                    if each in positions:
-                        own = [*named.get((name, each), ()), *named.get((name, ""), ())]
-                        labels[positions[each]] = _choice(own)
-            read = self._read = stamp, labels, labels_aside(rows)
+            named = self._by_vehicle(rows)
+            own = (named[v.recording, v.id] + named[v.recording, ""] for v in self.vehicles)
+            read = self._read = stamp, list(map(_choice, own)), labels_aside(rows)
         return read[1:]
 
 
-def _choice(rows: list[Row]) -> Choice:
+def _choice(rows: list[LabelRow]) -> LabelChoice:
     """A vehicle's own label comes before that of its whole recording."""
     for row in rows:
         if label := known_label(row["label"]):

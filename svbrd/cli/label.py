@@ -27,7 +27,7 @@ def command(
     from svbrd.api.label import Labelling
     from svbrd.extraction.labels.relabel import aside_summary
     from svbrd.ui.label.page import LabelPage
-    from svbrd.ui.label.sorter import Sorter
+    from svbrd.ui.label.ranking import AppearanceRanking
 
     with progress_bars() as progress:
         labelling = Labelling(folder, clips or (), progress)
@@ -35,9 +35,9 @@ def command(
         err.print(f"Left out: {reason}", soft_wrap=True)
     if aside := labelling.aside():
         err.print(aside_summary(aside), soft_wrap=True)
-    with Sorter(labelling, None if no_sort else embedding) as sorter:
-        out.print(f"{len(labelling.vehicles):,} vehicles. {sorter.status}", soft_wrap=True)
-        pages.show(LabelPage(labelling, sorter).page(), port, no_browser)
+    with AppearanceRanking(labelling, None if no_sort else embedding) as ranking:
+        out.print(f"{len(labelling.vehicles):,} vehicles. {ranking.status}", soft_wrap=True)
+        pages.show(LabelPage(labelling, ranking).page(), port, no_browser)
     counts = Counter(labelling.labels())
     listed = ", ".join(f"{counts[label]:,} {label}" for label in ("AV", "HDV", "unsure"))
     out.print(f"{listed} and {counts['']:,} unlabelled, in {labelling.path}.", soft_wrap=True)

@@ -26,13 +26,13 @@ Clips = Annotated[
 
 
 def show(page: "Page", port: int, no_browser: bool) -> None:
-    from svbrd.ui.server import PageServer
+    from svbrd.ui.server import serving
 
-    with PageServer(page, port) as server, suppress(KeyboardInterrupt):
-        out.print(f"The page is at {server.url}", soft_wrap=True)
+    with serving(page, port) as url, suppress(KeyboardInterrupt):
+        out.print(f"The page is at {url}", soft_wrap=True)
         out.print("Press Done there, or Ctrl-C here, to finish.")
         if not no_browser:
             # Some browsers return only when they are closed.
-            threading.Thread(target=webbrowser.open, args=(server.url,), daemon=True).start()
-        while not server.finished.wait(0.5):  # on Windows, an endless wait is deaf to Ctrl-C
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        while not page.done.wait(0.5):  # on Windows, an endless wait is deaf to Ctrl-C
             pass

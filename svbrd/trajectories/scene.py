@@ -18,7 +18,7 @@ from pydantic import (
 
 from svbrd.errors import InputError, suggest
 from svbrd.files import replacing
-from svbrd.toml_files import Part, assignments, inline, read_toml
+from svbrd.toml_files import TomlTable, read_toml
 
 MAX_BYTES = 1_000_000
 MAX_PARTS = 1_000  # lanes, stop lines or calibration points; and corners of one polygon
@@ -38,20 +38,20 @@ _Name = Annotated[str, Field(min_length=1, max_length=200)]
 Point = Annotated[tuple[_Coordinate, _Coordinate], _PAIR]
 
 
-class _Part(Part):
+class _SceneTable(TomlTable):
     model_config = ConfigDict(str_strip_whitespace=True)
 
 
-class Camera(_Part):
+class Camera(_SceneTable):
     image_size: Annotated[tuple[_Pixels, _Pixels], _PAIR]  # width and height
 
 
-class CalibrationPoint(_Part):
+class CalibrationPoint(_SceneTable):
     pixel: Point
     world: Point  # metres on the ground
 
 
-class Calibration(_Part):
+class Calibration(_SceneTable):
     points: tuple[CalibrationPoint, ...] = Field(max_length=MAX_PARTS)
 
     @model_validator(mode="after")
@@ -61,7 +61,7 @@ class Calibration(_Part):
         return self
 
 
-class Lane(_Part):
+class Lane(_SceneTable):
     name: _Name
     approach: Annotated[str | None, AfterValidator(lambda name: name or None)] = None
     polygon: tuple[Point, ...] = Field(max_length=MAX_PARTS)
@@ -83,7 +83,7 @@ class Lane(_Part):
         return corners
 
 
-class StopLine(_Part):
+class StopLine(_SceneTable):
     approach: _Name
     line: Annotated[tuple[Point, Point], _PAIR]
 
@@ -94,7 +94,7 @@ class StopLine(_Part):
         return self
 
 
-class Scene(_Part):
+class Scene(_SceneTable):
     camera: Camera | None = None
     calibration: Calibration | None = None
     lanes: tuple[Lane, ...] = Field((), max_length=MAX_PARTS)
@@ -156,15 +156,12 @@ def _places(content: Any, steps: Iterable[int | str]) -> list[str]:
 
 def write_scene(scene: Scene, path: Path) -> None:
     """Write a file that reads back as the same scene. It appears whole or not at all."""
+    import tomlkit
 
-    def table(header: str, part: _Part) -> str:
-        return "\n".join([header, *assignments(part.model_dump())])
-
-    tables = [table("[camera]", scene.camera)] if scene.camera else []
-    if scene.calibration:
-        points = "".join(f"  {inline(p.model_dump())},\n" for p in scene.calibration.points)
-        tables.append(f"[calibration]\npoints = [\n{points}]")
-    tables += [table("[[lanes]]", lane) for lane in scene.lanes]
-    tables += [table("[[stop_lines]]", line) for line in scene.stop_lines]
+    content = scene.model_dump(exclude_defaults=True) or {"lanes": []}
+    if scene.calibration:  # a point a line
+        points = tomlkit.array().multiline(True)
+        points.extend(content["calibration"]["points"])
+        content["calibration"]["points"] = points
     with replacing(path) as scratch:
-        scratch.write_text("\n\n".join(tables or ["lanes = []"]) + "\n", encoding="utf-8")
+        scratch.write_text(tomlkit.dumps(content), encoding="utf-8")

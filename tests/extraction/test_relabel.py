@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svbrd.extraction.labels.anchors import Anchor, Tracked
+from svbrd.extraction.labels.anchors import LabelAnchor, TrackedBoxes
 from svbrd.extraction.labels.file import read_rows
 from svbrd.trajectories.source import load
 from tests.support.camera import EDGES, Detector, write_mot
@@ -108,9 +108,9 @@ def track(vehicle, lefts):
     ],
 )
 def test_no_other_vehicle_matches_an_anchor(lefts, follows):
-    old = Tracked(pd.concat([track(1, np.arange(60) * 10), track(2, np.arange(60) * 10 + 20)]))
-    anchor = Anchor.parse(str(Anchor("", "", "", old.anchor_boxes("1"))))
-    assert bool(Tracked(track(7, lefts)).matches(anchor)) == follows
+    old = TrackedBoxes(pd.concat([track(1, np.arange(60) * 10), track(2, np.arange(60) * 10 + 20)]))
+    anchor = LabelAnchor.parse(str(LabelAnchor("", "", "", old.anchor_boxes("1"))))
+    assert bool(TrackedBoxes(track(7, lefts)).matches(anchor)) == follows
 
 
 def test_a_kill_at_any_write_leaves_no_label_on_another_vehicle(cli, labelled, monkeypatch):

@@ -92,12 +92,16 @@ def test_a_mistake_is_named_with_its_place(old, new, message):
     assert "\n" not in str(refusal.value)
 
 
-def test_a_file_that_is_absent_or_not_utf8_says_so():
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le"])
+def test_a_name_reads_the_same_in_any_usual_encoding(encoding):
+    assert read(CLEAN.replace("EB-1", "Straße"), encoding).lanes[0].name == "Straße"
+
+
+def test_a_file_that_is_absent_or_not_text_says_so():
     with pytest.raises(InputError, match="There is no scene file"):
         read_scene(Path("absent.toml"))
     with pytest.raises(InputError, match="Save the scene file as UTF-8"):
-        read(CLEAN + "# Straße\n", "latin-1")
-    assert read(CLEAN, "utf-16") == read(CLEAN)
+        read("\x81\x8d\x90", "latin-1")
 
 
 def test_a_whole_scene_and_an_empty_one_round_trip():

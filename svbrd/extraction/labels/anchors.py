@@ -25,7 +25,7 @@ _TEXT = re.compile(rf"v1/(\w*)/(\w*)/(\w*)/({_SAMPLE}(?:\|{_SAMPLE}){{0,99}})")
 
 
 @dataclass(frozen=True)
-class Anchor:
+class LabelAnchor:
     video: str  # a digest of the video; empty for boxes that came without one
     tracks: str  # a digest of the extraction that the row's vehicle id belongs to
     row: str  # a digest of the row's recording and vehicle, which shows when a person edits them
@@ -35,9 +35,9 @@ class Anchor:
         return f"v1/{self.video}/{self.tracks}/{self.row}/{self.boxes}"
 
     @staticmethod
-    def parse(text: str) -> "Anchor | None":
+    def parse(text: str) -> "LabelAnchor | None":
         found = _TEXT.fullmatch(text)
-        return Anchor(*found.groups()) if found else None
+        return LabelAnchor(*found.groups()) if found else None
 
     @property
     def samples(self) -> Floats:
@@ -48,7 +48,7 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:10]
 
 
-class Tracked:
+class TrackedBoxes:
     """One extraction's tracked boxes, looked up by vehicle and by time."""
 
     def __init__(self, boxes: pd.DataFrame) -> None:
@@ -84,7 +84,7 @@ class Tracked:
             samples.append(f"{self._t[row]:.2f} {edge_text} {(1 + rival) / 2:.2f}")
         return "|".join(samples)
 
-    def matches(self, anchor: Anchor) -> dict[str, tuple[float, float]]:
+    def matches(self, anchor: LabelAnchor) -> dict[str, tuple[float, float]]:
         """The tracks that keep to the anchor, each with the first and last time that it does."""
         samples = anchor.samples
         samples = samples[(samples[:, 3:5] > samples[:, 1:3]).all(axis=1)]

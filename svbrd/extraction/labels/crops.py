@@ -21,7 +21,7 @@ from svbrd.trajectories.arrays import Floats, Ints
 with needs_extra("video"):
     import cv2
 
-VIEWS = 4  # crops of a track, each from its own part of the pass
+_CROPS = 4  # of a track, each from its own part of the pass
 # Shares of the box's size. A detector's box may leave out what stands on the roof.
 _MARGIN = np.array([-0.12, -0.25, 0.12, 0.1])
 _LONGEST = 448  # px
@@ -29,14 +29,16 @@ _SEEK_COST = 5.0  # seconds of video that can be decoded in the time of one seek
 
 
 @dataclass(frozen=True, slots=True)
-class View:
+class Crop:
+    """The part of one frame that shows a vehicle."""
+
     frame: int
     t: float
     box: tuple[float, ...]  # left, top, right and bottom
     region: Region  # the box with its margin
 
 
-def best_views(boxes: pd.DataFrame, image_size: tuple[int, int]) -> dict[str, list[View]]:
+def best_crops(boxes: pd.DataFrame, image_size: tuple[int, int]) -> dict[str, list[Crop]]:
     """For each measured track, its largest and clearest boxes, the best first."""
     frames = boxes.groupby(boxes["t"] // 0.3)["frame"].transform("first")
     seen = boxes[(boxes["frame"] == frames) | ~boxes["vehicle"].duplicated()].reset_index(drop=True)
@@ -49,7 +51,7 @@ def best_views(boxes: pd.DataFrame, image_size: tuple[int, int]) -> dict[str, li
     moved = np.abs(edges - by_vehicle.transform("first").to_numpy()).sum(axis=1)
     whole = pd.Series(moved).groupby(seen["vehicle"]).transform("max").to_numpy() + 1
     seen = seen.assign(
-        quality=size_of(edges) * np.sqrt(seen["score"]) * clear, part=VIEWS * moved // whole
+        quality=size_of(edges) * np.sqrt(seen["score"]) * clear, part=_CROPS * moved // whole
     )
     ranked = seen[seen["rejected"].isna()].sort_values("quality", ascending=False, kind="stable")
     best = ranked.drop_duplicates(["vehicle", "part"])
@@ -57,12 +59,12 @@ def best_views(boxes: pd.DataFrame, image_size: tuple[int, int]) -> dict[str, li
     regions = (edges + _MARGIN * size_of(edges)[:, None]).round().astype(int)
     regions = regions.clip([0, 0, 1, 1], np.tile(image_size, 2) - [1, 1, 0, 0])
     regions[:, 2:] = np.maximum(regions[:, 2:], regions[:, :2] + 1)
-    views = defaultdict(list)
+    crops = defaultdict(list)
     for vehicle, frame, t, box, region in zip(
         best["vehicle"], best["frame"], best["t"], edges.tolist(), regions.tolist(), strict=True
     ):
-        views[vehicle].append(View(frame, t, tuple(box), tuple(region)))
-    return dict(views)
+        crops[vehicle].append(Crop(frame, t, tuple(box), tuple(region)))
+    return dict(crops)
 
 
 def _hidden(frame: Ints, edges: Floats) -> Floats:
@@ -102,52 +104,52 @@ def clock_pace(clip: Clip, boxes: pd.DataFrame) -> float:
     return float(pace) if pace and abs(pace - 1) > 5e-4 else 1.0
 
 
-class Crops:
+class CropCache:
     """A clip's crops. Each is cut once, and outlives the ids of the extraction that chose it."""
 
     def __init__(self, out: Path, clip: Clip, boxes: pd.DataFrame) -> None:
         self._video, self._clip, self._pace = source_video(clip), clip, clock_pace(clip, boxes)
         self._folder = store.folder_of(out, clip.name) / "crops"
 
-    def path(self, view: View) -> Path:
-        name = digest(f"{self._clip.content} {view.region}".encode())
-        return self._folder / f"{view.frame}-{name}.jpg"
+    def path(self, crop: Crop) -> Path:
+        name = digest(f"{self._clip.content} {crop.region}".encode())
+        return self._folder / f"{crop.frame}-{name}.jpg"
 
-    def frame(self, view: View) -> Picture:
-        return frame_at(self._video, view.t / self._pace)
+    def frame(self, crop: Crop) -> Picture:
+        return frame_at(self._video, crop.t / self._pace)
 
-    def read(self, view: View) -> bytes:
-        if not self.path(view).is_file():
-            self._write(view, self.frame(view))
-        return self.path(view).read_bytes()
+    def read(self, crop: Crop) -> bytes:
+        if not self.path(crop).is_file():
+            self._write(crop, self.frame(crop))
+        return self.path(crop).read_bytes()
 
-    def cut(self, views: Sequence[View], stopped: Callable[[], bool]) -> None:
+    def cut(self, crops: Sequence[Crop], stopped: Callable[[], bool]) -> None:
         """Cut those that are missing: by seeking if they are few, or else in one pass."""
         wanted = defaultdict(list)
-        for view in views:
-            if not self.path(view).is_file():
-                wanted[view.frame].append(view)
+        for crop in crops:
+            if not self.path(crop).is_file():
+                wanted[crop.frame].append(crop)
         if len(wanted) * _SEEK_COST <= self._clip.seconds:
-            for view in (view for frame in sorted(wanted) for view in wanted[frame]):
+            for crop in (crop for frame in sorted(wanted) for crop in wanted[frame]):
                 if not stopped():
-                    self.read(view)
+                    self.read(crop)
             return
         for frame in read_frames(self._video, 1):
             if here := wanted.pop(frame.number, None):
                 picture = frame.bgr()
-                for view in here:
-                    self._write(view, picture)
+                for crop in here:
+                    self._write(crop, picture)
             if not wanted or stopped():
                 return
 
-    def _write(self, view: View, picture: Picture) -> None:
-        left, top, right, bottom = view.region
-        crop: Any = picture[top:bottom, left:right]
-        if (shrink := _LONGEST / max(crop.shape)) < 1:
-            size = [max(round(side * shrink), 1) for side in crop.shape[1::-1]]
-            crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
-        with replacing(self.path(view)) as scratch:
-            scratch.write_bytes(jpeg(crop))
+    def _write(self, crop: Crop, picture: Picture) -> None:
+        left, top, right, bottom = crop.region
+        part: Any = picture[top:bottom, left:right]
+        if (shrink := _LONGEST / max(part.shape)) < 1:
+            size = [max(round(side * shrink), 1) for side in part.shape[1::-1]]
+            part = cv2.resize(part, size, interpolation=cv2.INTER_AREA)
+        with replacing(self.path(crop)) as scratch:
+            scratch.write_bytes(jpeg(part))
 
 
 def jpeg(picture: Any) -> bytes:

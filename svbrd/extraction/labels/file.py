@@ -16,7 +16,7 @@ from svbrd.trajectories.writers import write_csv
 # A row that is set aside has no vehicle and no label, so nothing reads it. Its label waits in
 # `aside`. One file thus holds every label, and a label moves in one atomic write.
 COLUMNS = ("recording", "vehicle", "label", "aside", "aside_because", "anchor")
-Row = dict[str, str]  # has all of COLUMNS, and the columns that a person added
+LabelRow = dict[str, str]  # has all of COLUMNS, and the columns that a person added
 
 
 def labels_path(out: Path) -> Path:
@@ -24,7 +24,7 @@ def labels_path(out: Path) -> Path:
     return next(out.glob("[lL][aA][bB][eE][lL][sS].[cC][sS][vV]"), out / LABELS_FILE)
 
 
-def read_rows(out: Path) -> list[Row]:
+def read_rows(out: Path) -> list[LabelRow]:
     path = labels_path(out)
     if not path.exists() or not path.read_bytes().strip():
         return []
@@ -40,7 +40,7 @@ def read_rows(out: Path) -> list[Row]:
 
 
 @contextmanager
-def changing(out: Path) -> Iterator[list[Row]]:
+def editing_rows(out: Path) -> Iterator[list[LabelRow]]:
     """The rows as they are on disk now. They are written back if the block changes them."""
     with needs_extra("video"):
         from filelock import FileLock
@@ -53,16 +53,16 @@ def changing(out: Path) -> Iterator[list[Row]]:
             _write(out, rows, [*(before or rows)[0]])
 
 
-def new_row(**cells: str) -> Row:
+def new_row(**cells: str) -> LabelRow:
     return dict.fromkeys(COLUMNS, "") | cells
 
 
-def notes(row: Row) -> Row:
+def notes(row: LabelRow) -> LabelRow:
     """What a person wrote in columns of their own."""
     return {name: text for name, text in row.items() if text and name not in COLUMNS}
 
 
-def _write(out: Path, rows: list[Row], columns: list[str]) -> None:
+def _write(out: Path, rows: list[LabelRow], columns: list[str]) -> None:
     path, columns = labels_path(out), sorted(columns, key=lambda name: name == "anchor")
     typed = path.read_bytes() if path.exists() else b""
     if typed and typed.partition(b"\n")[0].strip() != ",".join(columns).encode():

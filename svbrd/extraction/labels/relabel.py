@@ -13,8 +13,8 @@ from pathlib import Path
 import pandas as pd
 
 from svbrd.extraction import store
-from svbrd.extraction.labels.anchors import Anchor, Tracked, digest
-from svbrd.extraction.labels.file import Row, changing, labels_path, notes
+from svbrd.extraction.labels.anchors import LabelAnchor, TrackedBoxes, digest
+from svbrd.extraction.labels.file import LabelRow, editing_rows, labels_path, notes
 from svbrd.extraction.store import Clip
 from svbrd.trajectories.readers.labels import known_label
 
@@ -23,12 +23,15 @@ _LEAST_SHARE = 1 / 3  # of a new track's duration that the labelled one must acc
 
 
 @dataclass(frozen=True)
-class Aside:
+class SetAsideLabel:
     """A label that is kept in `labels.csv` but is on no vehicle."""
 
     recording: str
     label: str
     reason: str
+
+
+Aside = SetAsideLabel
 
 
 class ClipTracks:
@@ -37,14 +40,14 @@ class ClipTracks:
     def __init__(self, out: Path, clip: Clip) -> None:
         self.name, self.video = clip.name, clip.content[:10] if clip.video else ""
         self.boxes = store.tracked_boxes(out, clip.name)
-        self.tracked = Tracked(self.boxes)
+        self.tracked = TrackedBoxes(self.boxes)
         self.rejected = dict(self.boxes.groupby("vehicle")["rejected"].first().dropna().items())
 
-    def put(self, row: Row, vehicle: str, anchor: Anchor | None = None) -> None:
+    def put(self, row: LabelRow, vehicle: str, anchor: LabelAnchor | None = None) -> None:
         """Give the row to this vehicle. Its first anchor stays, so that a label cannot drift."""
         boxes = anchor.boxes if anchor else self.tracked.anchor_boxes(vehicle)
         video = self.video or (anchor.video if anchor else "")
-        stamp = Anchor(video, self.tracked.digest, _row_digest(self.name, vehicle), boxes)
+        stamp = LabelAnchor(video, self.tracked.digest, _row_digest(self.name, vehicle), boxes)
         label = row["label"] or row["aside"]
         row.update(vehicle=vehicle, label=label, aside="", aside_because="", anchor=str(stamp))
 
@@ -53,13 +56,13 @@ def set_labels_aside(out: Path, name: str, tracked: pd.DataFrame) -> None:
     """Call before any file of the clip is replaced by those of the `tracked` boxes."""
     if not labels_path(out).exists():
         return
-    with changing(out) as rows:
+    with editing_rows(out) as rows:
         own = _by_clip(out, rows).get(name, [])
         if not own:
             return
-        clip, coming = store.read_clip(out, name), Tracked(tracked).digest
-        if clip and clip.recipe and _has_boxes(out, name):
-            _anchor_typed(own, ClipTracks(out, clip))
+        coming = TrackedBoxes(tracked).digest
+        if clip := _finished(out, name):
+            _anchor_typed(own, clip)
         for row in own:
             anchor = _anchor_of(row, name)
             if row["vehicle"] and not anchor:
@@ -69,23 +72,24 @@ def set_labels_aside(out: Path, name: str, tracked: pd.DataFrame) -> None:
                 _set_aside(row, _UNFINISHED)
 
 
-def attach_labels(out: Path, names: Collection[str] | None = None) -> list[Aside]:
+def attach_labels(out: Path, names: Collection[str] | None = None) -> list[SetAsideLabel]:
     """Put the labels of these finished clips, or of all, on their vehicles; list those left."""
     if not labels_path(out).exists():
         return []
-    with changing(out) as rows:
+    with editing_rows(out) as rows:
         for name, own in _by_clip(out, rows).items():
-            clip = store.read_clip(out, name) if names is None or name in names else None
-            if clip and clip.recipe and _has_boxes(out, name):
-                _attach(rows, own, ClipTracks(out, clip))
+            if (names is None or name in names) and (clip := _finished(out, name)):
+                _attach(rows, own, clip)
         return labels_aside(rows)
 
 
-def labels_aside(rows: Sequence[Row]) -> list[Aside]:
-    return [Aside(r["recording"], r["aside"], r["aside_because"]) for r in rows if _is_aside(r)]
+def labels_aside(rows: Sequence[LabelRow]) -> list[SetAsideLabel]:
+    return [
+        SetAsideLabel(r["recording"], r["aside"], r["aside_because"]) for r in rows if _is_aside(r)
+    ]
 
 
-def aside_summary(aside: Sequence[Aside]) -> str:
+def aside_summary(aside: Sequence[SetAsideLabel]) -> str:
     many, label = len(aside) > 1, aside[0].label or "a note"
     return (
         f"{len(aside):,} label{'s are' if many else ' is'} on no vehicle, and kept in the 'aside' "
@@ -94,7 +98,7 @@ def aside_summary(aside: Sequence[Aside]) -> str:
     )
 
 
-def recording_of(out: Path, row: Row) -> str:
+def recording_of(out: Path, row: LabelRow) -> str:
     """The clip's name, if the row has the longer forms that readers accept: `out/clip.parquet`."""
     *folders, name = row["recording"].split("/")
     if folders and tuple(folders) != out.absolute().parts[-len(folders) :]:
@@ -102,7 +106,7 @@ def recording_of(out: Path, row: Row) -> str:
     return name.removesuffix(".parquet")
 
 
-def _by_clip(out: Path, rows: list[Row]) -> dict[str, list[Row]]:
+def _by_clip(out: Path, rows: list[LabelRow]) -> dict[str, list[LabelRow]]:
     """The rows that are about one vehicle. One that names no recording gets a row for each."""
     clips = defaultdict(list)
     for row in rows:
@@ -110,7 +114,7 @@ def _by_clip(out: Path, rows: list[Row]) -> dict[str, list[Row]]:
             clips[recording_of(out, row)].append(row)
     everywhere = [row for row in rows if row["vehicle"] and not row["recording"]]
     for clip in store.read_clips(out) if everywhere else []:
-        there = ClipTracks(out, clip).tracked.rows if _has_boxes(out, clip.name) else {}
+        there = tracks.tracked.rows if (tracks := _finished(out, clip.name)) else {}
         named = {row["vehicle"] for row in clips[clip.name] if row["label"]}
         for row in everywhere:
             if row["vehicle"] in there and row["vehicle"] not in named:
@@ -125,10 +129,10 @@ def _by_clip(out: Path, rows: list[Row]) -> dict[str, list[Row]]:
     return clips
 
 
-def _attach(rows: list[Row], own: list[Row], clip: ClipTracks) -> None:
+def _attach(rows: list[LabelRow], own: list[LabelRow], clip: ClipTracks) -> None:
     _anchor_typed(own, clip)
-    held: dict[str, list[Row]] = defaultdict(list)
-    claims: dict[str, list[tuple[Row, Anchor, tuple[float, float]]]] = defaultdict(list)
+    held: dict[str, list[LabelRow]] = defaultdict(list)
+    claims: dict[str, list[tuple[LabelRow, LabelAnchor, tuple[float, float]]]] = defaultdict(list)
     for row in own:
         anchor = _anchor_of(row, clip.name)
         if row["vehicle"] and (not anchor or anchor.tracks == clip.tracked.digest):
@@ -140,7 +144,7 @@ def _attach(rows: list[Row], own: list[Row], clip: ClipTracks) -> None:
             for vehicle, span in clip.tracked.matches(anchor).items():
                 claims[vehicle].append((row, anchor, span))
 
-    moved: dict[int, list[Row]] = {}
+    moved: dict[int, list[LabelRow]] = {}
     for vehicle, claimants in claims.items():
         labels = {row["aside"] for row, *_ in claimants} | {row["label"] for row in held[vehicle]}
         doubt = _doubt(clip, vehicle, labels, [span for *_, span in claimants])
@@ -172,16 +176,16 @@ def _doubt(
     return None
 
 
-def _anchor_typed(rows: list[Row], clip: ClipTracks) -> None:
+def _anchor_typed(rows: list[LabelRow], clip: ClipTracks) -> None:
     """A vehicle that a person typed is one of the extraction that is on disk."""
     for row in rows:
         if row["vehicle"] in clip.tracked.rows and not _anchor_of(row, clip.name):
             clip.put(row, row["vehicle"])
 
 
-def _anchor_of(row: Row, name: str) -> Anchor | None:
+def _anchor_of(row: LabelRow, name: str) -> LabelAnchor | None:
     """None also if a person has since given the row to another vehicle."""
-    anchor = Anchor.parse(row["anchor"])
+    anchor = LabelAnchor.parse(row["anchor"])
     if not anchor or not row["vehicle"]:
         return anchor
     edited = row["aside_because"] or anchor.row != _row_digest(name, row["vehicle"])
@@ -192,18 +196,19 @@ def _row_digest(name: str, vehicle: str) -> str:
     return digest(f"{name}/{vehicle}".encode())
 
 
-def _set_aside(row: Row, reason: str) -> None:
+def _set_aside(row: LabelRow, reason: str) -> None:
     row.update(vehicle="", label="", aside=row["label"] or row["aside"], aside_because=reason)
 
 
-def _is_aside(row: Row) -> bool:
+def _is_aside(row: LabelRow) -> bool:
     return bool(row["aside_because"] and not row["vehicle"] and not row["label"])
 
 
-def _says_the_same(row: Row, other: Row) -> bool:
+def _says_the_same(row: LabelRow, other: LabelRow) -> bool:
     same = (row["label"], notes(row)) == (other["label"], notes(other))
     return same and row["anchor"] == other["anchor"]
 
 
-def _has_boxes(out: Path, name: str) -> bool:
-    return (store.folder_of(out, name) / "boxes.parquet").is_file()
+def _finished(out: Path, name: str) -> ClipTracks | None:
+    clip, boxes = store.read_clip(out, name), store.folder_of(out, name) / "boxes.parquet"
+    return ClipTracks(out, clip) if clip and clip.recipe and boxes.is_file() else None

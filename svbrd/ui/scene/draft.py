@@ -25,47 +25,47 @@ from svbrd.ui.scene.positions import (
 )
 
 _Text = Annotated[str, Field(max_length=200)]
-_MOST_MARKS = 200
+_MOST_POINTS = 200
 _FARTHEST = 10_000.0  # m
-Size = tuple[int, int]
+ImageSize = tuple[int, int]
 
 
-class Mark(BaseModel):
+class DraftPoint(BaseModel):
     pixel: Point
     text: _Text = ""  # its place on the ground, as typed
 
 
-class Corner(BaseModel):
+class DraftCorner(BaseModel):
     at: Point
     on_ground: bool = False  # whether `at` is metres and not pixels
 
 
-class Shape(BaseModel):
+class DraftShape(BaseModel):
     kind: Literal["lane", "stop"]
     name: _Text = ""
     approach: _Text = ""
-    corners: list[Corner] = Field(min_length=2, max_length=MAX_PARTS)
+    corners: list[DraftCorner] = Field(min_length=2, max_length=MAX_PARTS)
 
 
-class Draft(BaseModel):
+class SceneDraft(BaseModel):
     mode: Literal["metres", "degrees", "rectangle"] = "rectangle"
     sides: tuple[_Text, _Text] = ("", "")  # from corner 1 to 2, and from 2 to 3
-    marks: list[Mark] = Field(default=[], max_length=_MOST_MARKS)
-    shapes: list[Shape] = Field(default=[], max_length=2 * MAX_PARTS)
+    points: list[DraftPoint] = Field(default=[], max_length=_MOST_POINTS)
+    shapes: list[DraftShape] = Field(default=[], max_length=2 * MAX_PARTS)
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """What a draft's marks come to. `fit` uses those that have a position."""
+class DraftFit:
+    """What a draft's points come to. `fit` uses those that have a position."""
 
-    world: Floats  # NaN for a mark without one
-    errors: dict[int, str]  # what is wrong with a mark's text
+    world: Floats  # NaN for a point without one
+    errors: dict[int, str]  # what is wrong with a point's text
     fit: Homography | None
     problem: str | None  # why the calibration cannot be saved
 
 
-def fit_marks(draft: Draft, size: Size) -> Fitted:
-    pixels = np.array([mark.pixel for mark in draft.marks]).reshape(-1, 2)
+def fit_points(draft: SceneDraft, size: ImageSize) -> DraftFit:
+    pixels = np.array([point.pixel for point in draft.points]).reshape(-1, 2)
     world, errors, fit = np.full_like(pixels, np.nan), dict[int, str](), None
     try:
         if draft.mode == "rectangle":
@@ -82,7 +82,7 @@ def fit_marks(draft: Draft, size: Size) -> Fitted:
             problem = "These places are a mirror image of the picture. Latitude comes first."
     except InputError as error:
         problem = str(error)
-    return Fitted(world, errors, fit, problem)
+    return DraftFit(world, errors, fit, problem)
 
 
 def is_mirrored(fit: Homography) -> bool:
@@ -90,20 +90,20 @@ def is_mirrored(fit: Homography) -> bool:
     return bool(np.linalg.det(fit.matrix) > 0)
 
 
-def ground_corners(shape: Shape, fit: Homography) -> Floats:
+def ground_corners(shape: DraftShape, fit: Homography) -> Floats:
     """Metres; NaN for a corner beyond the horizon."""
     at = np.array([corner.at for corner in shape.corners])
     on_ground = np.array([[corner.on_ground] for corner in shape.corners])
     return np.where(on_ground, at, fit.to_ground(at).round(3) + 0.0)
 
 
-def to_scene(draft: Draft, size: Size, fitted: Fitted) -> Scene:
+def to_scene(draft: SceneDraft, size: ImageSize, fitted: DraftFit) -> Scene:
     """The scene, or an `InputError` that says what is left to do."""
     if fitted.problem or not fitted.fit:
         raise InputError(fitted.problem)
     points = [
-        {"pixel": mark.pixel, "world": world}
-        for mark, world in zip(draft.marks, fitted.world.tolist(), strict=True)
+        {"pixel": point.pixel, "world": world}
+        for point, world in zip(draft.points, fitted.world.tolist(), strict=True)
     ]
     lanes, lines = list[object](), list[object]()
     for shape in draft.shapes:
@@ -125,45 +125,48 @@ def to_scene(draft: Draft, size: Size, fitted: Fitted) -> Scene:
     return parse_scene({"camera": {"image_size": size}, **content}, "In the scene")
 
 
-def from_scene(scene: Scene, size: Size, degrees: Sequence[str] = ()) -> Draft:
+def from_scene(scene: Scene, size: ImageSize, degrees: Sequence[str] = ()) -> SceneDraft:
     """The draft that `to_scene` turns back into this scene. `degrees` are its points as typed."""
-    points = scene.calibration.points if scene.calibration else ()
-    if len(points) > _MOST_MARKS:
-        raise InputError(f"The scene has {len(points)} points, and {_MOST_MARKS} is the most.")
-    marks = [Mark(pixel=point.pixel, text=as_typed(point.world)) for point in points]
-    draft = Draft(mode="metres" if points or scene.lanes else "rectangle", marks=marks)
-    world = np.array([point.world for point in points])
+    given = scene.calibration.points if scene.calibration else ()
+    if len(given) > _MOST_POINTS:
+        raise InputError(f"The scene has {len(given)} points, and {_MOST_POINTS} is the most.")
+    points = [DraftPoint(pixel=point.pixel, text=as_typed(point.world)) for point in given]
+    draft = SceneDraft(mode="metres" if given or scene.lanes else "rectangle", points=points)
+    world = np.array([point.world for point in given])
     others = []
-    if points and len(degrees) == len(points):
-        typed = [Mark(pixel=p.pixel, text=text) for p, text in zip(points, degrees, strict=True)]
-        others.append(Draft(mode="degrees", marks=typed))
-    if len(points) == 4:
+    if given and len(degrees) == len(given):
+        typed = [
+            DraftPoint(pixel=p.pixel, text=text) for p, text in zip(given, degrees, strict=True)
+        ]
+        others.append(SceneDraft(mode="degrees", points=typed))
+    if len(given) == 4:
         length, width = np.abs(world[2])
-        others.append(Draft(sides=(f"{length:.10g}", f"{width:.10g}"), marks=marks))
+        others.append(SceneDraft(sides=(f"{length:.10g}", f"{width:.10g}"), points=points))
     # The file's metres are what counts, so another form is used only if it still gives them.
     for other in others[::-1]:
-        if np.allclose(fit_marks(other, size).world, world, rtol=0, atol=0.002):
+        if np.allclose(fit_points(other, size).world, world, rtol=0, atol=0.002):
             draft = other
-    fit = fit_marks(draft, size).fit
+    fit = fit_points(draft, size).fit
 
-    def corners(ground: tuple[tuple[float, float], ...]) -> list[Corner]:
+    def corners(ground: tuple[tuple[float, float], ...]) -> list[DraftCorner]:
         pixels = fit.to_pixels(np.array(ground)) if fit else np.full((1, 2), np.nan)
         if ((pixels >= -0.5) & (pixels <= np.add(size, 0.5))).all():
-            return [Corner(at=pixel) for pixel in pixels.tolist()]
-        return [Corner(at=corner, on_ground=True) for corner in ground]
+            return [DraftCorner(at=pixel) for pixel in pixels.tolist()]
+        return [DraftCorner(at=corner, on_ground=True) for corner in ground]
 
-    draft.shapes = [
-        Shape(kind="lane", name=one.name, approach=one.approach or "", corners=corners(one.polygon))
-        for one in scene.lanes
-    ] + [Shape(kind="stop", approach=s.approach, corners=corners(s.line)) for s in scene.stop_lines]
+    for lane in scene.lanes:
+        names = {"name": lane.name, "approach": lane.approach or ""}
+        draft.shapes.append(DraftShape(kind="lane", corners=corners(lane.polygon), **names))
+    for s in scene.stop_lines:
+        draft.shapes.append(DraftShape(kind="stop", approach=s.approach, corners=corners(s.line)))
     return draft
 
 
-def _typed(draft: Draft) -> tuple[Floats, dict[int, str]]:
-    world, errors = np.full((len(draft.marks), 2), np.nan), {}
-    for index, mark in enumerate(draft.marks):
+def _typed(draft: SceneDraft) -> tuple[Floats, dict[int, str]]:
+    world, errors = np.full((len(draft.points), 2), np.nan), {}
+    for index, point in enumerate(draft.points):
         try:
-            world[index] = (parse_degrees if draft.mode == "degrees" else parse_metres)(mark.text)
+            world[index] = (parse_degrees if draft.mode == "degrees" else parse_metres)(point.text)
         except InputError as error:
             errors[index] = str(error)
     known = ~np.isnan(world[:, 0])

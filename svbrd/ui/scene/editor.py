@@ -14,7 +14,7 @@ from svbrd.extraction.labels.crops import jpeg
 from svbrd.extraction.video.frames import frame_at, probe
 from svbrd.files import replacing
 from svbrd.trajectories.scene import Scene, read_scene, write_scene
-from svbrd.ui.scene.draft import Draft, fit_marks, from_scene, to_scene
+from svbrd.ui.scene.draft import SceneDraft, fit_points, from_scene, to_scene
 from svbrd.ui.scene.positions import as_typed, parse_degrees
 from svbrd.ui.scene.preview import preview
 from svbrd.ui.server import Page
@@ -30,7 +30,7 @@ class SceneEditor:
         self.path = path or video.with_suffix(".toml")
         self._frame = lru_cache(maxsize=4)(lambda t: frame_at(video, t))
         self._written: bytes | None = None
-        self._draft, self._saved, self.saves = Draft(), None, 0
+        self._draft, self._saved, self.saves = SceneDraft(), None, 0
         if self.path.exists():
             scene, degrees = self._read(), _DEGREES.findall(self.path.read_text("utf-8"))
             self._draft = from_scene(scene, self._info.size, degrees)
@@ -41,7 +41,7 @@ class SceneEditor:
 
     @property
     def unsaved(self) -> bool:
-        return self._draft != (self._saved or Draft())
+        return self._draft != (self._saved or SceneDraft())
 
     def page(self) -> Page:
         return Page(
@@ -68,12 +68,12 @@ class SceneEditor:
     def _picture(self, t: _Seconds) -> bytes:
         return jpeg(self._frame(t))
 
-    def _preview(self, draft: Draft, t: _Seconds) -> dict[str, Any]:
+    def _preview(self, draft: SceneDraft, t: _Seconds) -> dict[str, Any]:
         self._draft = draft
         return preview(draft, self._frame(t)) | {"saved": draft == self._saved}
 
-    def _save(self, draft: Draft) -> None:
-        scene = to_scene(draft, self._info.size, fit_marks(draft, self._info.size))
+    def _save(self, draft: SceneDraft) -> None:
+        scene = to_scene(draft, self._info.size, fit_points(draft, self._info.size))
         if self.path.exists() and self.path.read_bytes() != self._written:
             # It may hold comments, or have been edited while the page was open.
             shutil.copyfile(self.path, self.path.with_name(f"{self.path.name}.bak"))
@@ -85,11 +85,11 @@ class SceneEditor:
         self.saves += 1
 
 
-def _comments(draft: Draft) -> str:
+def _comments(draft: SceneDraft) -> str:
     if draft.mode != "degrees":
         return ""
     lines = ["\n# x is metres east of point 1, and y metres north of it.\n"]
-    for number, mark in enumerate(draft.marks, start=1):
-        place = as_typed(parse_degrees(mark.text))
+    for number, point in enumerate(draft.points, start=1):
+        place = as_typed(parse_degrees(point.text))
         lines.append(f"# point {number} is at latitude, longitude {place}\n")
     return "".join(lines)

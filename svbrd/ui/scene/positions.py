@@ -3,11 +3,10 @@
 import re
 
 import numpy as np
-import pandas as pd
+from pyproj import Proj
 
 from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Floats
-from svbrd.trajectories.readers.geo import projected
 
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)"
 _MINUTES, _SECONDS = rf"({_NUMBER})\s*['\u2032\u2019]\s*", rf'({_NUMBER})\s*["\u2033\u201d]\s*'
@@ -58,9 +57,9 @@ def parse_length(text: str) -> float:
 
 def metres_from_first(degrees: Floats) -> Floats:
     """Metres east and north of the first of some latitudes and longitudes."""
-    rows = pd.DataFrame(degrees, columns=["lat", "lon"]).assign(recording="")
-    metres = projected(rows)[["x", "y"]].to_numpy(np.float64)
-    return np.asarray(metres - metres[0], np.float64).round(3)
+    lat, lon = degrees.T
+    plane = Proj(proj="aeqd", lat_0=lat[0], lon_0=lon[0], ellps="WGS84")
+    return np.asarray(np.column_stack(plane(lon, lat)).round(3) + 0.0)  # which turns -0.0 into 0.0
 
 
 def _number(text: str) -> float:

@@ -17,11 +17,11 @@ from svbrd.extraction.video.frames import Picture
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.scene import Scene
 from svbrd.ui.scene.draft import (
-    Draft,
-    Fitted,
-    Shape,
-    Size,
-    fit_marks,
+    DraftFit,
+    DraftShape,
+    ImageSize,
+    SceneDraft,
+    fit_points,
     ground_corners,
     is_mirrored,
     to_scene,
@@ -35,17 +35,17 @@ _ABOVE = (720, 540)  # px of the view from above
 _STRAY_LINE = 5.0  # m from its approach's lanes
 
 
-def preview(draft: Draft, picture: Picture) -> dict[str, Any]:
+def preview(draft: SceneDraft, picture: Picture) -> dict[str, Any]:
     """The page's overlays. `problem` says why the draft cannot be saved yet."""
     size = picture.shape[1], picture.shape[0]
-    fitted = fit_marks(draft, size)
+    fitted = fit_points(draft, size)
     try:
         scene, problem = to_scene(draft, size, fitted), None
     except InputError as error:
         scene, problem = None, str(error)
     fit, suspect = _without_suspect(fitted, size)
-    marks = _marks(draft, fitted, fit, suspect)
-    shown: dict[str, Any] = {"problem": problem, "marks": marks, "notes": []}
+    points = _points(draft, fitted, fit, suspect)
+    shown: dict[str, Any] = {"problem": problem, "points": points, "notes": []}
     if fit is None or (ground := visible_ground(fit, size, 2.0)).is_empty or not ground.is_valid:
         return shown
     corners = [ground_corners(shape, fit) for shape in draft.shapes]
@@ -61,7 +61,7 @@ def preview(draft: Draft, picture: Picture) -> dict[str, Any]:
     return shown
 
 
-def _without_suspect(fitted: Fitted, size: Size) -> tuple[Homography | None, int | None]:
+def _without_suspect(fitted: DraftFit, size: ImageSize) -> tuple[Homography | None, int | None]:
     """One wrong point spoils every residual. Without it, its own shows where it belongs."""
     fit = fitted.fit
     if not fit or fit.residual_pixels.max() <= _CLICK:
@@ -72,22 +72,22 @@ def _without_suspect(fitted: Fitted, size: Size) -> tuple[Homography | None, int
     return rest, int(np.flatnonzero(~np.isnan(fitted.world[:, 0]))[place])
 
 
-def _marks(
-    draft: Draft, fitted: Fitted, fit: Homography | None, suspect: int | None
+def _points(
+    draft: SceneDraft, fitted: DraftFit, fit: Homography | None, suspect: int | None
 ) -> list[dict[str, Any]]:
-    marks = []
-    for index, (mark, world) in enumerate(zip(draft.marks, fitted.world, strict=True)):
+    points = []
+    for index, (point, world) in enumerate(zip(draft.points, fitted.world, strict=True)):
         error = fitted.errors.get(index)
-        marks.append({"world": world.tolist(), "error": error, "suspect": index == suspect})
+        points.append({"world": world.tolist(), "error": error, "suspect": index == suspect})
         if fit and len(fit.pixels) > 4 and not error:
-            lands, ground = fit.to_pixels(world), fit.to_ground(np.array(mark.pixel))
-            misses = {"pixels": math.dist(lands, mark.pixel), "metres": math.dist(ground, world)}
-            marks[-1] |= {"lands": lands.tolist(), **misses}
-    return marks
+            lands, ground = fit.to_pixels(world), fit.to_ground(np.array(point.pixel))
+            misses = {"pixels": math.dist(lands, point.pixel), "metres": math.dist(ground, world)}
+            points[-1] |= {"lands": lands.tolist(), **misses}
+    return points
 
 
 def _shape(
-    shape: Shape, corners: Floats, ground: shapely.Polygon, fit: Homography
+    shape: DraftShape, corners: Floats, ground: shapely.Polygon, fit: Homography
 ) -> dict[str, Any]:
     if np.isnan(corners).any():
         return {"size": "beyond the horizon"}
@@ -118,13 +118,13 @@ def _grid(ground: shapely.Polygon, fit: Homography) -> tuple[float, list[list[li
 
 
 def _above(
-    picture: Picture, fit: Homography, ground: shapely.Polygon, marks: Floats, shapes: list[Floats]
+    picture: Picture, fit: Homography, ground: shapely.Polygon, points: Floats, shapes: list[Floats]
 ) -> dict[str, Any]:
-    """The picture laid flat, around the marks and the visible corners, with y upwards."""
-    points = np.vstack([np.empty((0, 2)), *shapes])
-    points = np.vstack([fit.world, points[shapely.contains_xy(ground, *points.T)]])
-    middle = (points.min(axis=0) + points.max(axis=0)) / 2
-    scale = (_ABOVE / (1.25 * np.ptp(points, axis=0) + 10)).min()  # px a metre
+    """The picture laid flat, around the points and the visible corners, with y upwards."""
+    spots = np.vstack([np.empty((0, 2)), *shapes])
+    spots = np.vstack([fit.world, spots[shapely.contains_xy(ground, *spots.T)]])
+    middle = (spots.min(axis=0) + spots.max(axis=0)) / 2
+    scale = (_ABOVE / (1.25 * np.ptp(spots, axis=0) + 10)).min()  # px a metre
 
     def flat(world: Floats) -> Any:
         return ((world - middle) * [scale, -scale] + np.divide(_ABOVE, 2)).tolist()
@@ -141,7 +141,7 @@ def _above(
     return {
         "picture": f"data:image/jpeg;base64,{b64encode(jpeg(laid)).decode()}",
         "size": _ABOVE,
-        "marks": flat(marks),
+        "points": flat(points),
         "shapes": [flat(corners) for corners in shapes],
         "bar": {"metres": bar, "pixels": bar * scale},
     }

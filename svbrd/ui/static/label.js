@@ -16,7 +16,7 @@ function inTurn(task) {
   return (queue = queue.then(() => (document.body.ariaBusy = Boolean(--waiting))));
 }
 
-const cropOf = (card, view) => `crop?position=${card.position}&view=${view}`;
+const addressOf = (card, crop) => `picture?position=${card.position}&crop=${crop}`;
 
 /** The corners of the vehicle's box, over a picture (if any) of that region of the frame. */
 function marked(href, [x, y, right, bottom], [a, b, c, d]) {
@@ -31,11 +31,11 @@ function marked(href, [x, y, right, bottom], [a, b, c, d]) {
   );
 }
 
-function showWhole(view) {
+function showWhole(crop) {
   const card = sheet.cards[at];
   if (!card) return;
-  const href = `frame?position=${card.position}&view=${view}`;
-  $("whole").replaceChildren(marked(href, [0, 0, ...card.size], card.views[view].box));
+  const href = `${addressOf(card, crop)}&whole=1`;
+  $("whole").replaceChildren(marked(href, [0, 0, ...card.image_size], card.crops[crop].box));
   $("whole").showModal();
 }
 
@@ -56,14 +56,14 @@ function select(index) {
   at = Math.max(Math.min(index, sheet.cards.length - 1), 0);
   const card = sheet.cards[at];
   $("name").textContent = card ? `Vehicle ${card.id} in ${card.recording}` : "";
-  const figure = ({ region, box, t }, view) =>
+  const figure = ({ region, box, t }, crop) =>
     make(
       "figure",
-      { onclick: () => showWhole(view) },
-      marked(cropOf(card, view), region, box),
+      { onclick: () => showWhole(crop) },
+      marked(addressOf(card, crop), region, box),
       clock(t),
     );
-  $("views").replaceChildren(...(card?.views ?? []).map(figure));
+  $("crops").replaceChildren(...(card?.crops ?? []).map(figure));
   draw();
 }
 
@@ -81,8 +81,8 @@ function show(chosen, index = 0) {
       make(
         "div",
         {},
-        make("img", { src: cropOf(card, 0), alt: "No picture", onerror: explain }),
-        marked(undefined, card.views[0].region, card.views[0].box),
+        make("img", { src: addressOf(card, 0), alt: "No picture", onerror: explain }),
+        marked(undefined, card.crops[0].region, card.crops[0].box),
       ),
       make("p", {}, make("span", { class: "dim fill" }, card.recording), card.id),
       make("b"),
@@ -137,8 +137,8 @@ function turn(series, wanted) {
       Math.min(Math.max(Math.floor(side / CARD[axis]), 1), 12),
     );
     const passed = series.flatMap(({ cards }) => cards.map((card) => card.position));
-    const found = await ask("sheet", { showing: wanted, count: columns * rows, passed });
-    const cards = found.cards.map((card) => {
+    const found = await ask("vehicles", { showing: wanted, count: columns * rows, passed });
+    const cards = found.vehicles.map((card) => {
       known.set(card.position, Object.assign(known.get(card.position) ?? {}, card));
       return known.get(card.position);
     });

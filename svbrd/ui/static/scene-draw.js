@@ -15,7 +15,7 @@ const known = (spot) => spot?.[0] != null;
 
 /** All that can be dragged with the present tool. A `middle` becomes a corner when it is. */
 export function handles(tool = state.tool) {
-  if (tool === "mark") return state.draft.marks.map((item) => ({ item, pixel: item.pixel }));
+  if (tool === "point") return state.draft.points.map((item) => ({ item, pixel: item.pixel }));
   const found = [];
   for (const item of state.draft.shapes.filter((shape) => shape.kind === tool)) {
     const pixels = item.corners.map((_, corner) => pixelOf(item, corner));
@@ -37,9 +37,9 @@ function outline(shape, spots) {
   });
 }
 
-function markClass(mark, index) {
-  const suspect = state.shown.marks?.[index]?.suspect;
-  return `mark ${suspect ? "suspect" : ""} ${isChosen(mark) ? "chosen" : ""}`;
+function pointClass(point, index) {
+  const suspect = state.shown.points?.[index]?.suspect;
+  return `point ${suspect ? "suspect" : ""} ${isChosen(point) ? "chosen" : ""}`;
 }
 
 export function drawOverlay() {
@@ -57,17 +57,17 @@ export function drawOverlay() {
       names.push(text(toScreen(middleOf(pieces[0])), name, "middle"));
     }
   }
-  if (tool === "mark" && draft.mode === "rectangle") {
-    const spots = draft.marks.map((mark) => toScreen(mark.pixel));
+  if (tool === "point" && draft.mode === "rectangle") {
+    const spots = draft.points.map((point) => toScreen(point.pixel));
     parts.push(line(spots.length === 4 ? [...spots, spots[0]] : spots, "sketch"));
   }
-  draft.marks.forEach((mark, index) => {
-    const [spot, lands] = [toScreen(mark.pixel), shown.marks?.[index]?.lands];
-    if (known(lands) && tool === "mark") parts.push(line([spot, toScreen(lands)], "residual"));
-    parts.push(ring(spot, 8, markClass(mark, index)), ring(spot, 0.5, markClass(mark, index)));
-    if (tool === "mark") names.push(text([spot[0] + 11, spot[1] - 8], index + 1));
+  draft.points.forEach((point, index) => {
+    const [spot, lands] = [toScreen(point.pixel), shown.points?.[index]?.lands];
+    if (known(lands) && tool === "point") parts.push(line([spot, toScreen(lands)], "residual"));
+    parts.push(ring(spot, 8, pointClass(point, index)), ring(spot, 0.5, pointClass(point, index)));
+    if (tool === "point") names.push(text([spot[0] + 11, spot[1] - 8], index + 1));
   });
-  for (const { item, corner, pixel, middle } of tool === "mark" ? [] : handles()) {
+  for (const { item, corner, pixel, middle } of tool === "point" ? [] : handles()) {
     const name = middle ? "middle" : isChosen(item, corner) ? "chosen" : "";
     parts.push(ring(toScreen(pixel), middle ? 3.5 : 4, `handle ${name}`));
   }
@@ -86,9 +86,9 @@ export function drawAbove() {
   const parts = [...ofShape.keys()].flatMap((shape, index) =>
     above.shapes[index].every(known) ? [outline(shape, above.shapes[index])] : [],
   );
-  above.marks.forEach((spot, index) => {
+  above.points.forEach((spot, index) => {
     if (!known(spot)) return;
-    parts.push(ring(spot, 9, markClass(state.draft.marks[index], index)));
+    parts.push(ring(spot, 9, pointClass(state.draft.points[index], index)));
     parts.push(text([spot[0] + 13, spot[1] - 9], index + 1));
   });
   const [left, low] = [20, height - 20];

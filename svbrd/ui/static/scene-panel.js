@@ -14,7 +14,7 @@ const HINTS = {
     "such as EB. Leave it empty for a lane that leads away.",
   stop: "Click the two ends of a stop line, across all the lanes of its approach.",
 };
-const rows = new Map(); // by mark or shape. A row is kept so that typing in it is not interrupted.
+const rows = new Map(); // by point or shape. A row is kept so that typing in it is not interrupted.
 
 function field(item, key, label) {
   let visit; // all that is typed in one visit is undone together
@@ -46,12 +46,12 @@ function setText(input, text) {
   if (input.value !== text) input.value = text;
 }
 
-function fillMark(row, mark, found = {}) {
+function fillPoint(row, point, found = {}) {
   const [input, { mode }] = [row.querySelector("input"), state.draft];
   input.readOnly = mode === "rectangle";
   input.placeholder = { metres: "x, y", degrees: "latitude, longitude", rectangle: "" }[mode];
-  setText(input, input.readOnly ? placeOf(found) : mark.text);
-  input.ariaInvalid = Boolean(found.error && mark.text);
+  setText(input, input.readOnly ? placeOf(found) : point.text);
+  input.ariaInvalid = Boolean(found.error && point.text);
   row.classList.toggle("suspect", Boolean(found.suspect));
   row.querySelector("output").value =
     found.pixels == null
@@ -64,16 +64,16 @@ export const placeOf = (found) => (found?.world?.[0] == null ? "" : found.world.
 function verdicts() {
   const { draft, shown } = state;
   const note = (words, kind = "") => make("p", { class: `note ${kind}` }, words);
-  if (!shown.marks) return [];
-  const typo = shown.marks.findIndex((mark, index) => mark.error && draft.marks[index]?.text);
-  if (typo >= 0) return [note(`Point ${typo + 1}: ${shown.marks[typo].error}.`, "bad")];
-  if (shown.problem) return [note(shown.problem, shown.marks.some((m) => m.lands) ? "bad" : "")];
-  const suspect = shown.marks.findIndex((mark) => mark.suspect);
+  if (!shown.points) return [];
+  const typo = shown.points.findIndex((point, index) => point.error && draft.points[index]?.text);
+  if (typo >= 0) return [note(`Point ${typo + 1}: ${shown.points[typo].error}.`, "bad")];
+  if (shown.problem) return [note(shown.problem, shown.points.some((m) => m.lands) ? "bad" : "")];
+  const suspect = shown.points.findIndex((point) => point.suspect);
   if (suspect >= 0)
     return [note(`Check point ${suspect + 1}: the others agree without it.`, "bad")];
-  const worst = (unit) => Math.max(...shown.marks.map((mark) => mark[unit]));
+  const worst = (unit) => Math.max(...shown.points.map((point) => point[unit]));
   const agreement =
-    shown.marks.length > 4
+    shown.points.length > 4
       ? `The points agree within ${worst("pixels").toFixed(1)} px and ${worst("metres").toFixed(2)} m.`
       : "Four points always fit, so check that the grid follows the road.";
   const height = shown.camera_height
@@ -84,22 +84,22 @@ function verdicts() {
 
 export function drawPanel() {
   const { draft, shown, tool } = state;
-  const items = tool === "mark" ? draft.marks : draft.shapes.filter((shape) => shape.kind === tool);
+  const items = tool === "point" ? draft.points : draft.shapes.filter((shape) => shape.kind === tool);
   for (const [item, row] of rows) if (!items.includes(item) && rows.delete(item)) row.remove();
   items.forEach((item, index) => {
     if (!rows.has(item)) rows.set(item, $("rows").appendChild(newRow(item)));
     const row = rows.get(item);
     row.classList.toggle("chosen", state.chosen?.item === item);
     row.querySelector("b").textContent = index + 1;
-    if (tool === "mark") return fillMark(row, item, shown.marks?.[index]);
+    if (tool === "point") return fillPoint(row, item, shown.points?.[index]);
     row.querySelector("b").style.color = colourOf(item);
     for (const input of row.querySelectorAll("input")) setText(input, item[input.className]);
     row.querySelector("output").value = shown.ofShape?.get(item)?.size ?? "";
   });
   const rectangle = draft.mode === "rectangle";
   $("hint").textContent = HINTS[tool] ?? (rectangle ? HINTS.rectangle : HINTS.points);
-  $("how").hidden = tool !== "mark";
-  $("sides").hidden = tool !== "mark" || !rectangle;
+  $("how").hidden = tool !== "point";
+  $("sides").hidden = tool !== "point" || !rectangle;
   $("mode").value = draft.mode;
   draft.sides.forEach((side, index) => setText($(`side-${index}`), side));
   const names = approaches();

@@ -4,8 +4,8 @@ import { ask, report } from "./page.js";
 export const state = {
   draft: null,
   shown: {}, // the latest preview, which may be one change behind
-  tool: "mark",
-  chosen: null, // {item, corner}: a mark or a shape, and perhaps one of its corners
+  tool: "point",
+  chosen: null, // {item, corner}: a point or a shape, and perhaps one of its corners
   sketch: [], // the pixels of a shape that is being drawn
   pointer: null,
   grid: true,
@@ -68,9 +68,9 @@ export function pixelOf(shape, index) {
 }
 
 export function remove({ item, corner }) {
-  const { marks, shapes } = state.draft;
+  const { points, shapes } = state.draft;
   edit(() => {
-    const list = item.corners ? shapes : marks;
+    const list = item.corners ? shapes : points;
     if (corner !== undefined && item.corners.length > 3) item.corners.splice(corner, 1);
     else list.splice(list.indexOf(item), 1);
     state.chosen = null;

@@ -5,7 +5,7 @@ import { drawPanel, focusRow, placeOf } from "./scene-panel.js";
 import * as stage from "./scene-stage.js";
 import { edit, refresh, remove, state, travel } from "./scene-state.js";
 
-const TOOLS = ["mark", "lane", "stop"];
+const TOOLS = ["point", "lane", "stop"];
 const REACH = 10; // px on the screen within which a click is on a handle
 const opened = await ask("open");
 let press = null;
@@ -13,7 +13,7 @@ let press = null;
 const apart = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
 const near = (pixel, spot) => apart(stage.toScreen(pixel), spot) <= REACH;
 const unsaved = () =>
-  !state.shown.saved && state.draft.marks.length + state.draft.shapes.length > 0;
+  !state.shown.saved && state.draft.points.length + state.draft.shapes.length > 0;
 
 function nearest(candidates, spot) {
   const away = (handle) => apart(stage.toScreen(handle.pixel), spot);
@@ -23,7 +23,7 @@ function nearest(candidates, spot) {
 /** The pixel under the pointer, or that of a corner close by: neighbouring lanes share theirs. */
 function aim(event, moving = []) {
   const spot = stage.spotOf(event);
-  const corners = state.tool === "mark" || event.altKey ? [] : handles("lane");
+  const corners = state.tool === "point" || event.altKey ? [] : handles("lane");
   const still = corners.filter((h) => !h.middle && !moving.some(({ item }) => item === h.item));
   return nearest(still, spot)?.pixel ?? stage.keepInside(stage.toPixel(spot));
 }
@@ -33,17 +33,17 @@ function place({ item, corner }, pixel) {
   else item.pixel = pixel;
 }
 
-function addMark(pixel) {
+function addPoint(pixel) {
   const { draft } = state;
-  if (draft.mode === "rectangle" && draft.marks.length >= 4)
+  if (draft.mode === "rectangle" && draft.points.length >= 4)
     return report(
       new Error("A rectangle has four corners. To add points, switch to x, y in metres."),
     );
   const item = { pixel, text: "" };
   state.chosen = { item };
-  edit(() => draft.marks.push(item));
+  edit(() => draft.points.push(item));
   if (draft.mode !== "rectangle") focusRow(item, "text");
-  else if (draft.marks.length === 4 && !draft.sides[0]) $("side-0").focus();
+  else if (draft.points.length === 4 && !draft.sides[0]) $("side-0").focus();
 }
 
 function finishShape() {
@@ -66,9 +66,9 @@ function finishShape() {
 function click(event, handle) {
   const { sketch, tool } = state;
   const spot = stage.spotOf(event);
-  if (tool === "mark" && handle) return focusRow(handle.item, "text");
+  if (tool === "point" && handle) return focusRow(handle.item, "text");
   if (!stage.inPicture(stage.toPixel(spot)) && !sketch.length) return;
-  if (tool === "mark") return addMark(aim(event));
+  if (tool === "point") return addPoint(aim(event));
   // The far end of a lane can be only a few pixels wide, so Alt also allows a corner that close.
   const closing = !event.altKey && sketch.length > 2 && near(sketch[0], spot);
   const twice = sketch.length > 0 && apart(sketch.at(-1), aim(event)) === 0;
@@ -184,8 +184,8 @@ $("mode").onchange = ({ target }) => {
   const { draft, shown } = state;
   edit(() => {
     // Metres go on from what the other forms gave.
-    for (const [index, mark] of target.value === "metres" ? draft.marks.entries() : [])
-      mark.text = placeOf(shown.marks?.[index]) || mark.text;
+    for (const [index, point] of target.value === "metres" ? draft.points.entries() : [])
+      point.text = placeOf(shown.points?.[index]) || point.text;
     draft.mode = target.value;
   });
   target.blur();

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from svbrd.ui.server import PageServer
+from svbrd.ui.server import serving
 from tests.support.browser import CHROMIUM, chromium, settle
 from tests.support.street import make_street
 
@@ -37,15 +37,15 @@ def visit(browser):
     with ExitStack() as stack:
 
         def open_page(page, size=(1280, 720)):
-            server = stack.enter_context(PageServer(page))
+            url = stack.enter_context(serving(page))
             tab = browser.new_page(viewport=dict(zip(("width", "height"), size, strict=True)))
             stack.callback(tab.close)
             tab.on("pageerror", lambda error: faults.append(error))
-            tab.on("request", lambda r: r.url.startswith(server.url) or faults.append(r.url))
+            tab.on("request", lambda r: r.url.startswith(url) or faults.append(r.url))
             tab.on("dialog", lambda dialog: dialog.accept())
-            tab.goto(server.url)
+            tab.goto(url)
             settle(tab)
-            tab.server = server
+            tab.done = page.done
             return tab
 
         yield open_page

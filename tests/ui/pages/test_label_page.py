@@ -11,9 +11,9 @@ import pytest
 from svbrd.api.label import Labelling
 from svbrd.errors import InputError
 from svbrd.extraction.labels.appearance import likeness, load_embedding
-from svbrd.extraction.labels.crops import best_views
+from svbrd.extraction.labels.crops import best_crops
 from svbrd.trajectories.source import load
-from svbrd.ui.label import sorter
+from svbrd.ui.label import ranking
 from svbrd.ui.label.page import LabelPage
 from tests.support.browser import settle
 from tests.support.street import AVS, extract_street
@@ -25,7 +25,7 @@ def label(visit):
 
         def open_page(folder="tracks", model=None, size=(1280, 720)):
             labelling = Labelling(folder)
-            sorting = stack.enter_context(sorter.Sorter(labelling, model))
+            sorting = stack.enter_context(ranking.AppearanceRanking(labelling, model))
             return visit(LabelPage(labelling, sorting).page(), size)
 
         yield open_page
@@ -39,7 +39,7 @@ def press(tab, *keys):
 
 def learned(folder="tracks"):
     """The labels as `discover` reads them."""
-    rows = load(folder).stretches
+    rows = load(folder).segments
     return dict(rows.reindex(columns=["vehicle", "label"]).dropna().to_numpy())
 
 
@@ -49,7 +49,7 @@ def shown(tab):
 
 def test_each_key_is_saved_and_can_be_undone(label, tracks):
     tab = label()
-    assert shown(tab) == list("12345678") and tab.locator("#views figure").count() == 4
+    assert shown(tab) == list("12345678") and tab.locator("#crops figure").count() == 4
     press(tab, "a", "h", "s", "ArrowRight", "a")
     assert learned() == {"1": "AV", "2": "HDV", "5": "AV"}
     press(tab, "Shift+H")
@@ -117,14 +117,14 @@ def test_names_stay_text(label, street):
 def test_look_alikes_come_first_but_get_no_label(label, tracks, monkeypatch):
     """The stand-in knows the AVs' crops, so this tests the plumbing and not the embedding."""
     labelling, loads, embedded = Labelling(tracks), [], []
-    crops = labelling.crops["street"]
-    avs = {crops.read(view) for v in labelling.vehicles if v.id in AVS for view in v.views}
+    cache = labelling.caches["street"]
+    avs = {cache.read(crop) for v in labelling.vehicles if v.id in AVS for crop in v.crops}
 
     def embed(jpegs):
         embedded.extend(jpegs)
         return np.array([(jpeg in avs, 1.0) for jpeg in jpegs])
 
-    monkeypatch.setattr(sorter, "load_embedding", lambda name: loads.append(name) or embed)
+    monkeypatch.setattr(ranking, "load_embedding", lambda name: loads.append(name) or embed)
     before = (tracks / "street.tracks.parquet").read_bytes()
     tab = label(model="some/model")
     press(tab, "a", "a")
@@ -145,7 +145,7 @@ def test_without_the_embedding_the_page_works_and_says_why(label, tracks, monkey
     def missing(name):
         raise InputError(f"{name} could not be loaded: no network")
 
-    monkeypatch.setattr(sorter, "load_embedding", missing)
+    monkeypatch.setattr(ranking, "load_embedding", missing)
     tab = label(model="some/model")
     press(tab, "a", "a", "a")
     tab.wait_for_selector("#sorting:has-text('could not be loaded: no network')")
@@ -157,17 +157,14 @@ def test_without_the_embedding_the_page_works_and_says_why(label, tracks, monkey
 def test_the_real_embedding_finds_the_other_drawn_av(tracks):
     with pytest.raises(InputError, match="could not be loaded"):
         load_embedding(str(tracks.absolute()))
-    try:
-        embed = load_embedding("facebook/dinov2-small")
-    except InputError as error:
-        pytest.skip(str(error))
+    embed = load_embedding("facebook/dinov2-small")
     labelling = Labelling(tracks)
-    crops = labelling.crops["street"]
-    vectors = embed([crops.read(vehicle.views[0]) for vehicle in labelling.vehicles])
+    cache = labelling.caches["street"]
+    vectors = embed([cache.read(vehicle.crops[0]) for vehicle in labelling.vehicles])
     assert likeness(vectors, np.arange(8) < 3)[3:].argmax() + 4 == 7
 
 
-def test_the_best_view_is_large_whole_and_not_hidden():
+def test_the_best_crop_is_large_whole_and_not_hidden():
     sizes = [40, 60, 80, 100, 120]
     rows = [
         (n + 1, 100 * n, 100 * n + size, 50 + size, "a", n == 4) for n, size in enumerate(sizes)
@@ -175,20 +172,20 @@ def test_the_best_view_is_large_whole_and_not_hidden():
     rows.insert(4, (4, 310, 420, 200, "bus", False))
     boxes = pd.DataFrame(rows, columns=["frame", "left", "right", "bottom", "vehicle", "cut"])
     boxes = boxes.assign(t=boxes["frame"], top=50, score=0.9, rejected=None)
-    assert best_views(boxes, (640, 360))["a"][0].frame == 3
+    assert best_crops(boxes, (640, 360))["a"][0].frame == 3
 
 
 @pytest.mark.parametrize("fps", [None, 12])
 def test_a_crop_is_the_same_by_seeking_and_in_one_pass(street, fps):
     extract_street(street, "out", fps=fps)
     labelling = Labelling("out")
-    crops, views = labelling.crops["street"], [v.views[0] for v in labelling.vehicles]
-    sought = [crops.read(view) for view in views]
-    shutil.rmtree(crops.path(views[0]).parent)
-    crops.cut(views, lambda: False)
-    assert [crops.path(view).read_bytes() for view in views] == sought
-    left, top, right, bottom = views[0].region
-    assert cv2.imread(str(crops.path(views[0]))).shape == (bottom - top, right - left, 3)
+    cache, crops = labelling.caches["street"], [v.crops[0] for v in labelling.vehicles]
+    sought = [cache.read(crop) for crop in crops]
+    shutil.rmtree(cache.path(crops[0]).parent)
+    cache.cut(crops, lambda: False)
+    assert [cache.path(crop).read_bytes() for crop in crops] == sought
+    left, top, right, bottom = crops[0].region
+    assert cv2.imread(str(cache.path(crops[0]))).shape == (bottom - top, right - left, 3)
 
 
 def test_a_folder_without_pictures_says_why(cli, street):

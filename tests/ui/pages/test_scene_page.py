@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from svbrd.errors import InputError
 from svbrd.trajectories.scene import read_scene
-from svbrd.ui.scene.draft import Draft, fit_marks, from_scene, to_scene
+from svbrd.ui.scene.draft import SceneDraft, fit_points, from_scene, to_scene
 from svbrd.ui.scene.editor import SceneEditor
 from svbrd.ui.scene.positions import as_typed, parse_degrees, parse_metres
 from tests.support.browser import click_ground, settle, spot
@@ -89,7 +89,7 @@ def test_a_wrong_point_is_flagged_and_blocks_saving_until_it_is_dragged_right(ed
     assert float(tab.inner_text(".row.suspect output").split()[2]) == pytest.approx(6, abs=0.1)
     tab.click("#done")
     assert "Check point 6" in tab.wait_for_selector("#failure").inner_text()
-    assert not SCENE.exists() and not tab.server.finished.is_set()
+    assert not SCENE.exists() and not tab.done.is_set()
 
     drag(tab, (33, 2), (27, 2))
     settle(tab)
@@ -103,7 +103,7 @@ def test_a_wrong_point_is_flagged_and_blocks_saving_until_it_is_dragged_right(ed
     tab.click("#done")
     tab.wait_for_selector("body.ended")
     assert read_scene(SCENE).calibration.points[5].world == (27, 2)
-    assert tab.server.finished.wait(5)
+    assert tab.done.wait(5)
 
 
 def test_latitudes_and_longitudes_become_metres_and_reopen_as_typed(edit):
@@ -147,15 +147,15 @@ def test_zooming_makes_clicks_exact_and_corners_can_be_added_moved_and_removed(e
 
 def test_a_scene_made_elsewhere_is_saved_unchanged(street):
     scene = read_scene(street / "street.toml")  # its lanes reach behind the camera
-    draft = Draft.model_validate_json(from_scene(scene, CAMERA.size).model_dump_json())
-    assert to_scene(draft, CAMERA.size, fit_marks(draft, CAMERA.size)) == scene
+    draft = SceneDraft.model_validate_json(from_scene(scene, CAMERA.size).model_dump_json())
+    assert to_scene(draft, CAMERA.size, fit_points(draft, CAMERA.size)) == scene
 
 
 @pytest.mark.parametrize("order", [[0, 1, 2, 3], [0, 3, 2, 1]])
 def test_a_rectangle_is_never_a_mirror_image(order):
-    marks = [{"pixel": CAMERA.pixels([*RECTANGLE[i], 0]).tolist()} for i in order]
-    draft = Draft(marks=marks, sides=("25", "8") if order[1] == 1 else ("8 m", "25,0"))
-    fit = fit_marks(draft, CAMERA.size).fit
+    points = [{"pixel": CAMERA.pixels([*RECTANGLE[i], 0]).tolist()} for i in order]
+    draft = SceneDraft(points=points, sides=("25", "8") if order[1] == 1 else ("8 m", "25,0"))
+    fit = fit_points(draft, CAMERA.size).fit
     a, b, c = fit.to_ground(CAMERA.pixels([(30, 0, 0), (31, 0, 0), (30, 1, 0)]))
     assert np.linalg.det([b - a, c - a]) == pytest.approx(1)
 

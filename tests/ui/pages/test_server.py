@@ -4,10 +4,12 @@ import signal
 import subprocess
 import sys
 from http.client import HTTPConnection
+from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 
-from svbrd.ui.server import MAX_BODY, Page, PageServer
+from svbrd.ui.server import MAX_BODY, Page, serving
 
 
 @pytest.fixture
@@ -17,16 +19,16 @@ def server():
     def note(text: str):
         notes.append(text)
 
-    with PageServer(Page("scene.html", {"note": note}, {"picture": lambda: b"jpeg"})) as running:
-        running.notes = notes
-        yield running
+    page = Page("scene.html", {"note": note}, {"picture": lambda: b"jpeg"})
+    with serving(page) as url:
+        yield SimpleNamespace(url=urlsplit(url), notes=notes, done=page.done)
 
 
 def send(server, method, name, body=None, token=None, **headers):
-    host = f"127.0.0.1:{server.server_port}"
+    host = server.url.netloc
     headers = {"Host": host, "Origin": f"http://{host}"} | headers
     connection = HTTPConnection(host)
-    path = f"/{server.token if token is None else token}/{name}"
+    path = (server.url.path if token is None else f"/{token}/") + name
     connection.request(
         method, path, body, {k.replace("_", "-"): v for k, v in headers.items() if v}
     )
@@ -35,7 +37,7 @@ def send(server, method, name, body=None, token=None, **headers):
 
 
 def test_its_own_page_is_served_on_loopback(server):
-    assert server.server_address[0] == "127.0.0.1"
+    assert server.url.hostname == "127.0.0.1"
     assert send(server, "GET", "picture") == (200, b"jpeg")
     assert send(server, "POST", "note", '{"text": "a"}') == (200, b"null")
     assert server.notes == ["a"]
@@ -56,7 +58,7 @@ def test_its_own_page_is_served_on_loopback(server):
 def test_no_other_page_can_write_or_end_it(server, wrong):
     for name in ("note", "done"):
         assert send(server, "POST", name, '{"text": "a"}', **wrong)[0] == 403
-    assert not server.notes and not server.finished.is_set()
+    assert not server.notes and not server.done.is_set()
 
 
 @pytest.mark.parametrize("wrong", [{"token": "guess"}, {"Host": "other.example"}])
@@ -74,13 +76,13 @@ def test_a_malformed_request_gets_a_reason(server, body):
     assert status == 400 and json.loads(reply)["error"] and not server.notes
 
 
-@pytest.mark.parametrize("length", [str(MAX_BODY + 1), "-1", "9" * 5000])
-def test_a_large_request_is_refused_unread(server, length):
-    assert send(server, "POST", "note", Content_Length=length)[0] == 413
+@pytest.mark.parametrize(("length", "status"), [(MAX_BODY + 1, 413), (-1, 400), ("9" * 5000, 400)])
+def test_a_large_request_or_a_senseless_length_is_refused_unread(server, length, status):
+    assert send(server, "POST", "note", Content_Length=length)[0] == status
 
 
 def test_a_port_in_use_is_named(server, street, cli):
-    port = server.server_port
+    port = server.url.port
     ran = cli("scene", street / "street.mp4", "--no-browser", "--port", port, status=1)
     assert f"Cannot listen on port {port}" in ran.err
 
@@ -95,7 +97,7 @@ def test_the_command_prints_its_address_and_ends_on_ctrl_c(tracks):
             assert "The first use downloads facebook/dinov2-small" in process.stdout.readline()
             host, path = re.search(r"http://(.*?)(/.*)", process.stdout.readline()).groups()
             connection = HTTPConnection(host)
-            connection.request("GET", f"{path}crop?position=0&view=0")
+            connection.request("GET", f"{path}picture?position=0&crop=0")
             assert connection.getresponse().read()[:2] == b"\xff\xd8"
         finally:
             process.send_signal(signal.SIGINT)
