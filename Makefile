@@ -1,36 +1,37 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 
 .PHONY: demo test lint docs ollama-session
 
-demo: .venv/.core
+demo: $(VENV)/.core
 	$(BIN)/svbrd demo
 
-test: .venv/.dev
+test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto
 
-lint: .venv/.dev
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 # Rewrites the pages that are made from the code.
-docs: .venv/.core
+docs: $(VENV)/.core
 	$(BIN)/python -m docs.generate
 
 # A whole session against a real local model server; see docs/models.md.
-ollama-session: .venv/.dev
+ollama-session: $(VENV)/.dev
 	$(BIN)/python -m benchmarks.ollama_session
 
 $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "svbrd needs Python 3.11+")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/.core: pyproject.toml | $(BIN)/python
+$(VENV)/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install -q -e '.[all,dev]'
-	touch $@ .venv/.core
+	touch $@ $(VENV)/.core

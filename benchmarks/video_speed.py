@@ -25,6 +25,7 @@ from svbrd.extraction.boxes import EDGES, edges_of, overlap
 from svbrd.extraction.detection.weights import exported, keep_offline
 from svbrd.extraction.store import tracked_boxes
 from svbrd.extraction.video.frames import read_frames
+from tests.support.real_clips import scene_of
 
 FPS = 30
 STOCK = """
@@ -40,12 +41,6 @@ rows = [
 ]
 numpy.save(out, rows)
 """
-
-
-def scene_of(video):
-    """The scene beside a test clip, or our estimate for a clip that has none."""
-    given = video.with_suffix(".toml")
-    return given if given.exists() else Path(__file__).parent / "scenes" / given.name
 
 
 def _distinct_pictures(video):

@@ -26,7 +26,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Wrap the imports of an optional dependency, so that its absence names the extra."""
+    """Wrap the imports of an optional dependency, so that their failure names the extra."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -34,3 +34,5 @@ def needs_extra(extra: str) -> Iterator[None]:
             f"This needs the '{extra}' extra ({error.name} is missing). "
             f"In the svbrd folder, run: pip install '.[{extra}]'"
         ) from error
+    except ImportError as error:  # a system library such as libGL is missing, or versions clash
+        raise InputError(f"The installation of the '{extra}' extra is broken: {error}") from error

@@ -11,7 +11,7 @@ from svbrd.extraction.archive import find_videos, in_processes, on_cluster
 from svbrd.extraction.clip import DETECT_RATE, Job, Outcome, extract_clip, finished
 from svbrd.extraction.detection.weights import weights_id
 from svbrd.extraction.geometry.calibration import Calibrated, calibrate
-from svbrd.extraction.labels.relabel import Aside, attach_labels
+from svbrd.extraction.labels.relabel import SetAsideLabel, attach_labels
 from svbrd.extraction.store import name_clips
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent
@@ -22,7 +22,7 @@ from svbrd.trajectories.scene import Scene, read_scene
 class Extraction:
     outcomes: list[Outcome]  # one a clip, in the order given
     calibration: Calibrated
-    aside: list[Aside]  # labels whose vehicles are not among the new tracks
+    aside: list[SetAsideLabel]  # labels whose vehicles are not among the new tracks
 
     @property
     def failed(self) -> list[Outcome]:
@@ -37,6 +37,7 @@ def extract(
     detections: AnyPath | None = None,
     fps: float | None = None,
     weights: AnyPath | None = None,
+    classes: Sequence[str] = (),
     image_size: int | None = None,
     rate: float = DETECT_RATE,
     mot: bool = False,
@@ -48,6 +49,7 @@ def extract(
 ) -> Extraction:
     """Write each clip's tracks into the folder `out`. `videos` are files or folders.
 
+    `classes` names the weights' classes to track, in place of those that sound like vehicles.
     Finished clips are skipped unless `fresh`. A broken clip raises nothing: it is in the result's
     `failed`. With `workers` above 1, call this under `if __name__ == "__main__":`.
     """
@@ -55,6 +57,8 @@ def extract(
     paths = find_videos([Path(video) for video in given])
     boxes = Path(detections).resolve() if detections else None
     model = Path(weights).resolve() if weights else None
+    listed = [classes] if isinstance(classes, str) else classes
+    chosen = tuple(sorted({name.strip() for names in listed for name in names.split(",")} - {""}))
     _check_sources(paths, boxes, fps)
     _check_settings(image_size, rate, workers, scheduler)
     if not boxes:
@@ -66,7 +70,7 @@ def extract(
         raise InputError(f"{out} is a file, and the output must be a folder.")
 
     sources = paths or [path for path in [boxes] if path]
-    settings = (drawn, folder, fps, model, image_size, float(rate), mot, fresh)
+    settings = (drawn, folder, fps, model, chosen, image_size, float(rate), mot, fresh)
     jobs = [
         Job(name, source if paths else None, boxes, *settings)
         for name, source in zip(name_clips(sources, folder), sources, strict=True)
@@ -77,7 +81,7 @@ def extract(
     outcomes = {job.source: done for job in jobs if (done := finished(job))}
     left = [job for job in jobs if job.source not in outcomes]
     if not boxes and not scheduler and len(left) > 1:
-        _check_weights(model)
+        _check_weights(model, chosen)
     # Files' sizes stand in for their lengths, which only opening them all would tell.
     sizes = {job.source: job.source.stat().st_size if job.source.exists() else 0 for job in left}
     task, done_size, total = f"{len(left)} clips", 0, sum(sizes.values())
@@ -101,11 +105,11 @@ def _run(
     return (extract_clip(job, 1, progress) for job in jobs)
 
 
-def _check_weights(weights: Path | None) -> None:
+def _check_weights(weights: Path | None, classes: Sequence[str]) -> None:
     """Export once, and say once that weights are of no use, not once for every clip."""
     from svbrd.extraction.detection.detector import load_detector
 
-    load_detector(weights, (320, 320), 1)
+    load_detector(weights, classes, (320, 320), 1)
 
 
 def _check_sources(videos: list[Path], detections: Path | None, fps: float | None) -> None:

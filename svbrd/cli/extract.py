@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from svbrd.api.extract import Extraction
 
 _DETECTOR, _ARCHIVE = "Detection", "Archives"
-_LISTED = 30
+_LISTED, _LISTED_CLASSES = 30, 12
 
 
 def command(
@@ -27,6 +27,15 @@ def command(
         Path | None,
         Option(help="YOLO weights. Default: the official yolo26n.pt.", rich_help_panel=_DETECTOR),
     ] = None,
+    classes: Annotated[
+        str,
+        Option(
+            metavar="NAMES",
+            help="The weights' classes to track, with commas between. Default: the vehicles.",
+            show_default=False,
+            rich_help_panel=_DETECTOR,
+        ),
+    ] = "",
     image_size: Annotated[
         int | None,
         Option(
@@ -69,6 +78,7 @@ def command(
             detections=detections,
             fps=fps,
             weights=weights,
+            classes=classes,
             image_size=image_size,
             rate=rate,
             mot=mot,
@@ -115,6 +125,12 @@ def _show(result: "Extraction", folder: Path) -> None:
     out.print(f"Calibration: {count} points, {residuals}.{height}", soft_wrap=True)
 
     done = [(outcome.status, outcome.clip) for outcome in result.outcomes if outcome.clip]
+    if search := next((c.search for _, c in done if c.search and c.search.classes), None):
+        ignored = ", ".join(search.ignored[:_LISTED_CLASSES]) or "none"
+        more = len(search.ignored) - _LISTED_CLASSES
+        ignored += f" and {more} more (see --json)" if more > 0 else ""
+        kept = ", ".join(search.classes)
+        out.print(f"Classes kept: {kept}. Ignored: {ignored}. --classes changes that.")
     listing = table("Clip", "Result", ">Seconds", ">Frames searched", ">Vehicles", ">Set aside")
     for status, clip in done[:_LISTED]:
         searched = f"{clip.search.searched:,} of {clip.search.frames:,}" if clip.search else "-"

@@ -37,6 +37,7 @@ class Job:
     out: Path
     fps: float | None = None
     weights: Path | None = None
+    classes: tuple[str, ...] = ()
     image_size: int | None = None
     rate: float = DETECT_RATE
     mot: bool = False
@@ -98,7 +99,7 @@ def _recipe(job: Job) -> str:
     if job.detections:
         parts += [store.fingerprint(job.detections, whole=True), job.fps]
     else:
-        parts += [weights_id(job.weights), job.image_size, job.rate]
+        parts += [weights_id(job.weights), job.classes, job.image_size, job.rate]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
@@ -157,8 +158,8 @@ def _stored_boxes(
         return None
     _check_size(job.source, probe(job.source).size, calibrated)
     search = stored[1]
-    made = (search.content, search.weights, search.image_size, search.rate)
-    same = made == (content, weights_id(job.weights), job.image_size, job.rate)
+    made = (search.content, search.weights, search.chosen, search.image_size, search.rate)
+    same = made == (content, weights_id(job.weights), job.classes, job.image_size, job.rate)
     spare = np.subtract(needed_region(job.scene, calibrated, 0.3), search.region) * [1, 1, -1, -1]
     return stored if same and (spare >= 0).all() else None
 
@@ -176,7 +177,7 @@ def _detect(
     view = choose_view(job.scene, calibrated, job.image_size)
     progress(job.name, 0, None)
     try:
-        detector = load_detector(job.weights, view.input_size, threads)
+        detector = load_detector(job.weights, job.classes, view.input_size, threads)
         found = detect_video(
             read_frames(job.source, max(threads // 2, 1)),
             *(detector, view, job.rate, threads),
@@ -187,6 +188,9 @@ def _detect(
     search = Search(
         content=content,
         weights=weights_id(job.weights),
+        chosen=job.classes,
+        classes=detector.names,
+        ignored=detector.ignored,
         image_size=job.image_size,
         rate=job.rate,
         region=view.region,

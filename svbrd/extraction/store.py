@@ -27,6 +27,9 @@ class Search(BaseModel):
 
     content: str  # the video's fingerprint
     weights: str
+    chosen: tuple[str, ...] = ()  # the classes that the user named
+    classes: list[str] = []  # those that were looked for
+    ignored: tuple[str, ...] = ()  # the weights' others
     image_size: int | None  # as the user gave it
     rate: float
     region: Region

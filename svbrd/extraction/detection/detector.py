@@ -3,7 +3,7 @@
 import json
 import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
@@ -12,15 +12,18 @@ from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, logit
 
 from svbrd.errors import InputError, needs_extra
+from svbrd.extraction.detection.classes import kept_classes
 from svbrd.extraction.detection.search_area import View
 from svbrd.extraction.detection.weights import (
+    Head,
     exported,
     keep_offline,
-    load_yolo,
-    vehicle_classes,
+    unusable,
     weights_file,
+    weights_id,
 )
 from svbrd.extraction.video.frames import Picture
 from svbrd.trajectories.arrays import Floats
@@ -30,6 +33,9 @@ with needs_extra("video"):
 
 MIN_SCORE = 0.1
 _PADDING = (114, 114, 114)
+_LOADING = threading.Lock()
+# From a BGR picture to the two outputs that `Head` describes.
+_Infer = Callable[[Picture], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,8 @@ class Detector:
     # From a BGR picture of the input size to a row for each vehicle: left, top, right, bottom,
     # score and class. Several threads call it at once.
     network: Callable[[Picture], Floats]
-    names: list[str]
+    names: list[str]  # of the classes that it looks for
+    ignored: tuple[str, ...] = ()  # the weights' other classes
 
     def find(self, picture: Picture, view: View) -> Floats:
         """The vehicles in a whole frame, in its own pixels."""
@@ -51,19 +58,43 @@ class Detector:
             value=_PADDING,
         )
         found = self.network(np.asarray(padded, np.uint8))
-        found = found[found[:, 4] >= MIN_SCORE]
         corners = found[:, :4].reshape(-1, 2, 2) - (x, y)
         corners = corners * ((right - left) / width, (bottom - top) / height) + (left, top)
         found[:, :4] = corners.clip((left, top), (right, bottom)).reshape(-1, 4)
         return found[(found[:, 2:4] - found[:, :2] >= 1).all(axis=1)]
 
 
-def load_detector(weights: Path | None, input_size: tuple[int, int], threads: int) -> Detector:
+def load_detector(
+    weights: Path | None, classes: Sequence[str], input_size: tuple[int, int], threads: int
+) -> Detector:
+    """Without `classes`, it looks for those whose names are a vehicle's."""
     keep_offline()
-    with needs_extra("video"):
+    with needs_extra("video"), _LOADING:
         if _has_cuda():
-            return _on_cuda(weights_file(weights), input_size)
-        return _on_cpu(exported(weights), input_size, threads)
+            infer, head = on_torch(weights_file(weights), "cuda")
+        else:
+            infer, head = on_openvino(exported(weights), input_size, threads)
+    kept = kept_classes(head.names, classes)
+    width, height = input_size
+    cells = np.array(
+        [
+            (x + stride / 2, y + stride / 2, stride)
+            for stride in head.strides
+            for y in range(0, height, stride)
+            for x in range(0, width, stride)
+        ]
+    )
+
+    def network(picture: Picture) -> Floats:
+        distances, odds = infer(picture)
+        odds = odds[kept]
+        at = np.flatnonzero(odds.max(axis=0) >= logit(MIN_SCORE))
+        edges = cells[at][:, [0, 1, 0, 1]] + distances[:, at].T * cells[at, 2:] * [-1, -1, 1, 1]
+        found = np.column_stack([edges, expit(odds[:, at].max(axis=0)), odds[:, at].argmax(axis=0)])
+        return found if head.one_box_each else _suppressed(found)
+
+    ignored = tuple(name for number, name in enumerate(head.names) if number not in kept)
+    return Detector(network, [head.names[number] for number in kept], ignored)
 
 
 def _has_cuda() -> bool:
@@ -74,27 +105,38 @@ def _has_cuda() -> bool:
     return torch.cuda.is_available()
 
 
-def _on_cuda(weights: Path, input_size: tuple[int, int]) -> Detector:
-    model, turn = load_yolo(weights), threading.Lock()
-    names = list(model.names.values())
-    settings = {"imgsz": input_size[::-1], "conf": MIN_SCORE, "classes": vehicle_classes(names)}
+@lru_cache(maxsize=1)
+def _torch_network(weights: Path, content: str, device: str) -> tuple[Any, Head]:
+    from svbrd.extraction.detection.export import BadWeights, load_network
 
-    def network(picture: Picture) -> Floats:
-        with turn:
-            result = model.predict(picture, nms=False, device=0, verbose=False, **settings)[0]
-            return np.asarray(result.boxes.data.cpu(), np.float64)
+    try:
+        network, head = load_network(weights)
+    except BadWeights as error:
+        raise unusable(weights, str(error)) from error
+    return network.to(device), head
 
-    return Detector(network, names)
+
+def on_torch(weights: Path, device: str) -> tuple[_Infer, Head]:
+    import torch
+
+    network, head = _torch_network(weights, weights_id(weights), device)
+
+    def infer(picture: Picture) -> tuple[Floats, Floats]:
+        planes = torch.from_numpy(picture).to(device).flip(2).permute(2, 0, 1)
+        distances, odds = (output[0].cpu().numpy() for output in network(planes[None] / 255))
+        return distances, odds
+
+    return infer, head
 
 
 @lru_cache(maxsize=1)
-def _on_cpu(folder: Path, input_size: tuple[int, int], threads: int) -> Detector:
+def on_openvino(folder: Path, input_size: tuple[int, int], threads: int) -> tuple[_Infer, Head]:
     ov = import_module("openvino")  # so imported because it is untyped
 
     core = ov.Core()
     try:
         model = core.read_model(folder / "model.xml")
-        names = json.loads((folder / "names.json").read_text())
+        head = Head(**json.loads((folder / "head.json").read_text()))
     except (RuntimeError, OSError, ValueError) as error:
         raise InputError(f"The cached export {folder} is damaged. Delete it.") from error
     model.reshape([1, 3, *input_size[::-1]])
@@ -108,23 +150,20 @@ def _on_cpu(folder: Path, input_size: tuple[int, int], threads: int) -> Detector
     for _ in range(threads):
         idle.put(compiled.create_infer_request())
 
-    def network(picture: Picture) -> Floats:
+    def infer(picture: Picture) -> tuple[Floats, Floats]:
         request = idle.get()
         try:
             cv2.split(picture, list(request.get_input_tensor().data[0, ::-1]))  # into R, G and B
-            output = request.infer(share_outputs=True)[0][0]
-            return output.astype(np.float64) if output.shape[1] == 6 else _suppress(output.T)
+            outputs = request.infer()
+            return outputs[0][0], outputs[1][0]
         finally:
             idle.put(request)
 
-    return Detector(network, names)
+    return infer, head
 
 
-def _suppress(anchors: Floats) -> Floats:
-    """Older YOLOs give a centre, a size and class scores for every anchor."""
-    anchors = anchors[anchors[:, 4:].max(axis=1) >= MIN_SCORE].astype(np.float64)
-    corner, size = anchors[:, :2] - anchors[:, 2:4] / 2, anchors[:, 2:4]
-    score, kind = anchors[:, 4:].max(axis=1), anchors[:, 4:].argmax(axis=1)
-    boxes = np.hstack([corner, size]).tolist()
-    kept = cv2.dnn.NMSBoxesBatched(boxes, score.tolist(), kind.tolist(), MIN_SCORE, 0.7)
-    return np.column_stack([corner, corner + size, score, kind])[np.asarray(kept, np.int64)]
+def _suppressed(found: Floats) -> Floats:
+    """Of boxes of one class that overlap much, the surest."""
+    boxes = np.hstack([found[:, :2], found[:, 2:4] - found[:, :2]]).tolist()
+    scores, kinds = found[:, 4].tolist(), found[:, 5].astype(int).tolist()
+    return found[np.asarray(cv2.dnn.NMSBoxesBatched(boxes, scores, kinds, 0, 0.7), np.int64)]

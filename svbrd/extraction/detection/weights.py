@@ -4,31 +4,32 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import file_digest
-from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-from svbrd.errors import InputError
+from svbrd.errors import InputError, needs_extra
 from svbrd.files import cache_folder
 
 OFFICIAL = "yolo26n.pt"
-# Bicycles are kept so that a cyclist who is now and then taken for a motorcycle is outvoted.
-_VEHICLES = {"car", "truck", "bus", "van", "suv", "pickup", "lorry", "taxi", "vehicle"}
-_VEHICLES |= {"motorcycle", "motorbike", "motor", "bicycle"}
+BAD_WEIGHTS = 3  # the exit status by which `export.py` blames the file
+_LIBRARIES = ("torch", "ultralytics", "openvino")
 
 
-def vehicle_classes(names: list[str]) -> list[int]:
-    """Which of the weights' classes to keep. Weights with only one are taken at their word."""
-    classes = [i for i, name in enumerate(names) if name.lower() in _VEHICLES or len(names) == 1]
-    if not classes:
-        raise InputError(
-            f"The weights know no vehicle, only {', '.join(names[:6])}. "
-            "A class must be named car, van, truck, bus, motorcycle or vehicle."
-        )
-    return classes
+@dataclass(frozen=True)
+class Head:
+    """How to read a YOLO network's two outputs, which have a column for each cell of its grids.
+
+    The first has the distances from the cell's middle to a box's four edges, in cells. The second
+    has the log odds of each class.
+    """
+
+    names: list[str]  # of the classes
+    strides: list[int]  # pixels of a cell, for each grid
+    one_box_each: bool  # False if many cells answer for one vehicle, as in older YOLOs
 
 
 def keep_offline() -> None:
@@ -45,11 +46,6 @@ def keep_offline() -> None:
     )
 
 
-def load_yolo(weights: Path) -> Any:
-    """Ultralytics' model. Its own type hints are too loose to be of use."""
-    return import_module("ultralytics").YOLO(weights)
-
-
 def weights_id(weights: Path | None) -> str:
     """A name that changes whenever the weights do."""
     if weights is None:
@@ -60,7 +56,7 @@ def weights_id(weights: Path | None) -> str:
 
 
 @lru_cache(maxsize=4)
-def _digest(path: Path, version: tuple[int, ...]) -> str:
+def _digest(path: Path, status: tuple[int, ...]) -> str:
     with path.open("rb") as file:
         return file_digest(file, "sha256").hexdigest()[:24]
 
@@ -71,26 +67,40 @@ def weights_file(weights: Path | None) -> Path:
         return weights
     official = cache_folder("detector") / OFFICIAL
     if not official.is_file():
-        failure = (
-            f"{OFFICIAL} could not be downloaded. Put it in {official.parent}, or use --weights"
-        )
         with _scratch() as scratch:
-            _run(failure, "download", Path(scratch, OFFICIAL))
+            status, reason = _run("download", Path(scratch, OFFICIAL))
+            if status:
+                raise InputError(
+                    f"{OFFICIAL} could not be downloaded ({reason}). "
+                    f"Put it in {official.parent}, or use --weights."
+                )
             Path(scratch, OFFICIAL).replace(official)
     return official
 
 
 def exported(weights: Path | None) -> Path:
-    """The folder with `model.xml` and `names.json`. One export serves every input size."""
+    """The folder with `model.xml` and `head.json`. One export serves every input size."""
     source = weights_file(weights)
-    folder = cache_folder("detector") / f"{weights_id(source)}-vehicles-openvino"
+    folder = cache_folder("detector") / f"{weights_id(source)}-openvino"
     if not folder.is_dir():
         with _scratch() as scratch:
-            failure = f"{source} cannot be used as YOLO detection weights"
-            _run(failure, "export", source.resolve(), Path(scratch, "done"))
+            with needs_extra("video"):
+                found = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+            status, reason = _run("export", source.resolve(), Path(scratch, "done"))
+            if status == BAD_WEIGHTS:
+                raise unusable(source, reason)
+            if status:
+                raise InputError(
+                    f"The installation, with {found}, failed to convert the weights ({reason}). "
+                    "In a new environment, run: pip install '.[video]'"
+                )
             with suppress(OSError):  # another worker got there first
                 Path(scratch, "done").rename(folder)
     return folder
+
+
+def unusable(weights: Path, reason: str) -> InputError:
+    return InputError(f"{weights} cannot be used as YOLO detection weights ({reason}).")
 
 
 def _scratch() -> TemporaryDirectory[str]:
@@ -98,13 +108,15 @@ def _scratch() -> TemporaryDirectory[str]:
     return TemporaryDirectory(dir=cache_folder("detector"), prefix=".")
 
 
-def _run(failure: str, step: str, *paths: Path) -> None:
-    """Ultralytics prints, patches OpenCV and keeps torch in memory, so it gets its own process."""
+def _run(step: str, *paths: Path) -> tuple[int, str]:
+    """The exit status of a step of `export.py`, and its last words.
+
+    Ultralytics prints, patches OpenCV and keeps torch in memory, so it gets its own process.
+    """
     keep_offline()
     command = [sys.executable, "-m", "svbrd.extraction.detection.export", step, *map(str, paths)]
     done = subprocess.run(
         command, cwd=paths[-1].parent, capture_output=True, text=True, errors="replace"
     )
-    if done.returncode:
-        reason = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
-        raise InputError(f"{failure} ({reason[:300]}).")
+    reason = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
+    return done.returncode, reason[:300]

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from svbrd.extraction.boxes import edges_of, size_of
+from svbrd.extraction.detection.classes import VehicleType, vehicle_type
 from svbrd.extraction.geometry.calibration import Calibrated
 from svbrd.extraction.geometry.ground import MAX_PIXEL, bottom_middle, ground_pixel
 from svbrd.extraction.motion.fitting import BOTTOM_EDGE, choose_model
 from svbrd.extraction.motion.kinematics import estimate_motion
+from svbrd.trajectories.arrays import Bools
 from svbrd.trajectories.signals import RATE
 
 MIN_SECONDS = 1.0
@@ -54,7 +56,7 @@ def measure(tracked: pd.DataFrame, calibrated: Calibrated) -> Measured:
 def _measurable(boxes: pd.DataFrame, calibrated: Calibrated) -> tuple[pd.DataFrame, dict[int, str]]:
     """The boxes that motion can be read from, and the first reason against each other vehicle."""
     pixel = ground_pixel(calibrated.homography, bottom_middle(edges_of(boxes)))
-    reasons = dict.fromkeys(boxes["vehicle"][boxes["kind"] == "bicycle"], "not a motor vehicle")
+    reasons = dict.fromkeys(boxes["vehicle"][_is(boxes, "bicycle")], "not a motor vehicle")
     reasons = dict.fromkeys(_too_short(boxes, boxes), _SHORT) | reasons
     reasons = dict.fromkeys(_motionless(boxes), "never moves") | reasons
     usable = np.ones(len(boxes), dtype=bool)
@@ -73,7 +75,7 @@ def _motion(boxes: pd.DataFrame, calibrated: Calibrated) -> tuple[pd.DataFrame, 
     sample = counts.index[:: len(boxes) // _SAMPLE + 1]
     model = choose_model(boxes[boxes["vehicle"].isin(sample)], calibrated)
     batch = counts.cumsum() * (len(boxes) // _BATCH + 1) // (len(boxes) + 1)
-    boxy = boxes["kind"].isin(("bus", "truck")) & (model == "car")
+    boxy = _is(boxes, "heavy") & (model == "car")
     parts = [
         estimate_motion(part, calibrated, "block" if is_boxy else model)
         for (_, is_boxy), part in boxes.groupby([boxes["vehicle"].map(batch), boxy])
@@ -81,8 +83,13 @@ def _motion(boxes: pd.DataFrame, calibrated: Calibrated) -> tuple[pd.DataFrame, 
     rows = pd.concat(parts, ignore_index=True)
     rows["kind"] = rows["vehicle"].map(boxes.groupby("vehicle")["kind"].first())
     if "length" in rows:  # no car is so short: the fit was misled, and no length is better
-        rows.loc[(rows["length"] < 2.5) & (rows["kind"] != "motorcycle"), "length"] = np.nan
+        rows.loc[(rows["length"] < 2.5) & ~_is(rows, "motorcycle"), "length"] = np.nan
     return rows, model
+
+
+def _is(rows: pd.DataFrame, wanted: VehicleType) -> Bools:
+    kinds = [kind for kind in rows["kind"].unique() if vehicle_type(kind) == wanted]
+    return rows["kind"].isin(kinds).to_numpy()
 
 
 def _too_short(boxes: pd.DataFrame, usable: pd.DataFrame) -> list[int]:
