@@ -61,6 +61,11 @@ def folder_of(out: Path, name: str) -> Path:
     return out / HIDDEN / name
 
 
+def view_file(scene: Path) -> Path:
+    """Where the frame that a scene was calibrated on is kept, if it is."""
+    return scene.with_suffix(".view.jpg")
+
+
 def read_clip(out: Path, name: str) -> Clip | None:
     try:
         return Clip.model_validate_json((folder_of(out, name) / "clip.json").read_bytes())

@@ -88,8 +88,8 @@ def test_every_swap_in_a_real_scene_is_refused(shared, clip):
 def test_a_mistyped_point_is_singled_out():
     world = WORLD.copy()
     world[4, 1] += 4
-    assert suspect_point(fit_homography(pixels_of(WORLD), world), CAMERA.size) == 4
-    assert suspect_point(fit_homography(pixels_of(WORLD), WORLD), CAMERA.size) is None
+    assert suspect_point(fit_homography(pixels_of(WORLD), world, CAMERA.size)) == 4
+    assert suspect_point(fit_homography(pixels_of(WORLD), WORLD, CAMERA.size)) is None
     with pytest.raises(InputError, match="Check point 5"):
         calibrate(scene_of(pixels_of(WORLD), world))
 

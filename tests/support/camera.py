@@ -42,9 +42,16 @@ class Camera:
     size: tuple[int, int] = (1920, 1080)
     roll: float = 0.0  # degrees
     reach: float = 75.0  # m along the ground; nothing further away is detected
+    fisheye: bool = False  # whether the radius in the picture grows with the angle, not its tangent
+    sway: float = 0.0  # px by which the middle of the picture swings, as the camera nods and turns
 
-    def pixels(self, points):
-        """Pixels of points (..., 3); NaN behind the camera."""
+    @property
+    def focal(self):
+        half = np.radians(self.view / 2)
+        return self.size[0] / 2 / (half if self.fisheye else np.tan(half))
+
+    def rays(self, points, t=None):
+        """Points (..., 3) as right, down and forwards of the camera, at rest or at times `t`."""
         forward = np.append(self.target, 0) - self.position
         forward = forward / np.linalg.norm(forward)
         right = np.cross(forward, (0, 0, 1))
@@ -56,12 +63,25 @@ class Camera:
             forward,
         ]
         local = (np.asarray(points, float) - self.position) @ np.transpose(axes)
-        focal = self.size[0] / 2 / np.tan(np.radians(self.view / 2))
-        depth = np.where(local[..., 2:] > 0.5, local[..., 2:], np.nan)
-        return focal * local[..., :2] / depth + np.divide(self.size, 2)
+        if t is None or not self.sway:
+            return local
+        # A pole swings at a rate of its own in each direction, and gusts come and go.
+        phase = 2 * np.pi * np.asarray(t, float)[..., None] * (0.43, 0.71, 0.57) + (1, 4, 2)
+        gust = 1 + 0.25 * np.sin(phase / 7)
+        turn = self.sway / self.focal * np.array([1, 0.6, 0.4]) * np.sin(phase) * gust
+        return local + np.cross(turn, local)
 
-    def scene(self, roads=None, click_noise=0.0, seed=0):
-        """`roads` (or an empty scene) with six calibration points, clicked `click_noise` px off."""
+    def pixels(self, points, t=None):
+        """Pixels of points (..., 3); NaN behind the camera."""
+        local = self.rays(points, t)
+        flat = local[..., :2] / np.where(local[..., 2:] > 0.5, local[..., 2:], np.nan)
+        if self.fisheye:
+            radius = np.linalg.norm(flat, axis=-1, keepdims=True) + 1e-12
+            flat *= np.arctan(radius) / radius
+        return self.focal * flat + np.divide(self.size, 2)
+
+    def scene(self, roads=None, click_noise=0.0, seed=0, count=6):
+        """`roads` (or an empty scene) with calibration points, clicked `click_noise` px off."""
         steps = np.linspace(-self.reach, self.reach, 76)
         ground = np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2)
         ground = ground[np.hypot(*ground.T) <= 0.9 * self.reach] + self.position[:2]
@@ -69,10 +89,10 @@ class Camera:
         shown = (np.abs(pixels / self.size - 0.5) < 0.47).all(axis=1)
         ground, pixels = ground[shown], pixels[shown]
         chosen = [pixels[:, 1].argmax()]
-        while len(chosen) < 6:  # each as far as can be from those before it
+        while len(chosen) < count:  # each as far as can be from those before it
             apart = np.linalg.norm(pixels[:, None] - pixels[chosen], axis=2)
             chosen.append(apart.min(axis=1).argmax())
-        clicks = pixels[chosen] + np.random.default_rng(seed).normal(0, click_noise, (6, 2))
+        clicks = pixels[chosen] + np.random.default_rng(seed).normal(0, click_noise, (count, 2))
         points = [
             CalibrationPoint(pixel=pixel, world=world)
             for pixel, world in zip(clicks.tolist(), ground[chosen].tolist(), strict=True)
@@ -138,7 +158,9 @@ def _one_pass(rows, camera, fps, detector, rng):
         a * np.cos(heading) - b * np.sin(heading),
         a * np.sin(heading) + b * np.cos(heading),
     )
-    corners = camera.pixels(np.stack([x + east, y + north, up + 0 * x], axis=-1))
+    corners = camera.pixels(
+        np.stack([x + east, y + north, up + 0 * x], axis=-1), frames[:, None] / fps
+    )
     whole = np.hstack([corners.min(axis=1), corners.max(axis=1)])
     edges = whole.clip(0, np.tile(camera.size, 2))
 

@@ -1,40 +1,58 @@
 """The mapping between a camera's pixels and the ground."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import least_squares
+from scipy.special import fdtrc
 
 from svbrd.errors import InputError
+from svbrd.extraction.geometry.lens import Lens
 from svbrd.trajectories.arrays import Floats
 
 _FLAT = 0.012  # points that stray from a line by less than this share of their spread are on it
+LENS_POINTS = 6  # the fewest that tell distortion from a stray click
+_LENS_TERMS = (
+    (1, LENS_POINTS),
+    (2, 9),
+)  # coefficients of distortion, and points that they take
+_CHANCE = 0.01  # that clicks alone would make a coefficient look so useful
+_EXACT = 0.2  # px of residual that leave a coefficient nothing to explain
+_WELL_CLICKED = 0.004  # of the frame's diagonal; a lens that leaves more is hiding a wrong point
 
 
 @dataclass(frozen=True, eq=False)
 class Homography:
     """A fit to calibration points. It works about their centre, so UTM loses no precision."""
 
-    matrix: Floats  # (east, north, 1) from `origin` to pixels; its third row is positive in view
+    # From (east, north, 1) about `origin` to undistorted pixels; its third row is positive in view.
+    matrix: Floats
     origin: Floats
     pixels: Floats  # the points that it was fitted to
     world: Floats
+    lens: Lens
 
     def to_pixels(self, world: Floats) -> Floats:
         """Pixels of ground points (metres); NaN for points behind the camera."""
-        return _apply(self.matrix, np.asarray(world, np.float64) - self.origin)
+        return self.lens.distort(_apply(self.matrix, np.asarray(world, np.float64) - self.origin))
 
     def to_ground(self, pixels: Floats) -> Floats:
         """Ground points (metres) of pixels; NaN at and beyond the horizon."""
-        return _apply(self._inverse, np.asarray(pixels, np.float64)) + self.origin
+        return (
+            _apply(self._inverse, self.lens.undistort(np.asarray(pixels, np.float64))) + self.origin
+        )
 
     def pixel_steps(self, pixels: Floats) -> Floats:
         """Per pixel, a 2x2 matrix whose columns are one pixel right and one down, in metres."""
         inverse = self._inverse
-        depth = pixels @ inverse[2, :2] + inverse[2, 2]
-        ground = _apply(inverse, pixels)
-        steps: Floats = inverse[:2, :2] - ground[:, :, None] * inverse[2, :2]
-        return np.asarray(steps / depth[:, None, None])
+        ground = _apply(inverse, self.lens.undistort(pixels))
+        steps = inverse[:2, :2] - ground[:, :, None] * inverse[2, :2]
+        steps /= self.nearness(pixels)[:, None, None]
+        return np.asarray(steps @ self.lens.stretch(pixels) if self.lens.distorts else steps)
+
+    def nearness(self, pixels: Floats) -> Floats:
+        """One over the depth of each pixel's ground point, in some unit; zero at the horizon."""
+        return np.asarray(self.lens.undistort(pixels) @ self._inverse[2, :2] + self._inverse[2, 2])
 
     @property
     def _inverse(self) -> Floats:
@@ -51,8 +69,13 @@ class Homography:
         return np.asarray(np.hypot(*(self.to_ground(self.pixels) - self.world).T))
 
 
-def fit_homography(pixels: Floats, world: Floats) -> Homography:
-    """The fit with the least error in pixels. Refuses only points that determine no fit at all."""
+def fit_homography(
+    pixels: Floats, world: Floats, image_size: tuple[int, int], pixel_aspect: float = 1.0
+) -> Homography:
+    """The fit with the least error in pixels. Refuses only points that determine no fit at all.
+
+    It includes lens distortion where the points show it beyond doubt.
+    """
     pixels, world = np.asarray(pixels, np.float64), np.asarray(world, np.float64)
     if len(pixels) < 4:
         raise InputError(f"Calibration needs four or more points, and has {len(pixels)}.")
@@ -73,16 +96,47 @@ def fit_homography(pixels: Floats, world: Floats) -> Homography:
         ]
     )
 
-    def errors(entries: Floats) -> Floats:
-        seen = source @ entries.reshape(3, 3).T
-        return np.append(seen[:, :2] / seen[:, 2:] - target, entries @ entries - 1)
-
-    matrix = np.linalg.svd(equations)[2][-1].reshape(3, 3)
-    matrix *= np.copysign(1, matrix[2, 2])
-    if (source @ matrix[2] > 1e-9).all():
-        matrix = least_squares(errors, matrix.ravel(), method="lm").x.reshape(3, 3)
     to_pixels = np.array([[span, 0, middle[0]], [0, span, middle[1]], [0, 0, 1]])
-    return Homography(to_pixels @ matrix / [metres, metres, 1], origin, pixels, world)
+    pinhole = Lens(image_size, pixel_aspect)
+
+    def fit_of(values: Floats) -> Homography:
+        """`values` are the matrix's nine entries, then the coefficients of distortion."""
+        matrix = to_pixels @ values[:9].reshape(3, 3) / [metres, metres, 1]
+        k1, k2 = np.append(values[9:], [0, 0])[:2].tolist()
+        k2 -= k1**2 / 5  # as in an equidistant lens, which most wide ones are near
+        return Homography(matrix, origin, pixels, world, replace(pinhole, k1=k1, k2=k2))
+
+    def errors(values: Floats) -> Floats:
+        missed = np.nan_to_num(fit_of(values).to_pixels(world) - pixels, nan=1e6) / span
+        return np.append(missed, values[:9] @ values[:9] - 1)
+
+    values = np.linalg.svd(equations)[2][-1]
+    values *= np.copysign(1, values[8])
+    if not (source @ values[6:] > 1e-9).all():
+        return fit_of(values)
+    values = least_squares(errors, values, method="lm").x
+    best = fit_of(values)
+    for terms, least in _LENS_TERMS:
+        if len(pixels) < least or best.residual_pixels.max() < _EXACT:
+            break
+        bounds = np.append(np.full(9, np.inf), np.full(terms, 0.9))
+        values = least_squares(
+            errors, np.append(values, 0), bounds=(-bounds, bounds), max_nfev=30
+        ).x
+        if _explains(fit_of(values), best, terms):
+            best = fit_of(values)
+    return best
+
+
+def _explains(richer: Homography, simpler: Homography, terms: int) -> bool:
+    """Whether a fit with `terms` coefficients of distortion is a real lens, by an F-test."""
+    before, after = ((fit.residual_pixels**2).sum() for fit in (simpler, richer))
+    added, spare = terms - simpler.lens.distorts, 2 * len(richer.pixels) - 8 - terms
+    chance = fdtrc(added, spare, max(before - after, 0) / added / max(after / spare, 1e-12))
+    close = np.sqrt(after / spare) < _WELL_CLICKED * np.hypot(*richer.lens.image_size)
+    # No traffic camera's lens pushes the corners far out.
+    real = richer.lens.covers_frame and richer.lens.corner_shrink > -0.1
+    return bool(chance < _CHANCE and close and real)
 
 
 def _on_a_line(points: Floats) -> bool:

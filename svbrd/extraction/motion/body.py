@@ -6,9 +6,11 @@ the path's heading, and its length, width and height are fitted over the whole t
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from svbrd.extraction.geometry.lens import Lens
 from svbrd.trajectories.arrays import Floats, Ints
 
 CAR = np.array([4.5, 1.8, 1.5])  # length, width and height in metres
@@ -41,6 +43,7 @@ class Placed:
 
 def place(
     camera: Floats,
+    lens: Lens,
     shape: Floats,
     edges: Floats,
     track: Ints,
@@ -55,7 +58,9 @@ def place(
     `heading` holds unit vectors, and `heading_doubt` their error in radians per pixel of box noise.
     `weight` is the inverse variance of each box's edges, as evidence of its vehicle's size.
     """
-    outline, by_position, by_size, by_heading = project(camera, shape, near, heading, size[track])
+    outline, by_position, by_size, by_heading = project(
+        camera, lens, shape, near, heading, size[track]
+    )
     turn = by_heading * heading_doubt[:, None]
     turn /= np.sqrt(1 + (turn**2).sum(axis=1, keepdims=True))
     trust = np.eye(4) - turn[:, :, None] * turn[:, None, :]
@@ -77,7 +82,7 @@ def place(
 
 
 def project(
-    camera: Floats, shape: Floats, position: Floats, heading: Floats, size: Floats
+    camera: Floats, lens: Lens, shape: Floats, position: Floats, heading: Floats, size: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Each body's box, and how its four edges change with position, size and heading."""
     left = np.column_stack([-heading[:, 1], heading[:, 0]])
@@ -86,12 +91,18 @@ def project(
     centre = position @ camera[:, :2].T + camera[:, 3]
     corners = np.tensordot(shape, axes, 1) + centre
     depth = corners[:, :, 2].clip(0.2)
-    u, v = corners[:, :, 0] / depth, corners[:, :, 1] / depth
-    outermost = np.column_stack([u.argmin(0), v.argmin(0), u.argmax(0), v.argmax(0)])
-    outline = np.column_stack([u.min(0), v.min(0), u.max(0), v.max(0)])
+    ideal = corners[:, :, :2] / depth[:, :, None]
+    seen = lens.distort(ideal)
+    outermost = np.hstack([seen.argmin(0), seen.argmax(0)])
+    at, axis = (outermost, np.arange(len(size))[:, None]), [0, 1, 0, 1]
+    outline = seen[at][:, np.arange(4), axis]
 
-    depth = depth[outermost, np.arange(len(size))[:, None]]
-    slope = (camera[[0, 1, 0, 1], :3] - outline[:, :, None] * camera[2, :3]) / depth[:, :, None]
+    # How each edge moves with its corner's undistorted pixel, and that with the corner itself.
+    by_pixel: Any = np.eye(2)[axis]
+    if lens.distorts:
+        by_pixel = np.linalg.inv(lens.stretch(seen[at]))[:, np.arange(4), axis]
+    slope = by_pixel @ camera[:2, :3] - np.vecdot(by_pixel, ideal[at])[:, :, None] * camera[2, :3]
+    slope /= depth[at][:, :, None]
     forwards = slope[:, :, 0] * heading[:, :1] + slope[:, :, 1] * heading[:, 1:]
     leftwards = slope[:, :, 0] * left[:, :1] + slope[:, :, 1] * left[:, 1:]
     shares = shape[outermost]

@@ -79,7 +79,7 @@ class Fit:
             spread = by_size(seen.body.misfit, self.size) if seen.body else seen.noise
             size = seen.body.size if seen.body else np.tile(CAR, (len(self.vehicles), 1))
             body = place(
-                *(camera, SHAPES[shape], self.edges, self.track),
+                *(camera, self.calibrated.homography.lens, SHAPES[shape], self.edges, self.track),
                 *(near, heading, doubt / spread, size, news * seen.trust / spread**2),
             )
             # A box that something has cut short does not fit the body that the others fit.

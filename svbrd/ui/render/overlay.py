@@ -64,7 +64,7 @@ class Overlay:
         self._content, self._units = content, units
         calibrated = calibrate(content.scene)
         fit, size = calibrated.homography, calibrated.image_size
-        ground = visible_ground(fit, size, 100.0)
+        ground = visible_ground(fit, 100.0)
 
         def pieces(shape: shapely.Geometry) -> list[Any]:
             return [piece.round().astype(np.int32) for piece in in_picture(shape, ground, fit)]

@@ -74,10 +74,10 @@ def fit_points(draft: SceneDraft, size: ImageSize) -> DraftFit:
             world, errors = _typed(draft)
         known = ~np.isnan(world[:, 0])
         if known.sum() >= 4 or not errors:
-            fit = fit_homography(pixels[known], world[known])
+            fit = fit_homography(pixels[known], world[known], size)
         if fit is None or errors:
             raise InputError(f"Point {min(errors) + 1} needs its place on the ground.")
-        problem = objection(fit, size)
+        problem = objection(fit)
         if not problem and draft.mode == "degrees" and is_mirrored(fit):
             problem = "These places are a mirror image of the picture. Latitude comes first."
     except InputError as error:

@@ -46,16 +46,16 @@ def preview(draft: SceneDraft, picture: Picture) -> dict[str, Any]:
     fit, suspect = _without_suspect(fitted, size)
     points = _points(draft, fitted, fit, suspect)
     shown: dict[str, Any] = {"problem": problem, "points": points, "notes": []}
-    if fit is None or (ground := visible_ground(fit, size, 2.0)).is_empty or not ground.is_valid:
+    if fit is None or (ground := visible_ground(fit, 2.0)).is_empty or not ground.is_valid:
         return shown
     corners = [ground_corners(shape, fit) for shape in draft.shapes]
-    horizon = visible_ground(fit, size, 100.0)
+    horizon = visible_ground(fit, 100.0)
     shown["shapes"] = [
         _shape(*pair, horizon, fit) for pair in zip(draft.shapes, corners, strict=True)
     ]
     shown["spacing"], shown["grid"] = _grid(ground, fit)
     shown["above"] = _above(picture, fit, ground, fitted.world, corners)
-    if (camera := recover_camera(fit, size)) is not None:
+    if (camera := recover_camera(fit)) is not None:
         shown["camera_height"] = camera_position(camera)[2]
     shown["notes"] = _notes(fit, scene) if scene else []
     return shown
@@ -66,9 +66,9 @@ def _without_suspect(fitted: DraftFit, size: ImageSize) -> tuple[Homography | No
     fit = fitted.fit
     if not fit or fit.residual_pixels.max() <= _CLICK:
         return fit, None
-    if (place := suspect_point(fit, size)) is None:
+    if (place := suspect_point(fit)) is None:
         return fit, None
-    rest = fit_homography(np.delete(fit.pixels, place, 0), np.delete(fit.world, place, 0))
+    rest = fit_homography(np.delete(fit.pixels, place, 0), np.delete(fit.world, place, 0), size)
     return rest, int(np.flatnonzero(~np.isnan(fitted.world[:, 0]))[place])
 
 
