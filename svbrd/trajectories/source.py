@@ -13,10 +13,10 @@ import pandas as pd
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
 from svbrd.trajectories.preparation.batches import Recorded, prepare_batches
-from svbrd.trajectories.readers.collection import HELD_ROWS, Collection, recorded
-from svbrd.trajectories.readers.folders import find_files, is_verdicts
+from svbrd.trajectories.readers.data_set import HELD_ROWS, DataSet, find_files, is_verdicts
+from svbrd.trajectories.readers.files import naming
 from svbrd.trajectories.readers.formats import read_frame
-from svbrd.trajectories.readers.small import naming
+from svbrd.trajectories.readers.units import projected
 from svbrd.trajectories.signals import SMOOTHING
 from svbrd.trajectories.table import Tracks, join
 
@@ -70,15 +70,15 @@ def load_batches(data: Data, smoothing: float = SMOOTHING) -> Iterator[Tracks]:
 
 def read(
     data: AnyPath | Sequence[AnyPath] | Source | pd.DataFrame, keep_rows: float = HELD_ROWS
-) -> tuple[Iterator[Recorded], Collection | None]:
+) -> tuple[Iterator[Recorded], DataSet | None]:
     """The rows as they were recorded, and the files that they come from."""
     if isinstance(data, pd.DataFrame):
         with naming("The DataFrame"):
-            reading = read_frame(data)
-        return iter([recorded(reading.table, "The DataFrame", reading.dropped)]), None
+            frame = read_frame(data)
+        return iter([Recorded(projected(frame.rows), "The DataFrame", frame.dropped)]), None
     source = as_source(data)
     labels = Path(source.labels) if source.labels else None
-    files = Collection([Path(p) for p in source.paths], labels, source.columns or (), keep_rows)
+    files = DataSet([Path(p) for p in source.paths], labels, source.columns or (), keep_rows)
     return files.tables(), files
 
 
@@ -105,7 +105,7 @@ def data_files(data: Data) -> list[Path]:
 
 
 def refuse_overwrite(out: Path, data: Data) -> None:
-    """Stop if `out` is an input. An earlier output that lies in a DATA folder is none."""
+    """Stop if `out` is an input. Earlier verdicts in a DATA folder may be overwritten."""
     if isinstance(data, pd.DataFrame | Tracks) or not out.is_file():
         return
     if not any(out.samefile(path) for path in data_files(data)):

@@ -5,15 +5,17 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Bools, Floats, Ints, changes, ranges
 from svbrd.trajectories.signals import NUMBER_COLUMNS, SIGNALS, TEXT_COLUMNS
 
+Text: TypeAlias = "pd.Categorical[Any]"
 IDS = ["site", "recording", "vehicle", "label"]
 _DIGITS = re.compile(r"\d+")
 
@@ -74,20 +76,29 @@ def join(parts: Sequence[Tracks]) -> Tracks:
         raise InputError("There are no tracks to read.")
     if len(parts) == 1:
         return parts[0]
+    bounds = np.append(0, np.cumsum(np.concatenate([part.lengths for part in parts])))
+    dropped = sum((part.dropped for part in parts), Counter[str]())
+    return Tracks(stacked([part.rows for part in parts]), bounds, dropped)
+
+
+def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Tables end to end. A column that is text in any of them is text in all."""
+    if len(frames) == 1:
+        return frames[0]
     columns = {}
-    for name in in_order(name for part in parts for name in part.rows):
-        pieces = [
-            part.rows[name] if name in part else pd.Series(np.full(len(part), np.nan))
-            for part in parts
-        ]
+    for name in in_order(name for frame in frames for name in frame):
+        pieces = [f[name] if name in f else pd.Series(np.full(len(f), np.nan)) for f in frames]
         is_text = any(isinstance(piece.dtype, pd.CategoricalDtype) for piece in pieces)
         columns[name] = as_text(*pieces) if is_text else pd.concat(pieces, ignore_index=True)
-    lengths = np.concatenate([part.lengths for part in parts])
-    return Tracks(
-        pd.DataFrame(columns, copy=False),
-        np.append(0, np.cumsum(lengths)),
-        sum((part.dropped for part in parts), Counter()),
-    )
+    return pd.DataFrame(columns, copy=False)
+
+
+def coded(codes: NDArray[np.signedinteger[Any]], names: Sequence[str | None]) -> Text:
+    """The text column whose rows are `names[code]`. A code of -1 or a name of None is missing."""
+    position, kept = pd.factorize(np.array([*names, None], dtype=object))
+    if len(kept) < len(names):
+        codes = position.astype(np.min_scalar_type(-len(kept) - 2))[codes]
+    return pd.Categorical.from_codes(codes, pd.Index(kept, dtype="str"), validate=False)
 
 
 def in_order(columns: Iterable[Hashable]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Working ahead of a consumer. NumPy and Arrow release the interpreter's lock, so threads do."""
+"""A threaded `map`. Threads are enough, as NumPy and Arrow release the interpreter's lock."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

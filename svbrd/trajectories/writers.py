@@ -50,14 +50,14 @@ def write_parquet(frame: pd.DataFrame, path: Path) -> None:
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Write UTF-8 CSV in which no text becomes a spreadsheet formula."""
-    header, plain_header = _inert(pd.Index(frame.columns))
+    header, plain_header = _without_formulas(pd.Index(frame.columns))
     columns, plain = [], True
     for _, column in frame.items():
         if pd.api.types.is_numeric_dtype(column):
             columns.append(pa.array(column, from_pandas=True))
         else:
             values = column.astype("category").cat
-            text, plain_text = _inert(values.categories)
+            text, plain_text = _without_formulas(values.categories)
             codes = values.codes.to_numpy()
             columns.append(pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), text))
             plain &= plain_text
@@ -70,7 +70,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         pyarrow.csv.write_csv(pa.table(columns, names=header.to_pylist()), file, options)
 
 
-def _inert(values: "pd.Index[str]") -> tuple[pa.Array, bool]:
+def _without_formulas(values: "pd.Index[str]") -> tuple[pa.Array, bool]:
     """Values as text that is no formula, and whether all of it can go without quotes."""
     text = pa.array(values.astype(str).tolist(), pa.string())
     escaped = pc.replace_substring_regex(text, f"^({FORMULA})", r"'\1", max_replacements=1)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from svbrd.trajectories.readers.small import read_table
+from svbrd.trajectories.readers.small_tables import read_table
 from svbrd.trajectories.source import load
 from svbrd.trajectories.writers import write_csv
 from tests.support.track_files import assert_same, following, save

@@ -5,9 +5,10 @@ import pytest
 
 from svbrd.errors import InputError
 from svbrd.trajectories.preparation import batches
-from svbrd.trajectories.readers import collection
+from svbrd.trajectories.readers import data_set
 from svbrd.trajectories.source import Source, load, load_batches, read, refuse_overwrite
 from svbrd.trajectories.writers import write_tracks
+from tests.support.planted import planted
 from tests.support.track_files import assert_same, following, labels_of, save, write
 
 PLAIN = following().drop(columns=["recording", "label"])
@@ -40,7 +41,7 @@ def test_files_of_one_name_in_two_folders_stay_apart(frame):
 
 
 def test_recordings_spread_over_files_are_whole_and_few_rows_are_held(monkeypatch):
-    monkeypatch.setattr(collection, "HELD_ROWS", 250)
+    monkeypatch.setattr(data_set, "HELD_ROWS", 250)
     whole = pd.concat([following(recording=f"r{i}") for i in range(12)])
     for (late, name), part in whole.groupby([whole["t"] > 1003, "recording"]):
         save(part, f"data/{late}-{name}.csv")
@@ -156,9 +157,22 @@ def test_a_named_label_file_wins_where_it_has_an_entry():
         ("vehicle,label\n7,AV\n7,HDV\n", "both AV and HDV"),
         ("vehicle,colour\n7,red\n", "needs a 'label' column"),
         ("recording,label\nother,AV\n", "names no vehicle or recording"),
+        ("recording,vehicle,label\na,7,AV\nA,007,HDV\n", "recording 'A'. The data has 'a'"),
         ("", "empty"),
     ],
 )
 def test_bad_label_files(text, message):
     with pytest.raises(InputError, match=message):
         load(Source([save(PLAIN, "a.csv")], labels=write("who.csv", text)))
+
+
+def test_verdicts_of_other_classes_can_be_written_into_the_data_folder_again(cli):
+    table = planted()
+    mood = table.pop("label").map({"AV": "calm", "HDV": "hasty"})
+    save(table.assign(mood=mood), "data/a.csv")
+    cli("discover", "data", "--label", "mood")
+    cli("classify", "data", "--out", "data/verdicts.csv")
+    first = pd.read_csv("data/verdicts.csv")
+    assert "p_av" not in first
+    assert "Passed over" not in cli("classify", "data", "--out", "data/verdicts.csv").err
+    pd.testing.assert_frame_equal(pd.read_csv("data/verdicts.csv"), first)

@@ -16,11 +16,7 @@ from svbrd.extraction.boxes import (
     touches,
 )
 from svbrd.trajectories.arrays import Floats, Ints, bounds_of, changes
-from svbrd.trajectories.readers.cells import numbers
-from svbrd.trajectories.readers.delimited import read_small
-from svbrd.trajectories.readers.limits import SMALL_TABLE_BYTES, check_size
-from svbrd.trajectories.readers.sheet import Expected
-from svbrd.trajectories.readers.small import naming
+from svbrd.trajectories.readers.small_tables import read_table
 
 _LAYOUT = "frame, id, left, top, width, height, score"
 _MAX_A_FRAME = 2000
@@ -67,17 +63,15 @@ def _numbers(path: Path) -> Floats:
     """The first seven columns, by position; the seventh may be missing."""
     if path.stat().st_size < 100 and not path.read_bytes().strip():
         return np.zeros((0, 7))
-    with naming(path):
-        check_size(path.stat().st_size, SMALL_TABLE_BYTES)
-        sheet = read_small(path, Expected({"frame", "id", "conf", "score"}))
-        if len(sheet.names) < 6:
-            raise InputError(f"It is not MOT text, whose columns are {_LAYOUT}.")
-        if {"x2", "xmax", "x_max", "right"} & set(sheet.names):
-            raise InputError(f"It gives the corners of its boxes, where MOT has {_LAYOUT}.")
-        places = [place for place in range(min(len(sheet.names), 7)) if place != 1]
-        columns = numbers({str(place + 1): sheet.table.column(place) for place in places})
-    values = np.full((len(sheet), 7), np.nan)
-    values[:, places] = np.column_stack(list(columns.values()))
+    places = [0, 2, 3, 4, 5, 6]
+    table = read_table(path, ["frame", "id", "conf", "score"], places)
+    if table.shape[1] < 6:
+        raise InputError(f"{path}: It is not MOT text, whose columns are {_LAYOUT}.")
+    if {"x2", "xmax", "x_max", "right"} & set(table):
+        raise InputError(f"{path}: It gives the corners of its boxes, where MOT has {_LAYOUT}.")
+    places = places[: table.shape[1] - 1]
+    values = np.full((len(table), 7), np.nan)
+    values[:, places] = table.iloc[:, places]
     blank = np.isnan(values).all(axis=1)
     bad = ~np.isfinite(np.delete(values, [1, 6], axis=1)).all(axis=1) & ~blank
     if bad.any():

@@ -19,7 +19,7 @@ _CAP_CORNERS = 12  # the most that one end of a lane is drawn with
 
 @dataclass(frozen=True, eq=False)
 class Centreline:
-    """Evenly spaced stations. Which end comes first means nothing: vehicles tell the direction."""
+    """Evenly spaced points along a lane's middle. Their order is not the direction of travel."""
 
     outline: shapely.Polygon
     stations: Points
@@ -27,8 +27,8 @@ class Centreline:
     half_widths: Floats
 
     @property
-    def stubby(self) -> bool:
-        """So short for its width that its shape does not tell which way the road runs."""
+    def is_short(self) -> bool:
+        """True if it is too short for its width to show the direction of the road."""
         return bool(self.outline.area < 4 * (2 * self.half_widths.max()) ** 2)
 
     def way_to(self, lines: Sequence[StopLine]) -> int:
@@ -80,7 +80,7 @@ def centreline(lane: Lane) -> Centreline:
 
 
 def _sides(outline: shapely.Polygon) -> tuple[shapely.LineString, shapely.LineString]:
-    """Cut the outline at its two ends: where it turns back on itself in the least distance."""
+    """A lane's two long sides. Its ends are where the outline reverses in the least distance."""
     ring = shapely.orient_polygons(outline.simplify(0.005))
     corners = _points(ring)[:-1]
     count = len(corners)

@@ -31,7 +31,7 @@ class Placement:
 
 
 def place(paths: Paths, scene: "Scene") -> Placement:
-    """Each row's lane, steadied at the lines."""
+    """Each row's lane and place in it. Brushing a lane marking does not change the lane."""
     from svbrd.trajectories.context.centrelines import centreline  # shapely is slow to import
 
     lanes = [centreline(lane) for lane in scene.lanes]
@@ -48,7 +48,7 @@ def place(paths: Paths, scene: "Scene") -> Placement:
         way = _way(paths, rows, alignment, middle.way_to(lines))
         # Where polygons overlap, as in a junction, the lane that the vehicle is following wins.
         misfit = np.abs(aside) + 20 * (1 - np.nan_to_num(np.abs(alignment)))
-        better = (misfit < cost[rows]) & ((way != 0) | np.isnan(alignment) | middle.stubby)
+        better = (misfit < cost[rows]) & ((way != 0) | np.isnan(alignment) | middle.is_short)
         rows, way = rows[better], np.where(way == 0, np.nan, way)[better]
         lane[rows], cost[rows] = number, misfit[better]
         depth[rows] = (half_width - np.abs(aside))[better]
@@ -77,7 +77,7 @@ def _way(paths: Paths, rows: Ints, alignment: Floats, to_stop_line: int) -> Floa
 
 
 def _without_flicker(paths: Paths, lane: Ints, depth: Floats) -> Ints:
-    """`depth` is how far inside its lane each row is."""
+    """Each row's lane, without brief or shallow visits. `depth` is metres inside the lane."""
     visits = bounds_of(paths.first | changes(lane))
     start, end = visits[:-1], visits[1:] - 1
     deep = np.add.reduceat(depth > _DEPTH, start, dtype=np.int64) >= 3
@@ -139,7 +139,7 @@ def changes_between_polygons(paths: Paths, found: Placement) -> Floats:
 
 
 def changes_between_names(paths: Paths) -> Floats:
-    """The same from a `lane` column, which gives the instant but not the duration."""
+    """1 for 2 s either side of each change in a `lane` column, which does not give its duration."""
     lane = paths.codes("lane")
     visits = bounds_of(paths.first | changes(lane))
     steady = _steady(paths, lane, visits, np.diff(visits) >= RATE // 2)

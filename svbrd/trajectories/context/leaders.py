@@ -1,4 +1,4 @@
-"""The vehicle ahead, the gap to it, and the density of the lane. Leaders are given as rows."""
+"""The vehicle ahead, the gap to it, and the density of the lane. A leader is a row number."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from svbrd.trajectories.context.paths import Paths, Points, nearest_marked
 
 CAR_LENGTH = 4.5  # m, where the table gives none
 _REACH = 200.0  # m, within a lane
-_BLIND_REACH = 100.0  # m, where only directions say who is in line
+_REACH_WITHOUT_LANES = 100.0  # m
 _IN_LINE = 1.8  # m to either side: half a lane
 _NEAREST = 2.0  # m; anything closer is the same vehicle seen twice
 _CANDIDATES = 128  # per search; it keeps the work linear however crowded the scene
@@ -17,8 +17,8 @@ _NEIGHBOURHOOD = 50.0  # m ahead and behind, for density
 
 
 @dataclass(frozen=True, eq=False)
-class Traffic:
-    """Where each row is and faces. In a drawn lane that is the lane's middle and direction, so
+class Poses:
+    """Each row's position and direction. In a drawn lane they are those of the lane's middle, so
     that wander and lane changes do not point a vehicle at its neighbours."""
 
     position: Points
@@ -26,8 +26,8 @@ class Traffic:
     lane: Ints  # -1 if unknown
     keeps_to_lane: Bools  # no vehicle in another lane is its leader
 
-    def take(self, rows: Ints) -> "Traffic":
-        return Traffic(
+    def take(self, rows: Ints) -> "Poses":
+        return Poses(
             self.position[rows], self.direction[rows], self.lane[rows], self.keeps_to_lane[rows]
         )
 
@@ -39,7 +39,7 @@ class Traffic:
         turned[np.isnan(turned)] = 1  # one that never moves is taken to stand in line
         # On a straight or an arc, the chord between two vehicles bisects their directions.
         aside = np.abs((ahead * (1 + turned).conj()).imag) / 2
-        in_line = (aside < _IN_LINE) & (ahead.real < _BLIND_REACH)
+        in_line = (aside < _IN_LINE) & (ahead.real < _REACH_WITHOUT_LANES)
         if (known := (lane := self.lane[rows]) >= 0).any():
             known &= (other_lane := self.lane[others]) >= 0
             same = known & (lane == other_lane)
@@ -49,59 +49,59 @@ class Traffic:
         return np.where(in_line & (turned.real > 0.7) & (ahead.real > _NEAREST), ahead.real, np.inf)
 
 
-def find_leaders(paths: Paths, traffic: Traffic) -> Ints:
-    """Search once a second, and settle the rows between by testing the leaders on either side."""
-    beat = paths.beat
-    probes = np.flatnonzero(beat)
-    instant = paths.recording[probes] * (paths.tick.max() + 1) + paths.tick[probes]
-    found = _search(traffic.take(probes), np.unique(instant, return_inverse=True)[1])
-    leader = np.where(found >= 0, paths.segment[probes[found]], -1)
+def find_leaders(paths: Paths, poses: Poses) -> Ints:
+    """Each row's leader, or -1. It is searched for once a second; the rows between take the
+    nearer of the leaders found before and after."""
+    seconds = np.flatnonzero(paths.on_second)
+    instant = paths.recording[seconds] * (paths.tick.max() + 1) + paths.tick[seconds]
+    found = _search(poses.take(seconds), np.unique(instant, return_inverse=True)[1])
+    leader = np.where(found >= 0, paths.segment[seconds[found]], -1)
 
-    # A piece runs from one probe to the next, or from a segment's start to its first probe.
-    pieces = bounds_of(beat | paths.first)
+    # A piece runs from one whole second to the next, or from a segment's start to its first.
+    pieces = bounds_of(paths.on_second | paths.first)
     start, length = pieces[:-1], np.diff(pieces)
     before = np.full(len(start), -1)
-    before[beat[start]] = leader
+    before[paths.on_second[start]] = leader
     last = np.append(paths.first[start[1:]], True)
     after = np.where(last, -1, np.roll(before, -1))
-    rows = _same_instant(paths, np.arange(len(beat)), np.repeat(before, length))
+    rows = _same_instant(paths, np.arange(len(paths.rows)), np.repeat(before, length))
     unsure = before != after
     open_rows = ranges(start[unsure], length[unsure])
     old, new = (
         rows[open_rows],
         _same_instant(paths, open_rows, np.repeat(after[unsure], length[unsure])),
     )
-    to_old = np.where(old >= 0, traffic.spacing(open_rows, old), np.inf)
-    to_new = np.where(new >= 0, traffic.spacing(open_rows, new), np.inf)
+    to_old = np.where(old >= 0, poses.spacing(open_rows, old), np.inf)
+    to_new = np.where(new >= 0, poses.spacing(open_rows, new), np.inf)
     rows[open_rows] = np.where(to_new < to_old, new, np.where(to_old < np.inf, old, -1))
     return rows
 
 
-def _search(traffic: Traffic, instant: Ints) -> Ints:
-    """Sort each instant along the axis that a vehicle is heading down; the first in line leads."""
+def _search(poses: Poses, instant: Ints) -> Ints:
+    """Each row's nearest row in line ahead, among those of the same instant; -1 if none."""
     leader = np.full(len(instant), -1)
-    placed = ~np.isnan(traffic.position)
+    placed = ~np.isnan(poses.position)
     for axis in (1, 1j, -1, -1j):
-        heading = (traffic.direction / axis).real
-        askers = (heading > 0.707) & placed
-        if not askers.any():
+        heading = (poses.direction / axis).real
+        heads_this_way = (heading > 0.707) & placed
+        if not heads_this_way.any():
             continue
         rows = np.flatnonzero(~(heading < 0) & placed)
-        along = (traffic.position[rows] / axis).real
+        along = (poses.position[rows] / axis).real
         key = instant[rows] * (np.ptp(along) + 2 * _REACH) + (along - along.min())
         order = np.argsort(key)
         rows, key = rows[order], np.append(key[order], np.inf)
-        lined_up = traffic.take(rows)
-        asking = np.flatnonzero(askers[rows])
-        other = np.searchsorted(key, key[asking] + _NEAREST / 2)
+        lined_up = poses.take(rows)
+        followers = np.flatnonzero(heads_this_way[rows])
+        other = np.searchsorted(key, key[followers] + _NEAREST / 2)
         for _ in range(_CANDIDATES):
-            near = key[other] - key[asking] < _REACH
-            asking, other = asking[near], other[near]
-            if not len(asking):
+            near = key[other] - key[followers] < _REACH
+            followers, other = followers[near], other[near]
+            if not len(followers):
                 break
-            hit = lined_up.spacing(asking, other) < np.inf
-            leader[rows[asking[hit]]] = rows[other[hit]]
-            asking, other = asking[~hit], other[~hit] + 1
+            hit = lined_up.spacing(followers, other) < np.inf
+            leader[rows[followers[hit]]] = rows[other[hit]]
+            followers, other = followers[~hit], other[~hit] + 1
     return leader
 
 
@@ -152,22 +152,21 @@ def gaps(paths: Paths, leader: Ints, spacing: Floats) -> Floats:
 
 def density(paths: Paths, leader: Ints, spacing: Floats) -> Floats:
     """Vehicles a kilometre, from the chain of leaders and followers near each, once a second."""
-    beat = paths.beat
-    probes = np.flatnonzero(beat)
-    number = np.cumsum(beat) - 1
-    ahead, step = number[leader[probes]], spacing[probes]
-    count, behind = np.ones(len(probes) + 1), np.arange(len(probes))
-    reached, distance = behind, np.zeros(len(probes))
+    seconds = np.flatnonzero(paths.on_second)
+    number = np.cumsum(paths.on_second) - 1
+    ahead, step = number[leader[seconds]], spacing[seconds]
+    count, behind = np.ones(len(seconds) + 1), np.arange(len(seconds))
+    reached, distance = behind, np.zeros(len(seconds))
     for _ in range(int(_NEIGHBOURHOOD / _NEAREST)):
         distance = distance + step[reached]
         near = distance < _NEIGHBOURHOOD
         behind, reached, distance = behind[near], ahead[reached[near]], distance[near]
         count[behind] += 1
         np.add.at(count, reached, 1)
-    source = nearest_marked(beat, paths.first)
+    source = nearest_marked(paths.on_second, paths.first)
     result: Floats = count[number[source]] * (1000 / (2 * _NEIGHBOURHOOD))
 
-    # One vehicle alone in a recording is a logger's, which shows nothing of the traffic around it.
+    # A recording of one vehicle is from an on-board logger, which does not see other traffic.
     starts = paths.bounds[:-1]
     recording = paths.recording[starts]
     fleet = np.bincount(recording, changes(recording, paths.codes("vehicle")[starts]))

@@ -1,8 +1,8 @@
-"""The state of each approach's traffic light, inferred from what its vehicles do.
+"""The traffic light for each approach's through traffic, inferred from what its vehicles do.
 
-Vehicles vote. One that goes straight over the line votes green for its own approach and red for
-those that cross it; one that stands first in line, and later goes straight, votes red. Turning
-vehicles abstain, since they may go on red or wait on green. The state is that of through traffic.
+A vehicle that goes straight over the line is a cue for green on its own approach, and for red on
+those that cross it. One that stands first in line, and later goes straight, is a cue for red.
+Turning vehicles are left out, as they may go on red or wait on green.
 """
 
 from dataclasses import dataclass
@@ -12,10 +12,18 @@ import pandas as pd
 
 from svbrd.trajectories.arrays import Bools, Floats, Ints, bounds_of, changes, ranges
 from svbrd.trajectories.context.paths import Paths, Points, nearest_marked, unit
-from svbrd.trajectories.context.votes import GREEN, RED, SPAN, Votes, state_at, time_since, upheld
+from svbrd.trajectories.context.phases import (
+    GREEN,
+    RED,
+    SPAN,
+    PhaseCues,
+    state_at,
+    time_since,
+    without_outliers,
+)
 from svbrd.trajectories.signals import RATE
 
-_STEP = RATE // 2  # rows between one vehicle's votes
+_STEP = RATE // 2  # rows between one vehicle's cues
 _STANDING = 0.7  # m/s
 _FRONT = 12.0  # m before the line, within which the first in line waits
 _COMMITTED = 4.0  # m past the line; short of it a vehicle may only be creeping
@@ -60,15 +68,15 @@ def infer_signal(
     bounds = bounds_of(first)
     arrivals = _Arrivals(bounds[:-1], bounds[1:] - 1, np.cumsum(first) - 1)
     at_line = np.minimum(arrivals.start + arrivals.count(distance > 0), arrivals.end)
-    trust = _trust(paths, line, lane, distance, at_line, arrivals.end)
+    trust = _weights(paths, line, lane, distance, at_line, arrivals.end)
     slow = governed & (paths.numbers("speed") < _STANDING)
     standing = slow & (distance < _FRONT) & (distance > -_COMMITTED)
 
-    def cast(rows: Ints, sign: int) -> Votes:
+    def cues_at(rows: Ints, sign: int) -> PhaseCues:
         rows = rows[governed[rows] & (trust[arrivals.of_row[rows]] > 0)]
-        return Votes(line[rows], time[rows], sign * trust[arrivals.of_row[rows]])
+        return PhaseCues(line[rows], time[rows], sign * trust[arrivals.of_row[rows]])
 
-    green = cast(_going(paths, arrivals, distance, standing, at_line), 1)
+    green = cues_at(_going(paths, arrivals, distance, standing, at_line), 1)
     rows = np.flatnonzero(standing & ~blocked & (paths.tick % _STEP == 0))
     rows = rows[standing[arrivals.later(rows, 2)]]  # a driver takes a moment to notice the green
 
@@ -85,16 +93,18 @@ def infer_signal(
     rows = rows[~_cut_off(rows, np.flatnonzero(stranded), clock, came)]
 
     # One that stays put while others go by is stuck, and says nothing about that green.
-    own = upheld([cast(rows, -1), green], period)
+    own = without_outliers([cues_at(rows, -1), green], period)
     greens = (own.line * period + own.time)[own.weight > 0]
     since_green = time_since(greens, line[rows] * period + time[rows])
     stood = rows - nearest_marked(~standing | first, first)[rows]
-    own = upheld(
-        [cast(rows[since_green > np.minimum(stood - 3 * RATE, 20 * RATE)], -1), green], period
+    own = without_outliers(
+        [cues_at(rows[since_green > np.minimum(stood - 3 * RATE, 20 * RATE)], -1), green], period
     )
 
-    votes = upheld([own, _from_other_approaches(paths, line, distance, own, period)], period)
-    state[governed] = state_at(votes, (line * period + time)[governed], period)
+    cues = without_outliers(
+        [own, _from_other_approaches(paths, line, distance, own, period)], period
+    )
+    state[governed] = state_at(cues, (line * period + time)[governed], period)
     return state
 
 
@@ -112,8 +122,8 @@ def _cut_off(rows: Ints, stranded: Ints, clock: Ints, came: Points) -> Bools:
 def _going(
     paths: Paths, arrivals: _Arrivals, distance: Floats, standing: Bools, at_line: Ints
 ) -> Ints:
-    """Rows of vehicles that go over the line: from when they pull away, or for the last 2 s."""
-    # Where the view ends at the line, crossing it briskly is commitment enough.
+    """The rows that show green: from pulling away, or from 2 s before, to crossing the line."""
+    # Where the view ends at the line, crossing it at over 4 m/s counts as going.
     past = distance[arrivals.end] < np.where(
         paths.numbers("speed")[arrivals.end] > 4, 0, -_COMMITTED
     )
@@ -127,10 +137,10 @@ def _going(
     return rows
 
 
-def _trust(
+def _weights(
     paths: Paths, line: Ints, lane: Ints, distance: Floats, at_line: Ints, end: Ints
 ) -> Floats:
-    """How far each arrival speaks for the light: 1 if it goes straight, 0 if it turns."""
+    """The weight of each arrival's cues: 1 if it goes straight, 0 if it turns."""
     before, after = paths.further(at_line, -2), np.minimum(paths.further(at_line, 40), end)
     angle = np.degrees(np.angle(paths.direction[after] * paths.direction[before].conj()))
     seen = -distance[after]
@@ -161,12 +171,12 @@ def _trust(
 
 
 def _from_other_approaches(
-    paths: Paths, line: Ints, distance: Floats, votes: Votes, period: int
-) -> Votes:
-    """Red while crossing traffic goes; and the opposite approach's votes, where the two agree."""
+    paths: Paths, line: Ints, distance: Floats, cues: PhaseCues, period: int
+) -> PhaseCues:
+    """Cues for red while crossing traffic goes, and the opposite approach's if the two agree."""
     count = line.max() + 1
     rows = np.flatnonzero((line >= 0) & (np.abs(distance - 10) < 10) & ~np.isnan(paths.direction))
-    rows = rows[paths.beat[rows]]
+    rows = rows[paths.on_second[rows]]
     places = pd.DataFrame(
         {
             "line": line[rows],
@@ -181,18 +191,18 @@ def _from_other_approaches(
     cosine = unit(pairs["way"].to_numpy() * pairs["way_to"].to_numpy().conj()).real
     source, target = pairs["line"].to_numpy(), pairs["line_to"].to_numpy()
 
-    edges = np.searchsorted(votes.line, np.arange(count + 1))
+    edges = np.searchsorted(cues.line, np.arange(count + 1))
     sizes = np.diff(edges)[source]
     picked, pair = ranges(edges[source], sizes), np.repeat(np.arange(len(source)), sizes)
-    time, weight = votes.time[picked], votes.weight[picked]
+    time, weight = cues.time[picked], cues.weight[picked]
     crossing = (np.abs(cosine) < 0.7)[pair] & (weight > 0)
     opposite = (cosine < -0.7)[pair]
     weight = np.where(crossing, -weight, weight / 2)
 
-    # Phasing differs between junctions, so a pair is trusted only as far as its own votes agree.
-    theirs = state_at(votes, target[pair] * period + time, period)
+    # Phasing differs between junctions, so a pair is trusted only as far as its own cues agree.
+    theirs = state_at(cues, target[pair] * period + time, period)
     agree = np.bincount(pair, (crossing | opposite) & (theirs == np.where(weight > 0, GREEN, RED)))
     clash = np.bincount(pair, (crossing | opposite) & (theirs == np.where(weight > 0, RED, GREEN)))
     keep = crossing & (clash <= 0.25 * agree + 10)[pair]
     keep |= opposite & ((clash <= 0.05 * agree) & (agree >= 10))[pair]
-    return Votes(target[pair[keep]], time[keep], weight[keep])
+    return PhaseCues(target[pair[keep]], time[keep], weight[keep])

@@ -1,4 +1,4 @@
-"""Each vehicle's path as a curve on the ground, and what its shape alone tells.
+"""Each vehicle's path as a curve on the ground, with its turns and its wander in the lane.
 
 Points and directions are complex numbers, x + iy. Multiplying by a direction's conjugate turns a
 vector into that direction's frame: the real part is ahead, the imaginary part to the left.
@@ -74,7 +74,7 @@ class Paths:
         return ranges(tick, np.diff(self.bounds))
 
     @cached_property
-    def beat(self) -> Bools:
+    def on_second(self) -> Bools:
         """The rows at whole seconds."""
         return np.equal(self.tick // RATE * RATE, self.tick)
 
@@ -115,18 +115,18 @@ class Paths:
         """Metres along the path; it never falls. Steps count by how far forward they go, so that
         the jitter of a standing vehicle cancels."""
         step = (np.diff(self.position, prepend=0) * self.direction.conj()).real
-        step = exact(step)
+        step = summable(step)
         step[np.isnan(step)] = 0
         step[self.bounds[:-1]] = 1000
         return np.maximum.accumulate(np.cumsum(step))
 
     def within(self, rows: Ints, wanted: Ints) -> Ints:
-        """`wanted`, held inside the segment of each of `rows`."""
+        """The row numbers `wanted`, each clipped to the segment of the matching one of `rows`."""
         segment = self.segment[rows]
         return np.minimum(np.maximum(wanted, self.bounds[segment]), self.bounds[segment + 1] - 1)
 
     def further(self, rows: Ints, metres: float) -> Ints:
-        """The rows where the same vehicles are so much further on, or leave the view."""
+        """The rows at which the same vehicles are `metres` further on, within their segments."""
         return self.within(rows, np.searchsorted(self.travelled, self.travelled[rows] + metres))
 
     def _points(self, x: str, y: str) -> Points:
@@ -136,8 +136,8 @@ class Paths:
         return points
 
 
-def exact(metres: Floats) -> Floats:
-    """Rounded so that sums are exact, and no result depends on the recordings that came before."""
+def summable(metres: Floats) -> Floats:
+    """Metres rounded to a binary fraction, so that sums do not depend on earlier recordings."""
     return np.rint(metres * 2**22) / 2**22
 
 
@@ -147,7 +147,7 @@ def unit(vectors: Points, size: Floats | None = None) -> Points:
 
 
 def nearest_marked(marked: Bools, first: Bools) -> Ints:
-    """The last marked position in each run, or else the run's next; -1 if the run has none."""
+    """For each row, the latest marked row of its run, or else the next; -1 if none is marked."""
     source = np.arange(len(marked))
     others = np.flatnonzero(~marked)
     if len(others):
@@ -185,7 +185,7 @@ def turns(paths: Paths) -> Floats:
     return flag
 
 
-def course(paths: Paths) -> tuple[Floats, Points]:
+def own_course(paths: Paths) -> tuple[Floats, Points]:
     """Each row's offset from its vehicle's own smoothed course, and that course's direction.
 
     This stands in for the lane where none is drawn. The fit is over distance, not time, so that
@@ -197,7 +197,7 @@ def course(paths: Paths) -> tuple[Floats, Points]:
     length = travelled[paths.bounds[1:] - 1] - begin
     spacing = np.fmax(np.fmax.reduceat(paths.numbers("speed"), starts) / 2, 2)
     steps = np.clip(np.rint(length / spacing), 1, np.diff(paths.bounds)).astype(np.int64)
-    spacing = exact(length / steps + 1e-6)
+    spacing = summable(length / steps + 1e-6)
     knots = np.append(0, np.cumsum(steps + 1))
     owner = np.repeat(np.arange(len(starts)), steps + 1)
     number = np.arange(knots[-1])

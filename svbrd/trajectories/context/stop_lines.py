@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from svbrd.trajectories.arrays import Bools, Floats, Ints
-from svbrd.trajectories.context.paths import Paths, exact
+from svbrd.trajectories.context.paths import Paths, summable
 
 if TYPE_CHECKING:
     from svbrd.trajectories.scene import StopLine
@@ -25,7 +25,7 @@ def stop_line_distances(
     `approaches` numbers the approach of each line, and `came_by` that of each row's last lane.
     """
     found = [
-        _meetings(paths, line, came_by == approach, came_by < 0)
+        _encounters(paths, line, came_by == approach, came_by < 0)
         for line, approach in zip(lines, approaches, strict=True)
     ]
     line = np.repeat(np.arange(len(lines)), [len(rows) for rows, _ in found])
@@ -36,19 +36,19 @@ def stop_line_distances(
     line, rows, ahead = line[order], rows[order], ahead[order]
 
     # Between two lines, the one ahead takes over a quarter of the way from the one behind.
-    place, segment = paths.travelled[rows] + exact(ahead), paths.segment[rows]
+    place, segment = paths.travelled[rows] + summable(ahead), paths.segment[rows]
     handover = np.where(
         segment[1:] == segment[:-1],
         place[:-1] + np.diff(place) / 4,
         paths.travelled[paths.bounds[segment[1:]]],
     )
-    meeting = np.searchsorted(np.maximum.accumulate(handover), paths.travelled, "right")
-    governed = (segment[meeting] == paths.segment) & ~np.isnan(paths.position)
-    distance = np.where(governed, place[meeting] - paths.travelled, np.nan)
-    return np.where(governed, line[meeting], -1), distance
+    encounter = np.searchsorted(np.maximum.accumulate(handover), paths.travelled, "right")
+    governed = (segment[encounter] == paths.segment) & ~np.isnan(paths.position)
+    distance = np.where(governed, place[encounter] - paths.travelled, np.nan)
+    return np.where(governed, line[encounter], -1), distance
 
 
-def _meetings(
+def _encounters(
     paths: Paths, line: "StopLine", in_its_lanes: Bools, in_no_lanes: Bools
 ) -> tuple[Ints, Floats]:
     """Rows where a vehicle crosses the line, or is last seen before it or first seen on it; and
@@ -85,6 +85,6 @@ def _meetings(
     # side that its lanes feed, and where vehicles linger.
     lingered = (rows - paths.further(rows, -_QUEUE) + 1) * np.where(ahead < _QUEUE, 1, 0.01)
     recording = paths.recording[rows]
-    votes = np.bincount(recording, side * lingered * np.where(own, 1000, 1))
-    inbound = side * votes[recording] > 0
+    evidence = np.bincount(recording, side * lingered * np.where(own, 1000, 1))
+    inbound = side * evidence[recording] > 0
     return rows[inbound], ahead[inbound]

@@ -36,7 +36,7 @@ class Recorded:
 def prepare_batches(
     tables: Iterable[Recorded], scene: "Scene | None", smoothing: float
 ) -> Iterator[Tracks]:
-    """Track tables of whole vehicles. A recording comes out the same whatever is beside it."""
+    """Track tables of whole vehicles. A recording's result does not depend on the others."""
     dropped: Counter[str] = Counter()
     held, origin = None, ""  # one is held back, to take the count of any rows dropped after it
     for table in tables:
@@ -58,7 +58,7 @@ def prepare_batches(
 
 
 def _batches(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """Groups of recordings that have values in the same columns, so need the same derived."""
+    """The rows in batches. Recordings share one only if they have values in the same columns."""
     recording = as_text(rows["recording"]).cat.codes.to_numpy()
     bounds = bounds_of(changes(recording))
     starts = bounds[:-1]

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from svbrd.trajectories.arrays import Bools, Floats, bounds_of, changes
-from svbrd.trajectories.preparation.smoothing import local_fit, noise_gain, white_noise
+from svbrd.trajectories.preparation.noise import residual_noise
+from svbrd.trajectories.preparation.smoothing import local_fit, noise_gain
 from svbrd.trajectories.signals import NOISE_COLUMNS, RATE
 
 MOVING = 0.5  # m/s; below it heading and headway mean nothing
@@ -20,7 +21,7 @@ _GAP_JUMP = 3.0  # m in one step beyond what the speeds explain: another leader
 
 def own_motion(rows: pd.DataFrame, first: Bools, smoothing: float) -> pd.DataFrame:
     """Add velocity, speed, acceleration, jerk, heading and their noise, where they are absent."""
-    have = _Columns(rows, first, smoothing)
+    have = _SignalArrays(rows, first, smoothing)
 
     def planar_speed() -> Floats:
         speed: Floats = np.sqrt(have["vx"] ** 2 + have.get("vy", 0) ** 2)
@@ -64,7 +65,7 @@ def own_motion(rows: pd.DataFrame, first: Bools, smoothing: float) -> pd.DataFra
 
 def following(rows: pd.DataFrame, first: Bools, smoothing: float) -> pd.DataFrame:
     """Add the leader's acceleration, relative speed, headway and inverse time to collision."""
-    have = _Columns(rows, first, smoothing)
+    have = _SignalArrays(rows, first, smoothing)
     speed = have["speed"]
 
     def positive(gap: Floats) -> Floats:
@@ -94,7 +95,7 @@ def following(rows: pd.DataFrame, first: Bools, smoothing: float) -> pd.DataFram
     return have.table()
 
 
-class _Columns(dict[str, Floats]):
+class _SignalArrays(dict[str, Floats]):
     """A table's float columns as arrays, which are far quicker to work with than Series."""
 
     def __init__(self, rows: pd.DataFrame, first: Bools, smoothing: float) -> None:
@@ -113,7 +114,7 @@ class _Columns(dict[str, Floats]):
         return np.logical_and.reduceat(np.isnan(self[name]), starts) if lacking.any() else lacking
 
     def put(self, name: str, segments: Bools, compute: Callable[[], Floats]) -> None:
-        """Set a column on some segments. Nothing is computed for none."""
+        """Set a column on some segments. `compute` is not called if there are none."""
         if segments.all():
             self[name] = compute()
         elif segments.any():
@@ -137,17 +138,17 @@ class _Columns(dict[str, Floats]):
         return pd.DataFrame({**self._columns, **self}, copy=False)
 
 
-def _estimate_noise(have: _Columns) -> None:
-    """Carry the noise of the measured column nearest to each signal through the same fits."""
-    starts, lengths = have.bounds[:-1], np.diff(have.bounds)
+def _estimate_noise(have: _SignalArrays) -> None:
+    """Add the noise columns: that of the measured column, scaled by the fits that follow it."""
+    lengths = np.diff(have.bounds)
 
     def noise(name: str) -> Floats:
-        return white_noise(have[name], have.breaks, have.smoothing)[starts]
+        return residual_noise(have[name], have.breaks, have.smoothing)
 
-    sigma = np.full(len(starts), np.nan)
+    sigma = np.full(len(lengths), np.nan)
     if "x" in have and have.lacks("speed").any():
         sigma = np.hypot(noise("x"), noise("y")) / np.sqrt(2) if "y" in have else noise("x")
-    fits = np.zeros(len(starts), dtype=np.int64)  # derivatives taken since what was measured
+    fits = np.zeros(len(lengths), dtype=np.int64)  # derivatives taken since what was measured
     for name in ("speed", "accel", "jerk"):
         measured = ~have.lacks(name)
         if measured.any():

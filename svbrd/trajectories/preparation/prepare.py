@@ -8,17 +8,15 @@ import pandas as pd
 
 from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Bools, Floats, Ints, bounds_of, changes, firsts_of
-from svbrd.trajectories.context import add_context
+from svbrd.trajectories.context.derive import add_context
 from svbrd.trajectories.preparation.kinematics import following, own_motion
+from svbrd.trajectories.preparation.noise import with_sparse_noise
 from svbrd.trajectories.preparation.resample import grid_span, resample
-from svbrd.trajectories.preparation.sparse import with_sparse_noise
 from svbrd.trajectories.signals import NUMBER_COLUMNS, RATE, SMOOTHING, TEXT_COLUMNS
 from svbrd.trajectories.table import IDS, Tracks, as_text, in_order
 
 if TYPE_CHECKING:
     from svbrd.trajectories.scene import Scene
-
-__all__ = ["DECIMALS", "MAX_HOLE", "NoUsableRows", "as_text", "prepare", "vehicle_key"]
 
 MAX_HOLE = 1.0  # seconds of missing samples that are bridged; a longer hole splits the track
 DECIMALS = 6  # so that a table written as text reads back bit for bit
@@ -75,7 +73,7 @@ def _codes(rows: pd.DataFrame, name: str) -> Ints:
 
 
 def _typed(frame: pd.DataFrame) -> pd.DataFrame:
-    """Floats and categoricals, without the measured columns that hold nothing."""
+    """The columns as floats and categoricals, without the signals that have no value."""
     for name in ("recording", "vehicle", "t"):
         if name not in frame:
             raise InputError(f"The table has no '{name}' column.")
@@ -99,7 +97,7 @@ def _typed(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _complete(rows: pd.DataFrame, dropped: Counter[str]) -> pd.DataFrame:
-    """The rows that say who, when, and where or how fast."""
+    """The rows that have a recording, a vehicle, a time, and a position or speed."""
     moves = np.zeros(len(rows), dtype=bool)
     if "x" in rows:
         moves = rows[["x", "y"] if "y" in rows else ["x"]].notna().all(axis=1).to_numpy()

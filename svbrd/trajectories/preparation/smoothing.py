@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from svbrd.trajectories.arrays import Bools, Floats, bounds_of, changes, run_means
+from svbrd.trajectories.arrays import Bools, Floats, bounds_of, changes
 from svbrd.trajectories.signals import RATE
 
 
@@ -65,18 +65,6 @@ def noise_gain(seconds: float, derivatives: int, smoothed: bool = False, step: i
 
 
 def bridge(step: int) -> Floats:
-    """What resampling makes of one sample among others `step` rows apart: a Catmull-Rom cubic."""
+    """The interpolation kernel for samples `step` rows apart: a Catmull-Rom cubic."""
     d = np.abs(np.arange(1 - 2 * step, 2 * step)) / step
     return np.where(d <= 1, 1 + d * d * (1.5 * d - 2.5), 2 - d * (4 - d * (2.5 - d / 2)))
-
-
-def white_noise(values: Floats, first: Bools, seconds: float) -> Floats:
-    """Per row, the standard deviation of its segment's noise, judged by what the fit leaves over.
-
-    The mean absolute residual is used, since one hard stop would dominate a mean square.
-    """
-    bounds = bounds_of(first)
-    residual = np.abs(values - local_fit(values, first, seconds))
-    left_over = np.sqrt(max(1 - noise_gain(seconds, 0) ** 2, 1e-6))
-    sigma = run_means(residual, bounds[:-1]) * np.sqrt(np.pi / 2) / left_over
-    return np.repeat(sigma, np.diff(bounds))

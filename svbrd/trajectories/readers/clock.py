@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.readers import cells
-from svbrd.trajectories.readers.cells import Column
+from svbrd.trajectories.readers.cells import Cells
 
 _DAY = 86_400
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -21,13 +21,13 @@ _CLOCK = (
 )
 
 
-def is_clock(column: Column) -> bool:
+def is_clock(column: Cells) -> bool:
     if cells.is_text(column):
         return bool(pc.any(pc.match_substring(column.cast(pa.large_string()), ":")).as_py())
     return bool(pa.types.is_temporal(column.type))
 
 
-def seconds(column: Column) -> Floats:
+def seconds(column: Cells) -> Floats:
     """Seconds since 1970 where there is a date, and since midnight where there is none."""
     kind = column.type
     if cells.is_text(column):
@@ -40,7 +40,7 @@ def seconds(column: Column) -> Floats:
 
 
 def across_midnight(t: Floats) -> Floats:
-    """Times of day in order, if they run through midnight."""
+    """Times of day, with a day added to those after midnight if they run through it."""
     if (t < 60).any() and (t > _DAY - 60).any() and not (np.abs(t - _DAY / 2) < _DAY / 4).any():
         return np.where(t < _DAY / 2, t + _DAY, t)
     return t
@@ -56,7 +56,7 @@ def from_epoch(t: Floats) -> Floats:
     return t
 
 
-def _parsed(text: Column) -> Floats:
+def _parsed(text: Cells) -> Floats:
     parts = pc.extract_regex(text, _CLOCK)
     given = pc.invert(pc.is_in(pc.utf8_lower(text), pa.array(cells.MISSING, pa.large_string())))
     row = pc.index(pc.and_(pc.and_(given, text.is_valid()), parts.is_null()), True).as_py()
@@ -80,15 +80,13 @@ def _parsed(text: Column) -> Floats:
     hours = np.where(says("half", ""), number("h"), number("h") % 12 + 12 * says("half", "PM"))
     zone = (number("zh") * 3600 + number("zm") * 60) * (1 - 2 * says("sign", "-"))
     t = hours * 3600 + number("m") * 60 + number("s") - zone
-    codes, dates = cells.distinct(cells.text(pc.struct_field(parts, "date")))
-    return t + np.append(_midnights(dates), np.nan)[codes] if dates else across_midnight(t)
+    days = cells.text(pc.struct_field(parts, "date"))
+    dates = days.categories.tolist()
+    return t + np.append(_midnights(dates), np.nan)[days.codes] if dates else across_midnight(t)
 
 
 def _midnights(dates: list[str]) -> Floats:
-    """Of day-first and month-first, the reading that puts the dates closer together.
-
-    Only differences in time matter, and only from one day to the next.
-    """
+    """Each date in seconds, read day first or month first: whichever puts them closer together."""
     if all(days := [re.fullmatch(r"(\d{1,6}) days?", date) for date in dates]):
         return np.array([float(day[1]) * _DAY for day in days if day])
     readings = []

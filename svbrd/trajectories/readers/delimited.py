@@ -2,260 +2,219 @@
 
 import csv
 import io
-import json
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from pyarrow import csv as arrow_csv
 
 from svbrd.errors import InputError
-from svbrd.trajectories.readers import blocks, cells
-from svbrd.trajectories.readers.cells import Column, clean_name, is_number
-from svbrd.trajectories.readers.limits import NotTracks
-from svbrd.trajectories.readers.sheet import (
-    SAMPLE_ROWS,
-    Expected,
-    Sheet,
-    find_header,
-    named_table,
-    sheet_of_rows,
-)
-from svbrd.trajectories.readers.units import split_unit
+from svbrd.trajectories.readers import cells
+from svbrd.trajectories.readers.cells import Cells, is_number
+from svbrd.trajectories.readers.files import HEAD, NotTracks
+from svbrd.trajectories.readers.raw_table import SAMPLE_ROWS, RawTable, find_header, under_header
+from svbrd.trajectories.readers.units import bare_name
+from svbrd.trajectories.threads import map_ahead
 from svbrd.trajectories.writers import FORMULA
 
-_SPACES = " "  # as a separator: any run of white space
-_ESCAPED = f"^'({FORMULA})"
+BLOCK = 1 << 21  # characters that one thread parses at a time
+_MAX_THREADS = 8
+_ESCAPED = re.compile(f"^'({FORMULA})")  # the apostrophe that keeps text from being a formula
 _DIGITS = re.compile(r"[-+\u2212]?\.?\d[-+\d.,:/ \u00a0eETZ]*")  # a number, time or date
-_NUMBER = re.compile(r"[-+]?(\d{1,15}|\d*[.,][\d.,]*)([eE][-+]?\d+)?")
 _CODE = re.compile(r"0\d+")  # such as 007
 _NO_VALUE = {*cells.MISSING, "NA", "N/A", "NaN", "NULL", "None", "inf", "Inf"}
-
 _RAGGED = "more or fewer fields than the header"
 _MAX_RAGGED = 0.01  # share of rows; more than a cut-off last line or a stray note
 
 
-@dataclass(frozen=True)
-class _Layout:
-    encoding: str
-    separator: str
-    start: int  # lines before the data
-    decimal: str
-    text: set[int]
-    floats: list[int]
-    width: int
+def read_rows(file: TextIO) -> list[list[str]]:
+    """Every row of a small table, as strings."""
+    lines = file.readlines()
+    rows = _split(lines, _separator(lines[:SAMPLE_ROWS]))
+    return [[_ESCAPED.sub(r"\1", c) if c[:1] == "'" else c for c in row] for row in rows]
 
 
-def opening(head: bytes) -> str:
-    """A file's first bytes as text, good enough to tell its format."""
-    return head.decode(json.detect_encoding(head), errors="replace")
+def read_delimited(
+    file: TextIO, suffix: str, known: Collection[str], ids: Collection[str]
+) -> RawTable:
+    """A table of measurements, of any size.
 
-
-@contextmanager
-def decoding() -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError as error:
-        raise InputError("It is neither UTF-8 nor UTF-16 text. Save it as UTF-8.") from error
-    except csv.Error as error:
-        raise InputError(f"It is not a table: {error}.") from error
-
-
-def read_small(path: Path, expected: Expected) -> Sheet:
-    """A table of strings whose rows may stop short of its last columns, as typed ones do."""
-    data = path.read_bytes()
-    with decoding():
-        lines = io.StringIO(data.decode(json.detect_encoding(data)), newline=None).readlines()
-        rows = _split(lines, _separator(lines[:SAMPLE_ROWS]))
-        escaped = re.compile(_ESCAPED)
-        rows = [[escaped.sub(r"\1", c) if c[:1] == "'" else c for c in row] for row in rows]
-    return sheet_of_rows(rows, expected)
-
-
-def read_delimited(path: Path, head: bytes, expected: Expected) -> Sheet:
-    """A table of measurements, of any size. `head` is the file's first bytes."""
-    lines = list(islice(io.StringIO(opening(head), newline=None), SAMPLE_ROWS + 1))
-    if len(head) < path.stat().st_size:
+    `known` holds the names that mark its header, and `ids` those that stay text: 007 is not 7.
+    """
+    lines = list(islice(io.StringIO(file.read(HEAD), newline=""), SAMPLE_ROWS + 1))
+    if file.read(1):
         lines = lines[:-1]  # it may be cut short
         if not lines:
-            raise NotTracks(f"Its first line is over the limit of {len(head):,} bytes.")
-    with decoding():
-        separator = _separator(lines)
-        rows = _split(lines, separator)
-        header, at, start = find_header(rows, expected)
-        names = [clean_name(split_unit(name)[0]) for name in header]
-        body = [row for row in rows[start:] if any(row)]
-        if not body:
-            return Sheet(named_table([pa.nulls(0)] * len(header), header), rows[:at])
-        surely = path.suffix.lower() == ".csv" and sum(n in expected.names for n in names) > 1
-        if not surely and 2 * sum(map(_has_measurements, body)) < len(body):
-            raise NotTracks("It is not a table of measurements.")
-        width = Counter(map(len, body)).most_common(1)[0][0]
-        width = len(header) if any(header[width:]) else width
-        samples = list(zip(*(row for row in body if len(row) == width), strict=True))
-        kinds = [_kind(sample) for sample in samples] or [None] * width
-        text = {i for i, kind in enumerate(kinds) if kind == "text"}
-        text |= {i for i, name in enumerate(names[:width]) if name in expected.text}
-        floats = [i for i, kind in enumerate(kinds) if kind == "number" and i not in text]
-        decimal = _decimal_mark(separator, [c for i in floats for c in samples[i] if "," in c])
-        layout = _Layout(json.detect_encoding(head), separator, start, decimal, text, floats, width)
-        read = _read_aligned if separator == _SPACES else _read_separated
-        columns, dropped = read(path, layout)
-    table = named_table([_unescaped(column, layout) for column in columns], header)
-    return Sheet(table, rows[:at], dropped=dropped)
+            raise NotTracks(f"Its first line is over the limit of {HEAD:,} characters.")
+    separator = _separator(lines)
+    rows = _split(lines, separator)
+    header, at, start = find_header(rows, known)
+    names = list(map(bare_name, header))
+    body = [row for row in rows[start:] if any(row)]
+    if not body:
+        return RawTable(under_header([pa.nulls(0)] * len(header), header), rows[:at])
+    surely = suffix == ".csv" and sum(name in known for name in names) > 1
+    if not surely and 2 * sum(map(_has_measurements, body)) < len(body):
+        raise NotTracks("It is not a table of measurements.")
+    width = Counter(map(len, body)).most_common(1)[0][0]
+    width = len(header) if any(header[width:]) else width
+    samples = list(zip(*(row for row in body if len(row) == width), strict=True))
+    text = {i for i, sample in enumerate(samples) if _is_text(sample)}
+    text |= {i for i, name in enumerate(names[:width]) if name in ids}
+    digits = [cell for i, sample in enumerate(samples) if i not in text for cell in sample]
+
+    file.seek(0)
+    for _ in range(start):
+        file.readline()
+    if not separator:
+        return RawTable(under_header(_read_aligned(file, text), header), rows[:at])
+    decimal = _likely_decimal_mark(separator, [cell for cell in digits if "," in cell])
+    columns, ragged = _read_separated(file, separator, decimal, width, text)
+    dropped = +Counter({_RAGGED: ragged})
+    return RawTable(under_header(columns, header), rows[:at], dropped=dropped, decimal=decimal)
+
+
+def _separator(lines: list[str]) -> str:
+    """The character between fields; "" where columns are lined up with spaces."""
+    from clevercsv import Detector
+
+    sample = "".join(line[:1000].rstrip("\r\n") + "\n" for line in lines)
+    if "\0" in sample:
+        raise NotTracks(
+            "It is in no format that svbrd reads. Unpack it if it is compressed, or save it as "
+            "UTF-8 if it is text."
+        )
+    dialect = Detector().detect(sample, delimiters="\t;|,")
+    return (dialect and dialect.delimiter) or ""
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    """A row for each line: one that continues a quoted cell gives an empty row."""
+    if not separator:
+        return [re.findall(r"[^ \t\r\n]+", line) for line in lines]  # a no-break space is no gap
+    rows: list[list[str]] = []
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        for row in reader:
+            rows += [[]] * (reader.line_num - len(rows) - 1)
+            rows.append(list(map(str.strip, row)))
+    except csv.Error as error:
+        raise InputError(f"It is not a table: {error}.") from error
+    return rows
 
 
 def _has_measurements(row: list[str]) -> bool:
     return sum(map(bool, map(_DIGITS.fullmatch, row))) > 1
 
 
-def _kind(sample: tuple[str, ...]) -> str | None:
-    """What a column's first cells are. Times, long ids and empty columns are left to Arrow."""
-    given = set(sample[::4]) - _NO_VALUE
-    if any(cell[0].isalpha() or _CODE.fullmatch(cell) for cell in given):
-        return "text"
-    return "number" if given and all(map(_NUMBER.fullmatch, given)) else None
+def _is_text(sample: tuple[str, ...]) -> bool:
+    return any(cell[0].isalpha() or _CODE.fullmatch(cell) for cell in set(sample[::4]) - _NO_VALUE)
 
 
-def _decimal_mark(separator: str, with_commas: list[str]) -> str:
-    """A first guess, which only decides how fast the file is read: 1,234 is left to be judged."""
+def _likely_decimal_mark(separator: str, with_commas: list[str]) -> str:
+    """The mark to parse with. Cells that do not fit it stay text, for `cells.numbers` to judge."""
     if separator == ";":  # which spreadsheets write where the comma marks decimals
         return "," if any(is_number(cell, ",") for cell in with_commas) else "."
     return "," if any(is_number(c, ",") and not is_number(c, ".") for c in with_commas) else "."
 
 
-def _split(lines: list[str], separator: str) -> list[list[str]]:
-    """A row for each line: one that continues a quoted cell gives an empty row."""
-    if separator == _SPACES:
-        return [line.split() for line in lines]
-    rows: list[list[str]] = []
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        rows += [[]] * (reader.line_num - len(rows) - 1)
-        rows.append(list(map(str.strip, row)))
-    return rows
-
-
-def _separator(lines: list[str]) -> str:
-    """The one that cuts most lines into the same number of fields."""
-    whole = "".join(lines)
-    if "\0" in whole:
-        raise NotTracks("It is neither text nor any other format that svbrd reads.")
-    marks = [mark for mark in "\t;|," if mark in whole]
-
-    def agreeing(mark: str) -> int:
-        widths = Counter(len(row) for row in csv.reader(lines, delimiter=mark) if len(row) > 1)
-        return max(widths.values(), default=0)
-
-    if len(marks) > 1:
-        marks = [max(marks, key=agreeing)]
-    filled = [line for line in lines if line.strip()]
-    if marks and 3 * sum(marks[0] in line for line in filled) >= len(filled):
-        return marks[0]
-    return _SPACES
-
-
-def _read_separated(path: Path, layout: _Layout) -> tuple[list[Column], Counter[str]]:
-    """The quickest of three ways that works: as it is, past stray lines, or numbers as text."""
-    ragged: list[str] = []
+def _read_separated(
+    file: TextIO, separator: str, decimal: str, width: int, text: set[int]
+) -> tuple[list[Cells], int]:
+    """The columns of the rest of a file, and how many rows were skipped for their width."""
+    names, ragged = [str(i) for i in range(width)], list[str]()
+    types = {str(i): cells.TEXT for i in text}
 
     def skip(row: Any) -> str:
-        if row.text.strip(f" \t`{layout.separator}"):
-            ragged.append(row.text[:80])
+        if row.text.strip(f" \t`{separator}"):
+            ragged.append(row.text[:1000])
         return "skip" if len(ragged) < 10_000 else "error"
 
-    def parse(file: Any, start: int, tidy: bool, numbers: pa.DataType) -> pa.Table:
-        types = {str(i): cells.TEXT for i in layout.text} | {str(i): numbers for i in layout.floats}
-        return pyarrow.csv.read_csv(
-            file,
-            pyarrow.csv.ReadOptions(
-                column_names=[str(i) for i in range(layout.width)],
-                skip_rows=start,
-                encoding=layout.encoding.removesuffix("-sig"),
-                block_size=min(blocks.BLOCK, file.size()) + 1,
-                use_threads=tidy and file.size() > blocks.BLOCK,
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.separator,
-                newlines_in_values=not tidy,
-                invalid_row_handler=None if tidy else skip,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=types,
-                decimal_point=layout.decimal,
-                check_utf8=not isinstance(file, pa.BufferReader),  # a block's names are decoded
-            ),
+    def parse(block: bytes) -> pa.Table:
+        return arrow_csv.read_csv(
+            pa.BufferReader(block),
+            arrow_csv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
+            arrow_csv.ParseOptions(delimiter=separator, invalid_row_handler=skip),
+            arrow_csv.ConvertOptions(check_utf8=False, column_types=types, decimal_point=decimal),
         )
 
-    def parse_block(block: pa.Buffer, first: bool) -> pa.Table:
-        return parse(pa.BufferReader(block), layout.start * first, True, pa.float64())
+    # A column's floats go into one growing buffer, as joining them later takes twice the memory.
+    pieces: list[list[Any]] = [[] for _ in names]
+    threads, rows, fault = min(pa.cpu_count(), _MAX_THREADS), 0, None
+    try:
+        for table in map_ahead(parse, _blocks(file), threads, ahead=4 * threads):
+            rows += len(table)
+            for column, earlier in zip(table.columns, pieces, strict=True):
+                if column.type != pa.float64():
+                    earlier += column.chunks or [pa.nulls(0)]
+                elif earlier and isinstance(earlier[-1], bytearray):
+                    earlier[-1] += column.to_numpy().data
+                else:
+                    earlier.append(bytearray(column.to_numpy().data))
+    except pa.ArrowInvalid as error:
+        fault = str(error)[:200]
+    _refuse_open_quote(ragged, separator, width)
+    if ragged and (fault or not rows or len(ragged) > max(2, _MAX_RAGGED * rows)):
+        raise InputError(f"Many rows have {_RAGGED}, which has {width}: {ragged[0][:80]!r}")
+    if fault:
+        raise InputError(f"It is not a table: {fault}")
+    columns = []
+    for column in pieces:
+        arrays = [
+            cells.from_values(np.frombuffer(piece))
+            if isinstance(piece, bytearray)
+            else _unescaped(piece, separator, width)
+            for piece in column
+        ]
+        columns.append(cells.joined(arrays, decimal))
+    return columns, len(ragged)
 
-    def read(tidy: bool, numbers: pa.DataType) -> pa.Table:
-        typed = len(layout.text) + len(layout.floats) == layout.width
-        if tidy and typed and "utf-8" in layout.encoding and path.stat().st_size > blocks.BLOCK:
-            return blocks.read_in_blocks(path, parse_block)
-        with pa.OSFile(bytes(path)) as file:
-            return parse(file, layout.start, tidy, numbers)
 
-    with suppress(pa.ArrowInvalid):
-        table = read(True, pa.float64())
-        if pa.binary() not in table.schema.types:
-            return table.columns, Counter()
-    with path.open(encoding=layout.encoding) as file:  # Arrow cannot pass `skip` what is not text
-        while file.read(blocks.BLOCK):
-            pass
-    for numbers in (pa.float64(), pa.string()):
-        ragged.clear()
-        try:
-            table = read(False, numbers)
-        except pa.ArrowInvalid as error:
-            fault = str(error)[:200]
-            continue
-        if len(ragged) <= (max(2, _MAX_RAGGED * len(table)) if len(table) else 0):
-            return table.columns, Counter({_RAGGED: len(ragged)} if ragged else {})
-        break
-    if ragged:
-        raise InputError(f"Many rows have {_RAGGED}, which has {layout.width}: {ragged[0]!r}")
-    raise InputError(f"It is not a table: {fault}")
+def _blocks(file: TextIO) -> Iterator[bytes]:
+    """The rest of a file as UTF-8, cut at line ends that are not inside quotes."""
+    while block := file.read(BLOCK):
+        lines = [block, file.readline(BLOCK)]
+        quotes = sum(line.count('"') for line in lines if '"' in line)
+        while quotes % 2 and len(lines) < 1000:
+            lines.append(file.readline(HEAD))
+            quotes += lines[-1].count('"')
+        yield "".join(lines).encode()
 
 
-def _read_aligned(path: Path, layout: _Layout) -> tuple[list[Column], Counter[str]]:
+def _read_aligned(file: TextIO, text: set[int]) -> list[Cells]:
     """Columns lined up with spaces, which Arrow cannot split."""
+    types = dict.fromkeys(text, "str")
     try:
         frame = pd.read_csv(
-            path,
-            sep=r"\s+",
-            header=None,
-            skiprows=layout.start,
-            encoding=layout.encoding,
-            dtype=dict.fromkeys(layout.text, "str"),
-            quoting=csv.QUOTE_NONE,
-            compression=None,
-            low_memory=False,
+            file, sep=r"\s+", header=None, dtype=types, quoting=csv.QUOTE_NONE, low_memory=False
         )
     except (pd.errors.ParserError, pd.errors.EmptyDataError, OverflowError) as error:
         raise InputError(f"Some rows have {_RAGGED}. {str(error).strip()[-60:]}") from error
-    return [cells.from_values(column) for _, column in frame.items()], Counter()
+    return [cells.from_values(column) for _, column in frame.items()]
 
 
-def _unescaped(column: Column, layout: _Layout) -> Column:
-    """Without the apostrophe that keeps text from being a formula."""
-    if not cells.is_text(column):
-        return column
-    column = cells.whole(column)
+def _unescaped(column: Cells, separator: str, width: int) -> Cells:
+    """A column without the apostrophes that keep text from being a formula."""
     values = column.dictionary if column.type == cells.TEXT else column
-    if not pc.any(pc.match_substring_regex(values, "^'|[\r\n]")).as_py():
+    if (
+        not cells.is_text(values)
+        or not pc.any(pc.match_substring_regex(values, "^'|[\r\n]")).as_py()
+    ):
         return column
-    codes, names = cells.distinct(column)
-    for name in names:
-        if re.search("[\r\n]", name) and name.count(layout.separator) >= max(2, layout.width - 1):
-            raise InputError(f"A quote is never closed, and takes in later rows: {name[:60]!r}")
-    return cells.coded(codes, [re.sub(_ESCAPED, r"\1", name) for name in names])
+    _refuse_open_quote(values.drop_null().to_pylist(), separator, width)
+    values = pc.replace_substring_regex(
+        column.cast(pa.string()), _ESCAPED.pattern, r"\1", max_replacements=1
+    )
+    return values.cast(column.type)
+
+
+def _refuse_open_quote(texts: list[str], separator: str, width: int) -> None:
+    for text in texts:
+        if re.search("[\r\n]", text) and text.count(separator) >= max(2, width - 1):
+            raise InputError(f"A quote is never closed, and takes in later rows: {text[:60]!r}")

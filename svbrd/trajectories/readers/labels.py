@@ -1,19 +1,21 @@
 """Labels: their spellings, and tables of them kept beside the trajectories."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from svbrd.errors import InputError
+from svbrd.trajectories.arrays import bounds_of, changes
 from svbrd.trajectories.readers import cells
 from svbrd.trajectories.readers.cells import clean_name
-from svbrd.trajectories.readers.reading import with_column
+from svbrd.trajectories.readers.files import naming, unpacked_name
 from svbrd.trajectories.readers.roles import ALIASES
-from svbrd.trajectories.readers.small import naming, read_table
+from svbrd.trajectories.readers.small_tables import read_table
 from svbrd.trajectories.signals import AV, HDV
+from svbrd.trajectories.table import coded
 
 LABELS_FILE = "labels.csv"
 _AV = "av acc cav cacc ads autonomous automated self_driving driverless"
@@ -51,6 +53,13 @@ class LabelFile:
     # By recording, then by vehicle. "" stands for every recording, or for every vehicle.
     entries: dict[str, dict[str, str]]
     used: set[tuple[str, str]] = field(default_factory=set)
+
+    def check_spelling(self, recordings: set[str]) -> None:
+        """Refuse a recording's name that misses one in the data only by case or punctuation."""
+        cleaned = {clean_name(name): name for name in recordings}
+        for name in self.entries.keys() - recordings - {name for name, _ in self.used} - {""}:
+            if near := cleaned.get(clean_name(name)):
+                raise InputError(f"{self.path} names a recording {name!r}. The data has {near!r}.")
 
     def unused(self, recordings: set[str]) -> list[str]:
         """Vehicles that it names in these recordings, but that are not in them."""
@@ -92,31 +101,29 @@ def read_labels(path: Path) -> LabelFile:
     return LabelFile(path, entries)
 
 
-def labelled(table: pa.Table, labels: LabelFile, path: Path) -> pa.Table:
+def labelled(rows: pd.DataFrame, labels: LabelFile, path: Path) -> pd.DataFrame:
     """The rows of the file at `path`, with the labels of the label file in place of their own."""
-    recording, recordings = cells.distinct(table["recording"])
-    vehicle, vehicles = cells.distinct(table["vehicle"])
-    key = (recording.astype(np.int64) + 1) * (len(vehicles) + 1) + vehicle + 1
-    pair, pairs = cells.distinct(pa.array(key))
     folders = path.absolute().parent.parts
-    # A recording may go by its folders too (day1/cam), by its file's name, or by no name.
-    names = [
-        [*("/".join((*folders[i:], name)) for i in range(len(folders) + 1)), name + path.suffix, ""]
-        for name in recordings
-    ]
-    names = [[name for name in some if name in labels.entries] for some in names]
-    answers: list[str | None] = []
-    for r, v in (divmod(key, len(vehicles) + 1) for key in pairs):
-        asked = (
-            [(name, who) for who in (vehicles[v - 1], "") for name in names[r - 1]]
-            if r and v
-            else []
-        )
+
+    @cache
+    def names_of(recording: str) -> list[str]:
+        """A recording may go by its folders too (day1/cam), by its file's name, or by no name."""
+        names = ["/".join((*folders[i:], recording)) for i in range(len(folders) + 1)]
+        names += [recording + unpacked_name(path).suffix, recording + "".join(path.suffixes[-2:])]
+        return [name for name in (*names, "") if name in labels.entries]
+
+    def look_up(recording: str, vehicle: str) -> str | None:
+        asked = [(name, who) for who in (vehicle, "") for name in names_of(recording)]
         hits = [(name, who) for name, who in asked if who in labels.entries[name]]
         labels.used.update(hits)
-        answers.append(labels.entries[hits[0][0]][hits[0][1]] if hits else None)
-    code = np.array([(AV, HDV, None).index(answer) for answer in answers], dtype=np.int64)[pair]
-    own, spelled = cells.distinct(table["label"]) if "label" in table.column_names else (-1, [])
-    return with_column(
-        table, "label", cells.coded(np.where(code < 2, code, own + 3), [AV, HDV, None, *spelled])
-    )
+        return labels.entries[hits[0][0]][hits[0][1]] if hits else None
+
+    ids = rows[["recording", "vehicle"]]
+    runs = bounds_of(changes(*(column.cat.codes.to_numpy() for _, column in ids.items())))
+    vehicles = ids.iloc[runs[:-1]].groupby(["recording", "vehicle"], sort=False)
+    number = np.repeat(vehicles.ngroup().fillna(-1), np.diff(runs)).astype(np.int64)
+    label = pd.Series(coded(number, [look_up(*pair) for pair in vehicles.size().index]), rows.index)
+    label = label.cat.set_categories([AV, HDV])
+    if "label" in rows:
+        label = label.fillna(rows["label"].cat.set_categories([AV, HDV]))
+    return rows.assign(label=label)

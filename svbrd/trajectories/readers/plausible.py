@@ -1,15 +1,14 @@
-"""Checks that a table's numbers fit their units. A wrong unit is never put right by guessing."""
+"""Checks that a table's numbers fit their units. A wrong unit is refused, never guessed."""
 
 from collections.abc import Mapping
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 
 from svbrd.errors import InputError
-from svbrd.trajectories.arrays import Floats, bounds_of, changes, ranges
+from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.preparation.prepare import MAX_HOLE
-from svbrd.trajectories.readers import cells
-from svbrd.trajectories.readers.roles import Role
+from svbrd.trajectories.readers.roles import RoleColumn
 
 _FASTEST = 70.0  # m/s, or 252 km/h
 _LONGEST = 12.0  # m; a car in feet is about 15
@@ -18,25 +17,20 @@ _MIX_UPS = (3.6, 2.237, 3.281, 1.467, 0.278, 0.447, 0.305, 0.682)
 _FEW = 8  # vehicles, which are enough to judge by
 
 
-def steps(table: pa.Table, *names: str) -> dict[str, Floats]:
+def steps(rows: pd.DataFrame, *names: str) -> dict[str, Floats]:
     """For a few vehicles, `dt` and each column's change `d<name>` and value, sample by sample."""
-    recording, _ = cells.distinct(table["recording"])
-    vehicle, _ = cells.distinct(table["vehicle"])
-    runs = bounds_of(changes(recording, vehicle))
-    keys = recording[runs[:-1]].astype(np.int64) << 32 | vehicle[runs[:-1]].astype(np.uint32)
-    spread = np.searchsorted(runs, np.arange(_FEW) * len(table) // _FEW, "right") - 1
-    picked = np.flatnonzero((keys == keys[spread, None]).any(axis=0))
-    lengths = np.diff(runs)[picked]
-    rows, key = ranges(runs[picked], lengths), np.repeat(keys[picked], lengths)
-    names = tuple(name for name in ("t", *names) if name in table.column_names)
-    few = table.select(names).take(rows) if len(rows) < len(table) else table
-    values = {name: few[name].to_numpy() for name in names}
-    order = np.lexsort((values["t"], key))
-    with np.errstate(all="ignore"):
-        moved = {f"d{name}": np.diff(column[order]) for name, column in values.items()}
-    keep = (np.diff(key[order]) == 0) & (moved["dt"] > 0)
-    now = {name: column[order][1:] for name, column in values.items()}
-    return {name: column[keep] for name, column in (now | moved).items()}
+    recording, vehicle = (rows[name].cat.codes.to_numpy() for name in ("recording", "vehicle"))
+    which = np.zeros(len(rows), np.int8)
+    for number in range(_FEW):
+        row = number * len(rows) // _FEW
+        which[(recording == recording[row]) & (vehicle == vehicle[row])] = number + 1
+    picked = np.flatnonzero(which)
+    picked = picked[np.lexsort((rows["t"].to_numpy()[picked], which[picked]))]
+    values = {name: rows[name].to_numpy()[picked] for name in ("t", *names) if name in rows}
+    few = {name: column[1:] for name, column in values.items()}
+    few |= {f"d{name}": np.diff(column) for name, column in values.items()}
+    keep = (np.diff(which[picked]) == 0) & (few["dt"] > 0)
+    return {name: column[keep] for name, column in few.items()}
 
 
 def typical(values: Floats, quantile: float = 0.5) -> float:
@@ -47,20 +41,19 @@ def typical(values: Floats, quantile: float = 0.5) -> float:
 
 def speed_ratio(few: Mapping[str, Floats], x: str = "x", y: str = "y") -> float:
     """Speed as given over speed by position, while moving. It is 1 where the units agree."""
-    with np.errstate(all="ignore"):
-        moving = (few["speed"] > 2) & (few["dt"] <= 2 * typical(few["dt"]))
-        travelled = np.hypot(few[f"d{x}"], few.get(f"d{y}", 0))
-        return typical((few["speed"] * few["dt"] / travelled)[moving])
+    moving = (few["speed"] > 2) & (few["dt"] <= 2 * typical(few["dt"]))
+    travelled = np.hypot(few[f"d{x}"], few.get(f"d{y}", 0))
+    return typical((few["speed"] * few["dt"] / travelled)[moving])
 
 
-def check_plausible(table: pa.Table, roles: Mapping[str, Role]) -> None:
+def check_plausible(rows: pd.DataFrame, roles: Mapping[str, RoleColumn]) -> None:
     def fix(role: str, unit: str) -> str:
         return f"--column '{role}={roles[role].header}:{unit}'"
 
     def unstated(role: str) -> bool:
         return role in roles and roles[role].unit is None
 
-    few = steps(table, "x", "y", "speed", "length", "lat", "lon")
+    few = steps(rows, "x", "y", "speed", "length", "lat", "lon")
     step = typical(few["dt"], 0.25)
     if step > MAX_HOLE + 0.101 or (step < 1e-4 and unstated("t")):
         raise InputError(
@@ -95,10 +88,11 @@ def check_plausible(table: pa.Table, roles: Mapping[str, Role]) -> None:
         )
 
 
-def _check_positions(few: Mapping[str, Floats], roles: Mapping[str, Role], example: str) -> None:
+def _check_positions(
+    few: Mapping[str, Floats], roles: Mapping[str, RoleColumn], example: str
+) -> None:
     advice = f"Say what its positions, speeds and times are in, as in {example}."
-    with np.errstate(all="ignore"):
-        pace = np.hypot(few["dx"], few.get("dy", 0)) / few["dt"]
+    pace = np.hypot(few["dx"], few.get("dy", 0)) / few["dt"]
     if "speed" in roles:
         if all(roles[name].unit for name in ("x", "speed")):
             return

@@ -1,4 +1,4 @@
-"""Which column plays which role, and in what unit. Where that is not plain, svbrd asks."""
+"""Which column plays which role, and in what unit. Where that is unclear, reading stops."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from svbrd.errors import InputError, suggest
 from svbrd.trajectories.readers import units
 from svbrd.trajectories.readers.cells import clean_name
-from svbrd.trajectories.readers.limits import NotTracks
+from svbrd.trajectories.readers.files import NotTracks
 from svbrd.trajectories.signals import NUMBER_COLUMNS, SIGNALS, TEXT_COLUMNS
 
 UNITS = {  # of each numeric role; "" where it has none
@@ -34,23 +34,23 @@ _NEEDED = {"vehicle": "vehicle=NAME", "t": "t=NAME:s", "speed": "speed=NAME:km/h
 
 
 @dataclass(frozen=True)
-class Choice:
-    """A column as the user named it. With no name, nothing plays the role."""
+class ColumnOption:
+    """The NAME[:UNIT] of a --column option. With no name, no column plays the role."""
 
     name: str
     unit: str | None = None
 
 
 @dataclass(frozen=True)
-class Role:
+class RoleColumn:
     position: int
     header: str
     unit: str | None  # as the header or the user stated it
 
 
-def parse_choices(options: Sequence[str]) -> dict[str, Choice]:
+def parse_options(options: Sequence[str]) -> dict[str, ColumnOption]:
     """Each `--column ROLE=NAME[:UNIT]`, by role."""
-    choices: dict[str, Choice] = {}
+    choices: dict[str, ColumnOption] = {}
     for option in options:
         role, equals, name = option.partition("=")
         role, unit = clean_name(role), None
@@ -64,7 +64,7 @@ def parse_choices(options: Sequence[str]) -> dict[str, Choice]:
         if ":" in name and UNITS.get(role):
             name, _, unit = name.rpartition(":")
             to_si(role, unit)
-        choices[role] = Choice(name.strip(), unit)
+        choices[role] = ColumnOption(name.strip(), unit)
     return choices
 
 
@@ -83,7 +83,7 @@ def to_si(role: str, unit: str | None) -> float:
 def position_of(name: str, headers: Sequence[str]) -> int | None:
     """Where a column is, named as written, in any case, or without its unit."""
     cleaned = [clean_name(header) for header in headers]
-    bare = [clean_name(units.split_unit(header)[0]) for header in headers]
+    bare = [units.bare_name(header) for header in headers]
     for forms, wanted in ((headers, name), (cleaned, clean_name(name)), (bare, clean_name(name))):
         found = [i for i, form in enumerate(forms) if form == wanted]
         if len(found) > 1:
@@ -93,11 +93,13 @@ def position_of(name: str, headers: Sequence[str]) -> int | None:
     return None
 
 
-def assign_roles(headers: Sequence[str], choices: Mapping[str, Choice]) -> dict[str, Role]:
+def assign_roles(
+    headers: Sequence[str], choices: Mapping[str, ColumnOption]
+) -> dict[str, RoleColumn]:
     """The column for each role that has one."""
-    split = [units.split_unit(header) for header in headers]
-    bare = [clean_name(name) for name, _ in split]
-    roles: dict[str, Role] = {}
+    stated = [units.split_unit(header)[1] for header in headers]
+    bare = [units.bare_name(header) for header in headers]
+    roles: dict[str, RoleColumn] = {}
     for role, choice in choices.items():
         if choice.name:
             at = position_of(choice.name, headers)
@@ -110,7 +112,7 @@ def assign_roles(headers: Sequence[str], choices: Mapping[str, Choice]) -> dict[
                 raise (InputError if near else NotTracks)(
                     f"It has no column '{choice.name}' for --column {role}.{hint}"
                 )
-            roles[role] = Role(at, headers[at], choice.unit or split[at][1])
+            roles[role] = RoleColumn(at, headers[at], choice.unit or stated[at])
     taken = {role.position for role in roles.values()}
     exact = [clean_name(header) for header in headers]
     for role in ROLES:
@@ -123,7 +125,7 @@ def assign_roles(headers: Sequence[str], choices: Mapping[str, Choice]) -> dict[
                     f"Say which with --column {role}=NAME, or rename one."
                 )
             if found:
-                roles[role] = Role(found[0], headers[found[0]], split[found[0]][1])
+                roles[role] = RoleColumn(found[0], headers[found[0]], stated[found[0]])
                 break
     on_globe = {"lat", "lon"} <= roles.keys() and ("lat" in choices or "x" not in roles)
     for role in ("x", "y") if on_globe else ("lat", "lon"):
@@ -134,7 +136,7 @@ def assign_roles(headers: Sequence[str], choices: Mapping[str, Choice]) -> dict[
 
 
 def _check_needed(
-    roles: Mapping[str, Role], headers: Sequence[str], choices: Mapping[str, Choice]
+    roles: Mapping[str, RoleColumn], headers: Sequence[str], choices: Mapping[str, ColumnOption]
 ) -> None:
     has = {name: name in roles for name in _NEEDED} | {
         "speed": not roles.keys().isdisjoint(_MOTION)
@@ -153,12 +155,10 @@ def _check_needed(
     )
 
 
-def _check_units(roles: Mapping[str, Role], choices: Mapping[str, Choice]) -> None:
-    """SI is taken for granted only under the track table's own names, and never beside feet."""
+def _check_units(roles: Mapping[str, RoleColumn], choices: Mapping[str, ColumnOption]) -> None:
+    """Ask for units, unless the table uses svbrd's own names and states no imperial unit."""
     own = {name: clean_name(role.header) == name for name, role in roles.items()}
-    foreign = not choices and not (
-        own["vehicle"] and clean_name(units.split_unit(roles["t"].header)[0]) == "t"
-    )
+    foreign = not choices and not (own["vehicle"] and units.bare_name(roles["t"].header) == "t")
     imperial = any(n != "t" and r.unit and units.is_imperial(r.unit) for n, r in roles.items())
     unsure = [
         name

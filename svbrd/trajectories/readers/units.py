@@ -1,9 +1,14 @@
-"""Units, and their factors to SI."""
+"""Units and their factors to SI, and degrees on the globe to metres on the ground."""
 
 import math
 import re
 import unicodedata
 from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from svbrd.trajectories.readers.cells import clean_name
 
 FOOT = 0.3048
 # For each SI unit, the spellings of others and what one of them is worth. Messages list the first.
@@ -90,5 +95,29 @@ def split_unit(header: str) -> tuple[str, str | None]:
     return header, None
 
 
+def bare_name(header: str) -> str:
+    """A header cleaned and without its unit: `Speed (km/h)` is speed."""
+    return clean_name(split_unit(header)[0])
+
+
 def _tidy(unit: str) -> str:
     return re.sub(r"[\s^()\[\]]", "", unicodedata.normalize("NFKC", unit).lower())
+
+
+def projected(rows: pd.DataFrame) -> pd.DataFrame:
+    """`lat` and `lon` as `x` (east) and `y` (north) of each recording's median position."""
+    if "lat" not in rows:
+        return rows
+    from pyproj import Proj
+
+    lat, lon = rows["lat"].to_numpy(), rows["lon"].to_numpy()
+    has_fix = (np.abs(lat) <= 90) & (np.abs(lon) <= 360) & ((lat != 0) | (lon != 0))
+    x, y = rows.reindex(columns=["x", "y"]).to_numpy(np.float64, copy=True).T
+    for group in rows.groupby("recording").indices.values():
+        if len(at := np.compress(has_fix[group], group)):
+            # The lower median is a real value, so it is on the right side of the date line.
+            lat_0, lon_0 = np.quantile([lat[at], lon[at]], 0.5, axis=1, method="lower").tolist()
+            x[at], y[at] = Proj(proj="ortho", ellps="WGS84", lat_0=lat_0, lon_0=lon_0)(
+                lon[at], lat[at]
+            )
+    return rows.drop(columns=["lat", "lon"]).assign(x=x, y=y)

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import svbrd
-from benchmarks import context as measure
 from svbrd.errors import InputError
 from svbrd.trajectories.preparation.prepare import prepare
 from svbrd.trajectories.scene import read_scene
+from tests.support import context_scores as measure
 from tests.support.intersection import Layout, scene, simulate
 from tests.support.roads import drive, two_lanes
 

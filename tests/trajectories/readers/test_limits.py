@@ -1,5 +1,6 @@
 """Input past a limit is refused, and damaged input gives tracks or one of our messages."""
 
+import gzip
 import io
 import json
 import os
@@ -11,7 +12,7 @@ import openpyxl
 import pytest
 
 from svbrd.errors import InputError
-from svbrd.trajectories.readers import limits
+from svbrd.trajectories.readers import files
 from svbrd.trajectories.source import load
 from svbrd.trajectories.summaries import summary_lines
 from tests.support.track_files import following, openacc, save, write
@@ -43,13 +44,19 @@ def test_the_stated_json_depth_is_the_real_one():
             load(write("a.json", "[" * depth + "]" * depth))
         return "nested" in str(refusal.value)
 
-    assert (nested(limits.JSON_DEPTH), nested(limits.JSON_DEPTH + 2)) == (False, True)
+    assert (nested(files.JSON_DEPTH), nested(files.JSON_DEPTH + 2)) == (False, True)
 
 
 def test_a_file_that_is_too_large():
-    os.truncate(save(FRAME, "a.csv"), limits.TABLE_BYTES + 1)  # sparse: it takes no space
+    os.truncate(save(FRAME, "a.csv"), files.TABLE_BYTES + 1)  # sparse: it takes no space
     with pytest.raises(InputError, match="over the limit of 8,000 MB"):
         load("a.csv")
+
+
+def test_a_small_file_that_unpacks_to_too_much():
+    bomb = write("a.csv.gz", gzip.compress(b"1,2,3\n" * 2_000_000) * 1000)  # 12 GB
+    with pytest.raises(InputError, match="Unpacked, it is over the limit of 1,000 MB"):
+        load(bomb)
 
 
 def test_a_sheet_with_one_cell_far_away():
@@ -73,10 +80,10 @@ def test_what_fuzzing_found(content):
         assert len(load(write("a.csv", content)))
 
 
-@pytest.mark.filterwarnings("error")  # it used to print a traceback from inside Arrow
+@pytest.mark.filterwarnings("error")  # Arrow prints a traceback if it cannot decode a stray line
 def test_a_stray_line_that_is_not_utf8():
-    with pytest.raises(InputError, match="Save it as UTF-8"):
-        load(write("a.csv", FRAME.to_csv(index=False).encode() + b"gepr\xfcft\n"))
+    tracks = load(write("a.csv", FRAME.to_csv(index=False).encode() + b"gepr\xfcft\n"))
+    assert (len(tracks), tracks.dropped.total()) == (len(FRAME), 1)
 
 
 def workbook():

@@ -1,15 +1,19 @@
 """Files as people save them give what a clean one gives, or a message that says why not."""
 
+import bz2
+import gzip
 import json
+import lzma
+import random
 
 import pandas as pd
 import pytest
 
 from svbrd.errors import InputError
-from svbrd.trajectories.readers import blocks
-from svbrd.trajectories.readers.small import read_table
+from svbrd.trajectories.readers import delimited, files, json_tracks
+from svbrd.trajectories.readers.small_tables import read_table
 from svbrd.trajectories.source import load
-from tests.support.track_files import assert_same, following, save, write
+from tests.support.track_files import assert_same, following, labels_of, save, write
 
 FRAME = following()
 CSV = FRAME.to_csv(index=False)
@@ -60,6 +64,8 @@ def test_same_as_clean(name):
         "titles",
         "BOM",
         "shuffled",
+        "UTF-16",
+        "pasted twice",
         "blank rows",
         "thousands points",
         "cut-off last line",
@@ -67,8 +73,59 @@ def test_same_as_clean(name):
     ],
 )
 def test_same_when_read_in_blocks(name, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK", 200)
+    monkeypatch.setattr(delimited, "BLOCK", 200)
     assert_same(load(write("a.csv", SAME[name])), load(FRAME))
+
+
+def test_a_quoted_line_end_is_not_cut_between_blocks(monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 200)
+    frame = FRAME.assign(note="dry,\nthen wet")
+    assert_same(load(save(frame, "a.csv")), load(frame))
+
+
+def test_json_whose_columns_come_and_go_between_pieces(monkeypatch):
+    monkeypatch.setattr(json_tracks, "_ROWS_AT_ONCE", 25)
+    frame = FRAME.assign(make=[None] * 70 + ["Audi"] * 20 + [None] * 30)
+    rows = [row.dropna().to_dict() for _, row in frame.iterrows()]
+    assert_same(load(write("a.json", json.dumps(rows))), load(frame))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "packer"), [("gz", gzip), ("GZ", gzip), ("bz2", bz2), ("xz", lzma)]
+)
+def test_compressed_tables_named_or_in_a_folder(suffix, packer):
+    plain = FRAME.drop(columns="recording")
+    path = write(f"data/run.csv.{suffix}", packer.compress(plain.to_csv(index=False).encode()))
+    for data in (path, "data"):
+        assert_same(load(data), load(FRAME))
+    with pytest.raises(InputError, match="cannot be read to its end"):
+        load(write(path, path.read_bytes()[:-9]))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+def test_western_european_text_in_tracks_and_labels(encoding):
+    frame = FRAME.assign(recording="Zürich", vehicle=FRAME["vehicle"].replace("7", "Citroën"))
+    write("data/a.csv", frame.to_csv(index=False, sep=";", decimal=",").encode(encoding))
+    write("data/labels.csv", "vehicle;label\r\nCitroën;AV\r\n".encode(encoding))
+    assert labels_of(load("data")) == {("Zürich", "007"): "AV", ("Zürich", "Citroën"): "AV"}
+
+
+def test_any_short_text_keeps_its_letters():
+    words = ["Citroën", "Škoda", "São", "Århus", "Größe", "°C", "m/s²", "€5", "“a”", "é", "1", "t"]
+    for seed in range(300):
+        choose = random.Random(seed)
+        text = choose.choice(",;\t").join(choose.sample(words, choose.randint(1, 5)))
+        for encoding in ("cp1252", "utf-8", "utf-8-sig", "utf-16"):
+            data = text.encode(encoding)
+            assert data.decode(files.encoding_of(data)) == text
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("before", [files.HEAD - 1, 3 * files.HEAD])
+def test_an_accent_far_down_a_file(encoding, before):
+    text = "a" * before + "ë" + "a" * 9
+    with files.open_text(write("a.txt", text.encode(encoding))) as file:
+        assert file.read() == text
 
 
 def test_a_thousands_point_is_told_by_the_other_columns():
@@ -128,7 +185,7 @@ def test_a_cell_with_no_number_is_counted(cell):
         (HEADER, "no rows"),
         (CSV.replace("10.25,", "about 10,"), "'speed' has 'about 10' in data row 6"),
         (CSV.replace("HDV", "truck"), "label 'truck'"),
-        (CSV.replace("run", "Zürich").encode("latin-1"), "Save it as UTF-8"),
+        (CSV.encode("utf-16-le"), "save it as UTF-8"),
         (CSV.replace(".", ","), "decimal commas"),
         (CSV.replace(",20.25", ""), "more or fewer fields"),
         (CSV.replace("gap", "Speed"), "could be speed"),
@@ -151,5 +208,7 @@ def test_a_clear_refusal(content, message):
 def test_a_small_table_with_or_without_a_header():
     boxes = read_table(write("a.txt", "1;7;10,5\n2;007;11\n"), numbers=["1", "3"])
     assert boxes.to_dict("list") == {"1": [1, 2], "2": ["7", "007"], "3": [10.5, 11]}
+    holed = read_table(write("a.txt", "1,,3\n2,5,6\n3,5,6\n"), numbers=[0])
+    assert holed["1"].tolist() == [1, 2, 3]
     points = read_table(write("b.csv", "Survey\nPixel X, Name\n4,a\n5\n"), ["name"], ["pixel_x"])
     assert points.fillna("").to_dict("list") == {"pixel_x": [4, 5], "name": ["a", ""]}

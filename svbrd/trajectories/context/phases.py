@@ -1,4 +1,4 @@
-"""Counting votes for red and green into the state of a light over time."""
+"""A traffic light's state over time, from cues: moments at which a vehicle shows red or green."""
 
 from dataclasses import dataclass
 
@@ -10,47 +10,49 @@ from svbrd.trajectories.signals import RATE, SIGNALS
 RED, GREEN, YELLOW, UNKNOWN = map(
     SIGNALS["signal"].values.index, ("red", "green", "yellow", "unknown")
 )
-_POLL = 5 * RATE  # steps of votes on either side that may overrule one
+_SUPPORT = 5 * RATE  # steps of cues on either side that may outweigh one
 _YELLOW = 3.5 * RATE  # steps that a yellow usually lasts
 SPAN = 100_000  # steps between the lines' timelines, which lie on one axis, a `period` apart
 
 
 @dataclass(frozen=True, eq=False)
-class Votes:
+class PhaseCues:
     line: Ints  # recording and approach
     time: Ints  # steps
     weight: Floats  # green above zero, red below
 
 
-def upheld(ballots: list[Votes], period: int) -> Votes:
-    """The votes in order, less those that are outvoted both before and after, as a lone runner of
-    a red light is. A vote at a real change has support on one side."""
-    line = np.concatenate([votes.line for votes in ballots])
-    time = np.concatenate([votes.time for votes in ballots])
-    weight = np.concatenate([votes.weight for votes in ballots])
+def without_outliers(sources: list[PhaseCues], period: int) -> PhaseCues:
+    """The cues in order, without those that are outweighed both before and after, such as one
+    vehicle running a red light. A cue at a real change has support on one side."""
+    line = np.concatenate([cues.line for cues in sources])
+    time = np.concatenate([cues.time for cues in sources])
+    weight = np.concatenate([cues.weight for cues in sources])
     order = np.argsort(line * period + time, kind="stable")
     line, time, weight = line[order], time[order], weight[order]
     when = line * period + time
     # A vehicle goes by in a moment but stands for long, so going counts for more.
     total = np.append(0, np.cumsum(np.where(weight > 0, 1.5 * weight, weight)))
     before = (
-        total[np.searchsorted(when, when, "right")] - total[np.searchsorted(when, when - _POLL)]
+        total[np.searchsorted(when, when, "right")] - total[np.searchsorted(when, when - _SUPPORT)]
     )
-    after = total[np.searchsorted(when, when + _POLL, "right")] - total[np.searchsorted(when, when)]
+    after = (
+        total[np.searchsorted(when, when + _SUPPORT, "right")] - total[np.searchsorted(when, when)]
+    )
     keep = (before * weight > 1e-6) | (after * weight > 1e-6)
-    # No red comes hard on the heels of a green, or is over in seconds.
+    # Red cannot start within 2 s of a green, or last only a few seconds.
     greens = np.concatenate([[-SPAN], when[keep & (weight > 0)], [np.inf]])
     following = np.searchsorted(greens, when)
     keep &= (weight > 0) | (
         (when - greens[following - 1] > 2 * RATE) & (np.diff(greens)[following - 1] > 14 * RATE)
     )
-    return Votes(line[keep], time[keep], weight[keep])
+    return PhaseCues(line[keep], time[keep], weight[keep])
 
 
-def state_at(votes: Votes, when: Ints, period: int) -> Ints:
-    """The state that the votes just before and after each moment imply."""
-    times = np.concatenate([[-SPAN], votes.line * period + votes.time, [np.inf]])
-    colours = np.concatenate([[UNKNOWN], np.where(votes.weight > 0, GREEN, RED), [UNKNOWN]])
+def state_at(cues: PhaseCues, when: Ints, period: int) -> Ints:
+    """The state that the cues just before and after each moment imply."""
+    times = np.concatenate([[-SPAN], cues.line * period + cues.time, [np.inf]])
+    colours = np.concatenate([[UNKNOWN], np.where(cues.weight > 0, GREEN, RED), [UNKNOWN]])
     following = np.searchsorted(times, when, "right")
     was, next_is = colours[following - 1], colours[following]
     since, until = (when - times[following - 1]) / RATE, (times[following] - when) / RATE
@@ -67,7 +69,7 @@ def state_at(votes: Votes, when: Ints, period: int) -> Ints:
     )
 
     # Yellow began at most its length before the last vehicle went, and at least its length
-    # before the first vote for red.
+    # before the first cue for red.
     ends = np.flatnonzero((colours[:-1] == GREEN) & (colours[1:] == RED))
     lasted = time_since(times[colours == RED], times[ends]) > 8 * RATE
     ends = ends[lasted & (times[ends + 1] - times[ends] < 10 * RATE)]

@@ -1,20 +1,31 @@
-"""The noise of tracks that were logged less often than the table's ten times a second.
-
-Interpolation makes such noise look smooth, so it has to be estimated on the samples as recorded.
-"""
+"""Estimating the white noise of a measured column, segment by segment."""
 
 import numpy as np
 import pandas as pd
 
 from svbrd.trajectories.arrays import Bools, Floats, bounds_of, run_means
-from svbrd.trajectories.preparation.smoothing import noise_gain
+from svbrd.trajectories.preparation.smoothing import local_fit, noise_gain
 from svbrd.trajectories.signals import NOISE_COLUMNS, RATE
 
 _ORDER = 4  # of the differences, which leave little of the driving and all of the noise
 
 
+def residual_noise(values: Floats, first: Bools, seconds: float) -> Floats:
+    """Each segment's standard deviation of noise, from the residuals of the smoothing fit.
+
+    The mean absolute residual is used, since one hard stop would dominate a mean square.
+    """
+    residual = np.abs(values - local_fit(values, first, seconds))
+    left_over = np.sqrt(max(1 - noise_gain(seconds, 0) ** 2, 1e-6))
+    sigma: Floats = run_means(residual, np.flatnonzero(first)) * np.sqrt(np.pi / 2) / left_over
+    return sigma
+
+
 def with_sparse_noise(rows: pd.DataFrame, first: Bools, smoothing: float) -> pd.DataFrame:
-    """`rows` with noise columns on its sparse segments, where all is derived from speed or x."""
+    """`rows` with noise columns on the segments that were logged at 5 Hz or less.
+
+    Interpolation makes their noise look smooth, so it is estimated before resampling.
+    """
     t, bounds = rows["t"].to_numpy(), bounds_of(first)
     lengths = np.diff(bounds)
     step = np.rint((t[bounds[1:] - 1] - t[bounds[:-1]]) / np.maximum(lengths - 1, 1) * RATE)
@@ -22,7 +33,7 @@ def with_sparse_noise(rows: pd.DataFrame, first: Bools, smoothing: float) -> pd.
     if step.max() < 2 or len(given) or len(t) <= _ORDER:
         return rows
     sources = ["speed"] if "speed" in rows else [name for name in ("x", "y") if name in rows]
-    each = [_white_noise(t, rows[name].to_numpy(), first) for name in sources]
+    each = [_difference_noise(t, rows[name].to_numpy(), first) for name in sources]
     sigma, columns = np.sqrt(np.mean(np.square(each), axis=0)), {}
     for order, name in enumerate(NOISE_COLUMNS, start="speed" not in rows):
         gain = np.full(len(step), np.nan)
@@ -34,8 +45,8 @@ def with_sparse_noise(rows: pd.DataFrame, first: Bools, smoothing: float) -> pd.
     return rows.assign(**columns)
 
 
-def _white_noise(t: Floats, values: Floats, first: Bools) -> Floats:
-    """For each segment, from divided differences, which allow for uneven times."""
+def _difference_noise(t: Floats, values: Floats, first: Bools) -> Floats:
+    """Each segment's standard deviation of noise, from divided differences: times may be uneven."""
     times, around = (np.lib.stride_tricks.sliding_window_view(a, _ORDER + 1).T for a in (t, values))
     segment, sizes = np.cumsum(first), np.full(len(t), np.nan)
     with np.errstate(all="ignore"):

@@ -1,0 +1,149 @@
+"""A raw table to rows in the track table's names and units, by the roles of its columns."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from svbrd.errors import InputError
+from svbrd.trajectories.readers import cells, clock
+from svbrd.trajectories.readers.cells import Cells, clean_name
+from svbrd.trajectories.readers.labels import label_of
+from svbrd.trajectories.readers.plausible import check_plausible
+from svbrd.trajectories.readers.raw_table import RawTable
+from svbrd.trajectories.readers.roles import (
+    ROLES,
+    UNITS,
+    ColumnOption,
+    RoleColumn,
+    assign_roles,
+    to_si,
+)
+from svbrd.trajectories.signals import SIGNALS
+from svbrd.trajectories.table import Text
+
+_LIGHTS = {name: name for name in SIGNALS["signal"].values}
+_LIGHTS |= {"r": "red", "g": "green", "y": "yellow", "amber": "yellow"}
+
+
+@dataclass(frozen=True)
+class FileRows:
+    """One file's rows, in the track table's names and SI units; `lat` and `lon` in degrees."""
+
+    format: str
+    rows: pd.DataFrame
+    dropped: Counter[str] = field(default_factory=Counter)
+    # Whether its recordings are named after the file. If not, other files may hold more of them.
+    named_after_file: bool = True
+    by_options: bool = False  # read as --column said
+
+    @property
+    def table(self) -> pa.Table:
+        return pa.Table.from_pandas(self.rows, preserve_index=False)
+
+
+def frame_of(columns: Mapping[str, Any]) -> pd.DataFrame:
+    """A table from arrays, and from strings (or None) that hold for every row."""
+    constants = {
+        name: cells.constant(value, len(columns["t"]))
+        for name, value in columns.items()
+        if value is None or isinstance(value, str)
+    }
+    return pd.DataFrame({**columns, **constants}, copy=False)
+
+
+def read_columns(raw: RawTable, name: str, choices: Mapping[str, ColumnOption]) -> FileRows:
+    """A table's rows. `name` is their recording, unless a column gives one."""
+    roles = assign_roles(raw.table.column_names, choices)
+    table, dropped = _data_rows(raw.table, roles)
+    given = {role: table.column(place.position) for role, place in roles.items()}
+    columns: dict[str, Any] = {"vehicle": "1"}
+    if clock.is_clock(given["t"]):
+        columns["t"] = clock.seconds(given.pop("t"))
+    numeric = [role for role in given if role in UNITS]
+    values = cells.numbers({roles[role].header: given[role] for role in numeric}, raw.decimal)
+    for role in numeric:
+        place = roles[role]
+        factor = to_si(role, place.unit)
+        columns[role] = values[place.header] if factor == 1 else values[place.header] * factor
+    if "t" in numeric and roles["t"].unit is None:
+        columns["t"] = clock.from_epoch(columns["t"])
+    if "vx" in columns and not columns.keys() & {"speed", "x", "lat"}:
+        columns["speed"] = np.hypot(columns["vx"], columns.get("vy", 0))
+    text = {role: cells.text(given[role]) for role in given if role not in UNITS}
+    for role in text:
+        columns[role] = _standard_spelling(role, clean_name(roles[role].header), text)
+    named_after_file = "recording" not in text or text["recording"].categories.empty
+    if named_after_file:
+        columns["recording"] = name
+
+    used = {place.position for place in roles.values()}
+    for position, heading in enumerate(raw.names):
+        column = table.column(position)
+        if position not in used and _worth_carrying(heading, column):
+            while heading in columns or heading in ROLES:  # such as a `speed` that was set aside
+                heading += "_given"
+            columns[heading] = cells.carried(column)
+    rows = frame_of(columns)
+    if len(rows) and "jerk_noise" not in roles:  # what svbrd wrote was checked when it was read
+        check_plausible(rows, roles)
+    kind = "table with --column" if choices else "track table"
+    return FileRows(kind, rows, raw.dropped + dropped, named_after_file, bool(choices))
+
+
+def _data_rows(table: pa.Table, roles: Mapping[str, RoleColumn]) -> tuple[pa.Table, Counter[str]]:
+    """Without empty rows, and without the headers of files that were pasted below the first."""
+    t = table.column(roles["t"].position)
+    dropped: Counter[str] = Counter()
+    if cells.is_text(t):
+        again = pc.equal(t.cast(pa.large_string()), roles["t"].header).fill_null(False)
+        dropped["the header again"] = pc.sum(again).as_py() or 0
+        table = table.filter(pc.invert(again))
+    elif not t.null_count:
+        return table, dropped
+    empty = np.ones(len(table), dtype=bool)
+    for place in roles.values():
+        column = table.column(place.position)
+        if cells.is_text(column):
+            column = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
+            column = pc.if_else(pc.equal(column, ""), None, column)
+        empty &= column.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+        if not empty.any():
+            return table, +dropped
+    return table.filter(~empty), +dropped
+
+
+def _worth_carrying(heading: str, column: Cells) -> bool:
+    index = heading.startswith(("unnamed_", "index_level_")) or not heading
+    return not index and not pa.types.is_nested(column.type) and column.null_count < len(column)
+
+
+def _standard_spelling(role: str, heading: str, text: Mapping[str, Text]) -> Text:
+    """A text column with svbrd's words for labels and lights, and R's `NA` as missing."""
+    column = text[role]
+    if role == "label":
+        return cells.renamed(column, partial(label_of, column=heading))
+    if role == "signal":
+        return cells.renamed(column, _light)
+    if role == "source":
+        return cells.renamed(column, lambda s: "simulated" if s.lower() == "simulated" else s)
+    if role in ("lane", "approach", "leader"):
+        vehicles = text["vehicle"].categories if role == "leader" and "vehicle" in text else ()
+        blanks = {name for name in ("NA", "NaN", "nan") if name not in vehicles}
+        return cells.renamed(column, lambda name: None if name in blanks else name)
+    return column
+
+
+def _light(text: str) -> str | None:
+    if clean_name(text) not in _LIGHTS and text.lower() not in cells.MISSING:
+        raise InputError(
+            f"The signal {text[:40]!r} is not red, green, yellow or unknown. If that column is "
+            "no traffic light, pass --column signal= to set it aside."
+        )
+    return _LIGHTS.get(clean_name(text))

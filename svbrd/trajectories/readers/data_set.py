@@ -1,0 +1,235 @@
+"""Many files as one data set: finding them, which share a recording, and reading them in turn."""
+
+import logging
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+
+from svbrd.errors import InputError, suggest
+from svbrd.trajectories.preparation.batches import Recorded
+from svbrd.trajectories.readers.cells import renamed
+from svbrd.trajectories.readers.columns import FileRows
+from svbrd.trajectories.readers.files import NoRows, NotTracks, naming, stem_of, unpacked_name
+from svbrd.trajectories.readers.formats import read_file
+from svbrd.trajectories.readers.labels import LABELS_FILE, LabelFile, labelled, read_labels
+from svbrd.trajectories.readers.roles import parse_options
+from svbrd.trajectories.readers.units import projected
+from svbrd.trajectories.table import natural, stacked
+
+HELD_ROWS = 250_000  # small files are joined up to this many rows
+_log = logging.getLogger("svbrd")
+_TABLES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".xlsx", ".xlsm", ".xls", ".ods")
+_SOMETIMES = (".txt", ".dat", ".json", ".xml")  # as often notes or settings as trajectories
+_NEVER = (".mot.txt", ".rejected.csv")  # what `svbrd extract` writes beside its tracks
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: Path
+    asked_for: bool  # named by the user, and so an error if it holds no trajectories
+    labels: Path | None
+
+
+def find_files(paths: Sequence[Path]) -> list[DataFile]:
+    """Each file once, in the order given and then by name."""
+    found: dict[Path, DataFile] = {}
+    for path in paths:
+        if path.is_dir():
+            files = list(_walk(path, None, set()))
+        elif not path.exists():
+            near = suggest(path.name, (other.name for other in path.parent.glob("*")))
+            raise InputError(f"{path}: There is no such file or folder.{near}")
+        elif len(paths) > 1 and _is_side_file(path):  # as in `svbrd classify out/*`
+            files = []
+        else:
+            beside = path.with_name(LABELS_FILE)
+            files = [DataFile(path, True, beside if beside.is_file() and beside != path else None)]
+        for file in files:
+            found.setdefault(file.path.resolve(), file)
+    copies = {
+        p.with_name(p.name.replace(".tracks.parquet", ".summaries.jsonl"))
+        for p in found
+        if p.name.endswith(".tracks.parquet")
+    }
+    return [file for real, file in found.items() if real not in copies]
+
+
+def is_verdicts(path: Path) -> bool:
+    """Whether a file is the output of `svbrd classify`, whatever the library's classes."""
+    if path.suffix.lower() != ".csv" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        header = file.readline(4096)
+    return all(name in header for name in (b"t_start", b"t_end", b"verdict"))
+
+
+def _walk(folder: Path, labels: Path | None, seen: set[Path]) -> Iterator[DataFile]:
+    if folder.resolve() in seen:  # through a link
+        return
+    seen.add(folder.resolve())
+    entries = sorted(folder.iterdir(), key=lambda path: natural(path.name))
+    labels = next((path for path in entries if path.name.lower() == LABELS_FILE), labels)
+    for path in entries:
+        if path.name.startswith((".", "~$", "__MACOSX")) or _is_side_file(path):
+            continue
+        if path.is_dir():
+            yield from _walk(path, labels, seen)
+        elif unpacked_name(path).suffix.lower() in (*_TABLES, *_SOMETIMES):
+            yield DataFile(path, False, labels)
+
+
+def _is_side_file(path: Path) -> bool:
+    return path.name.lower() == LABELS_FILE or unpacked_name(path).name.lower().endswith(_NEVER)
+
+
+@dataclass
+class FileSummary:
+    found: DataFile
+    format: str
+    rows: int
+    recordings: dict[str, str]  # from its name in the file to its name in the data set
+    own: set[str]  # those that are named after the file
+    kept: FileRows | None = field(repr=False)
+
+
+class DataSet:
+    """Reads every file once to learn its recordings, since any two files may share one.
+
+    Up to `keep_rows` rows stay in memory, and the rest are read again when their turn comes.
+    """
+
+    def __init__(
+        self, paths: Sequence[Path], labels: Path | None, columns: Sequence[str], keep_rows: float
+    ) -> None:
+        self._choices, self._labels = parse_options(columns), labels
+        self._label_files: dict[Path, LabelFile] = {}
+        self.files: list[FileSummary] = []
+        self.skipped: dict[Path, str] = {}
+        by_options = False
+        unread: list[str] = []  # tables that the user may have meant to be read
+        for found in find_files(paths):
+            if labels and labels.exists() and found.path.samefile(labels):
+                continue
+            if not found.asked_for and is_verdicts(found.path):
+                continue
+            try:
+                read = self._read(found)
+            except NotTracks as refusal:
+                suspect = unpacked_name(found.path).suffix.lower() in _TABLES and not isinstance(
+                    refusal, NoRows
+                )
+                if found.asked_for and (suspect or len(paths) == 1):
+                    raise
+                self.skipped[found.path] = str(refusal).removeprefix(f"{found.path}: ")
+                unread += [str(refusal)] * suspect
+                continue
+            by_options |= read.by_options
+            names, rows = read.rows["recording"].cat.categories.tolist(), len(read.rows)
+            own = {n for n in names if read.named_after_file or n == stem_of(found.path)}
+            keep_rows -= rows
+            kept = read if keep_rows >= 0 or not self.files else None
+            self.files.append(
+                FileSummary(found, read.format, rows, {n: n for n in names}, own, kept)
+            )
+        self._check(paths, by_options, unread)
+        self._tell_namesakes_apart()
+
+    def tables(self) -> Iterator[Recorded]:
+        """The rows, a few whole recordings at a time."""
+        batch: list[FileSummary] = []
+        rows = 0
+        for group in self._sharing_recordings():
+            size = sum(file.rows for file in group)
+            if batch and rows + size > HELD_ROWS:
+                yield self._table(batch)
+                batch, rows = [], 0
+            batch += group
+            rows += size
+        yield self._table(batch)
+
+    def _read(self, found: DataFile) -> FileRows:
+        with naming(found.path):
+            read = read_file(found.path, self._choices)
+        if not (path := self._labels or found.labels):
+            return read
+        if path not in self._label_files:
+            try:
+                self._label_files[path] = read_labels(path)
+            except NotTracks as error:  # which would pass over the trajectories instead
+                raise InputError(str(error)) from error
+        return replace(read, rows=labelled(read.rows, self._label_files[path], found.path))
+
+    def _check(self, paths: Sequence[Path], by_options: bool, tables: list[str]) -> None:
+        if not self.files:
+            reasons = [*tables, *(f"{path}: {why}" for path, why in self.skipped.items()), ""]
+            where = ", ".join(map(str, paths[:3])) or "an empty list of files"
+            raise InputError(f"There are no trajectories in {where}. {reasons[0]}".strip())
+        if self._choices and not by_options:
+            raise InputError("No file has the columns that --column names.")
+        if tables:
+            more = (
+                f" {len(tables) - 1} more tables were too: see svbrd inspect." if tables[1:] else ""
+            )
+            _warn(f"Passed over {tables[0]}{more}")
+        recordings = {name for file in self.files for name in file.recordings}
+        for labels in self._label_files.values():
+            labels.check_spelling(recordings)
+            if labels.path == self._labels and not labels.used:
+                raise InputError(
+                    f"{labels.path} names no vehicle or recording of the data, which has "
+                    f"recordings such as {min(recordings, default='')!r}."
+                )
+            if unused := labels.unused(recordings):
+                _warn(
+                    f"{labels.path} labels vehicles that the data lacks: {len(unused)}, "
+                    f"such as {unused[0]!r}."
+                )
+
+    def _tell_namesakes_apart(self) -> None:
+        """Files of one name in different folders are different recordings: day1/cam, day2/cam."""
+        holders = defaultdict(list)
+        for file in self.files:
+            for name in file.own:
+                holders[name].append(file)
+        for name, files in holders.items():
+            folders = [file.found.path.parent.resolve() for file in files] if files[1:] else []
+            if len(set(folders)) > 1:
+                top = os.path.commonpath(folders)
+                for file, folder in zip(files, folders, strict=True):
+                    file.recordings[name] = "/".join((*folder.relative_to(top).parts, name))
+
+    def _sharing_recordings(self) -> list[list[FileSummary]]:
+        """The smallest groups of files that hold only whole recordings."""
+        held = [(i, name) for i, file in enumerate(self.files) for name in file.recordings.values()]
+        first_holder = {name: i for i, name in reversed(held)}
+        links = [(i, first_holder[name]) for i, name in held if i != first_holder[name]]
+        if not links:
+            return [[file] for file in self.files]
+        from scipy.cluster.hierarchy import DisjointSet  # slow to import
+
+        groups = DisjointSet(range(len(self.files)))
+        for link in links:
+            groups.merge(*link)
+        return [[self.files[i] for i in sorted(group)] for group in groups.subsets()]
+
+    def _table(self, files: list[FileSummary]) -> Recorded:
+        frames, dropped = [], Counter[str]()
+        for file in files:
+            read, file.kept = file.kept or self._read(file.found), None
+            recording = renamed(pd.Categorical(read.rows["recording"]), file.recordings.get)
+            frames.append(read.rows.assign(recording=recording))
+            dropped += read.dropped
+        paths = [str(file.found.path) for file in files]
+        origin = " and ".join(paths) if len(paths) < 3 else f"{paths[0]} to {paths[-1]}"
+        return Recorded(projected(stacked(frames)), origin, dropped)
+
+
+@cache
+def _warn(message: str) -> None:
+    """Once, however often the data is read."""
+    _log.warning("Warning: %s", "".join(c if c.isprintable() else "\ufffd" for c in message))
