@@ -31,9 +31,6 @@ class SetAsideLabel:
     reason: str
 
 
-Aside = SetAsideLabel
-
-
 class ClipTracks:
     """A clip's tracks as they are on disk."""
 

@@ -10,7 +10,7 @@ import shapely
 from svbrd.errors import InputError, needs_extra
 from svbrd.extraction.geometry.calibration import suspect_point
 from svbrd.extraction.geometry.camera import camera_position, recover_camera
-from svbrd.extraction.geometry.homography import Homography, fit_homography
+from svbrd.extraction.geometry.homography import LENS_POINTS, Homography, fit_homography
 from svbrd.extraction.geometry.visible import in_picture, visible_ground
 from svbrd.extraction.labels.crops import jpeg
 from svbrd.extraction.video.frames import Picture
@@ -57,6 +57,7 @@ def preview(draft: SceneDraft, picture: Picture) -> dict[str, Any]:
     shown["above"] = _above(picture, fit, ground, fitted.world, corners)
     if (camera := recover_camera(fit)) is not None:
         shown["camera_height"] = camera_position(camera)[2]
+    shown["lens"] = _lens(fit)
     shown["notes"] = _notes(fit, scene) if scene else []
     return shown
 
@@ -100,7 +101,12 @@ def _shape(
         spread = np.sqrt(max(quarter**2 - outline.area, 0))
         size = f"{quarter + spread:.0f} \u00d7 {quarter - spread:.1f} m"
     pieces = [piece.tolist() for piece in in_picture(outline, ground, fit)]
-    return {"size": size, "pieces": pieces, "corners": fit.to_pixels(corners).tolist()}
+    pixels, lens = fit.to_pixels(corners), fit.lens
+    shown = {"size": size, "pieces": pieces, "corners": pixels.tolist()}
+    if lens.distorts:  # the middle of each edge, on its curve
+        straight = lens.undistort(pixels)
+        shown["middles"] = lens.distort((straight + np.roll(straight, -1, axis=0)) / 2).tolist()
+    return shown
 
 
 def _round_step(least: float) -> float:
@@ -129,14 +135,10 @@ def _above(
     def flat(world: Floats) -> Any:
         return ((world - middle) * [scale, -scale] + np.divide(_ABOVE, 2)).tolist()
 
-    corner = middle + np.divide(_ABOVE, [-2 * scale, 2 * scale]) - fit.origin
-    to_picture = fit.matrix @ [[1 / scale, 0, corner[0]], [0, -1 / scale, corner[1]], [0, 0, 1]]
-    laid = cv2.warpPerspective(
-        picture, to_picture, _ABOVE, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
-    )
-    # The sky would come out upside down, behind the camera.
-    a, b, c = to_picture[2]
-    laid[a * np.arange(_ABOVE[0]) + b * np.arange(_ABOVE[1])[:, None] + c <= 0] = 0
+    columns, rows = (np.arange(side) + 0.5 - side / 2 for side in _ABOVE)
+    seen = fit.to_pixels(middle + np.stack(np.meshgrid(columns, -rows), axis=-1) / scale) - 0.5
+    x, y = np.moveaxis(np.nan_to_num(seen, nan=-9).astype(np.float32), -1, 0)  # behind the camera
+    laid = cv2.remap(picture, x, y, cv2.INTER_LINEAR)
     bar = _round_step(_ABOVE[0] / scale / 8)
     return {
         "picture": f"data:image/jpeg;base64,{b64encode(jpeg(laid)).decode()}",
@@ -145,6 +147,20 @@ def _above(
         "shapes": [flat(corners) for corners in shapes],
         "bar": {"metres": bar, "pixels": bar * scale},
     }
+
+
+def _lens(fit: Homography) -> str:
+    """A sentence on whether lens distortion is corrected."""
+    if fit.lens.distorts:
+        shrink = fit.lens.corner_shrink
+        how = f"{'draws the corners in' if shrink > 0 else 'pushes the corners out'} by"
+        return f"A lens that {how} {abs(shrink):.0%} was fitted, and is corrected for."
+    if len(fit.pixels) < LENS_POINTS:
+        return (
+            f"If straight kerbs look bent, give {LENS_POINTS} or more points (12 are better), out "
+            "to the picture's edges: the lens's distortion can then be fitted."
+        )
+    return "These points show no lens distortion. Points near the picture's edges would tell best."
 
 
 def _notes(fit: Homography, scene: Scene) -> list[str]:

@@ -22,8 +22,9 @@ export function handles(tool = state.tool) {
     pixels.forEach((pixel, corner) => {
       const next = pixels[(corner + 1) % pixels.length];
       if (pixel) found.push({ item, corner, pixel });
-      if (pixel && next && tool === "lane" && isChosen(item))
-        found.push({ item, corner: corner + 1, pixel: middleOf([pixel, next]), middle: true });
+      if (!pixel || !next || tool !== "lane" || !isChosen(item)) return;
+      const middle = state.shown.ofShape?.get(item)?.middles?.[corner] ?? middleOf([pixel, next]);
+      found.push({ item, corner: corner + 1, pixel: middle, middle: true });
     });
   }
   return found.filter(({ pixel }) => inPicture(pixel));
@@ -47,9 +48,12 @@ export function drawOverlay() {
   const [parts, names] = [[], []];
   for (const ends of (state.grid && shown.grid) || []) parts.push(line(ends.map(toScreen), "grid"));
   for (const shape of draft.shapes) {
-    const pieces = shape.corners.some((corner) => corner.on_ground)
-      ? (shown.ofShape?.get(shape)?.pieces ?? [])
-      : [shape.corners.map((corner) => corner.at)];
+    const found = shown.ofShape?.get(shape);
+    // Only svbrd knows where metres are in the picture, and how the lens bends an edge.
+    const pieces =
+      found?.middles || shape.corners.some((corner) => corner.on_ground)
+        ? (found?.pieces ?? [])
+        : [shape.corners.map((corner) => corner.at)];
     parts.push(...pieces.map((piece) => outline(shape, piece.map(toScreen))));
     if (pieces.length && shape.kind === tool) {
       const number = draft.shapes.filter((other) => other.kind === tool).indexOf(shape) + 1;

@@ -79,7 +79,8 @@ function verdicts() {
   const height = shown.camera_height
     ? ` The camera is ${shown.camera_height.toFixed(1)} m high.`
     : "";
-  return [note(agreement + height, "good"), ...shown.notes.map((words) => note(words))];
+  const lens = make("p", { class: "dim" }, shown.lens ?? "");
+  return [note(agreement + height, "good"), ...shown.notes.map((words) => note(words)), lens];
 }
 
 export function drawPanel() {

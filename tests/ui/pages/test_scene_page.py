@@ -1,15 +1,17 @@
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
 from svbrd.errors import InputError
-from svbrd.trajectories.scene import read_scene
+from svbrd.trajectories.scene import Lane, Scene, read_scene, write_scene
 from svbrd.ui.scene.draft import SceneDraft, fit_points, from_scene, to_scene
 from svbrd.ui.scene.editor import SceneEditor
 from svbrd.ui.scene.positions import as_typed, parse_degrees, parse_metres
@@ -143,6 +145,23 @@ def test_zooming_makes_clicks_exact_and_corners_can_be_added_moved_and_removed(e
     assert "edges cross" in tab.inner_text("#verdict")
     tab.keyboard.press("?")
     assert tab.is_visible("#help")
+
+
+def test_overlays_bend_with_a_fitted_lens_and_the_page_says_so(edit):
+    wide = replace(CAMERA, fisheye=True, view=100)
+    lane = Lane(name="near", polygon=[(13, 8), (13, -14), (17, -14), (17, 8)])
+    write_scene(wide.scene(Scene(lanes=[lane]), count=5), SCENE)
+    assert "6 or more points" in edit().inner_text("#verdict")
+
+    write_scene(wide.scene(Scene(lanes=[lane]), count=12), SCENE)
+    tab = edit()
+    assert re.search(r"draws the corners in by 3\d% was fitted", tab.inner_text("#verdict"))
+    stage = tab.locator("#stage").bounding_box()
+    corners = [pair.split(",") for pair in tab.get_attribute("#overlay .lane", "points").split()]
+    drawn = shapely.LinearRing(np.array(corners, float) + np.array([stage["x"], stage["y"]]))
+    edge = [spot(tab, wide, 13, y) for y in range(-14, 9)]
+    assert shapely.distance(shapely.points(edge), drawn).max() < 1
+    assert shapely.distance(shapely.points(edge), shapely.LineString(edge[::22])).max() > 5
 
 
 def test_a_scene_made_elsewhere_is_saved_unchanged(street):
