@@ -19,15 +19,15 @@ from pathlib import Path
 from time import perf_counter
 
 from docs.generate import DOCS, filled, table
-from svbrd.agent.learning import blank_library
+from svbrd.agent.graph import setup_for
 from svbrd.agent.state import Settings
 from svbrd.eval import experiments, tables
 from svbrd.eval.baselines import BASELINES, baseline
-from svbrd.eval.comparison import RULES, Method, Prediction, Trial, compare
-from svbrd.eval.folds import Fold, parts_by
-from svbrd.eval.libraries import Sessions
+from svbrd.eval.comparison import RULES, Design, Method, Prediction, compare
+from svbrd.eval.folds import Fold, splits_by
 from svbrd.eval.results import Comparison, Leakage
-from svbrd.eval.tables import Sheet, share
+from svbrd.eval.rule_methods import Discoveries
+from svbrd.eval.tables import TextTable, per_cent
 from svbrd.files import cache_folder, replacing
 from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.source import load
@@ -55,12 +55,12 @@ def progress(task: str, done: float, total: float | None) -> None:
     print(f"{perf_counter() - BEGAN:6.0f} s  {task}: {done} of {total}", file=sys.stderr)
 
 
-def markdown(*sheets: Sheet) -> str:
+def markdown(*sheets: TextTable) -> str:
     parts = [(table([h.lstrip(">") for h in s.headers], s.rows), s.caption) for s in sheets]
     return "\n\n".join(text for part in parts for text in part if text)
 
 
-def beside_the_paper(leakage: Leakage) -> Sheet:
+def beside_the_paper(leakage: Leakage) -> TextTable:
     rows = []
     for name, published in PUBLISHED.items():
         if own := leakage.shuffled.method(name):
@@ -68,9 +68,15 @@ def beside_the_paper(leakage: Leakage) -> Sheet:
             f1 = 2 * found / (found + false + PUBLISHED_MIX)
             ours = (own.recall, own.specificity, found / (found + false), f1)
             rows.append(
-                [name, *(f"{share(a)} / {share(b)}" for a, b in zip(ours, published, strict=True))]
+                [
+                    name,
+                    *(
+                        f"{per_cent(a)} / {per_cent(b)}"
+                        for a, b in zip(ours, published, strict=True)
+                    ),
+                ]
             )
-    return Sheet(
+    return TextTable(
         "",
         ("Method", "AVs found", "HDVs found", "Precision", "F1"),
         rows,
@@ -84,21 +90,21 @@ class Bench:
 
     def __init__(self, fresh: set[str]) -> None:
         self._stale, self._refitted = fresh, set[Path]()
-        self.sessions = Sessions(Settings(), "recording")
+        self.discoveries = Discoveries(Settings(), "recording")
 
     @cached_property
     def tracks(self) -> Tracks:
         return labelled(load(Path(os.environ["SVBRD_TEST_DATA"], "data/openacc/benchmark.parquet")))
 
-    def trial(self, tracks: Tracks, window: float = 30.0) -> Trial:
-        blank = blank_library(tracks, Settings(window=window))
-        return Trial(parts_by(tracks, "fold")[0], blank, "recording")
+    def design(self, tracks: Tracks, window: float = 30.0) -> Design:
+        setup = setup_for(tracks, Settings(window=window))
+        return Design(splits_by(tracks, "fold")[0], setup, "recording")
 
     def cached(self, name: str) -> Method:
         method = baseline(name)
 
         def run(fold: Fold) -> Prediction:
-            key = sha256(f"{fold.name}{fold.test.table.to_csv()}".encode()).hexdigest()[:16]
+            key = sha256(f"{fold.split.name}{fold.test.table.to_csv()}".encode()).hexdigest()[:16]
             path = cache_folder("accuracy") / f"{name}-{key}.pickle"
             if not path.exists() or (name in self._stale and path not in self._refitted):
                 with replacing(path) as scratch:
@@ -109,36 +115,38 @@ class Bench:
         return replace(method, run=run)
 
     def everyone(self) -> list[Method]:
-        return [self.sessions.method(RULES, "Our rules"), *map(self.cached, BASELINES)]
+        return [self.discoveries.method(RULES, "Our rules"), *map(self.cached, BASELINES)]
 
     def long(self) -> Iterator[tuple[str, str]]:
-        ablated = experiments.ablations(self.sessions)[:-2]  # with no model, there is one proposer
-        both = compare([*self.everyone(), *ablated], self.trial(self.tracks), "30 s", progress)[0]
+        ablated = experiments.ablations(self.discoveries)[
+            :-2
+        ]  # with no model, there is one proposer
+        both = compare([*self.everyone(), *ablated], self.design(self.tracks), "30 s", progress)[0]
         main = complete(experiments.only(both, [RULES, *BASELINES]))
         yield "long", markdown(tables.summary(main))
         yield "figures", markdown(tables.details(main))
         costs = tables.costs(main)  # without its times: those from the cache are of another run
-        yield "costs", markdown(Sheet("", costs.headers[:3], [row[:3] for row in costs.rows]))
+        yield "costs", markdown(TextTable("", costs.headers[:3], [row[:3] for row in costs.rows]))
         own = experiments.only(both, [RULES, *(m.name for m in ablated)])
         yield "ablations", markdown(tables.summary(own.model_copy(update={"always": None})))
 
     def short(self) -> Iterator[tuple[str, str]]:
-        result = compare(self.everyone(), self.trial(self.tracks, 5.0), "5 s", progress)[0]
+        result = compare(self.everyone(), self.design(self.tracks, 5.0), "5 s", progress)[0]
         yield "short", markdown(tables.summary(complete(result)))
 
     def sites(self) -> Iterator[tuple[str, str]]:
-        result = experiments.sites(self.tracks, self.everyone(), self.trial(self.tracks), progress)
+        result = experiments.sites(self.tracks, self.everyone(), self.design(self.tracks), progress)
         yield "sites", markdown(tables.by_fold(complete(result)))
 
     def sweep(self) -> Iterator[tuple[str, str]]:
         others = [*map(self.cached, experiments.SWEPT)]
-        results = experiments.sweep(self.sessions, others, self.trial(self.tracks), progress)
+        results = experiments.sweep(self.discoveries, others, self.design(self.tracks), progress)
         yield "sweep", markdown(tables.by_length([*map(complete, results)]))
 
     def leakage(self) -> Iterator[tuple[str, str]]:
         tracks = self.tracks.select((self.tracks.segments["site"] == "astazero").to_numpy())
         methods = [*map(self.cached, experiments.LEAKY)]
-        result = experiments.leakage(tracks, methods, self.trial(tracks), progress)
+        result = experiments.leakage(tracks, methods, self.design(tracks), progress)
         complete(result.shuffled)
         yield "leakage", markdown(tables.leaked(result))
         yield "published", markdown(beside_the_paper(result))

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import svbrd
 from docs.generate import rewrite, table
-from svbrd.api.lookup import BUILT_IN, find_library
-from svbrd.rules_db.library_file import library_text
+from svbrd.rules.bundle import BUILT_IN
+from svbrd.rules.library_text import library_text
+from svbrd.rules_db.libraries import find_library
 
 NAME = "car-following"
 DESCRIPTION = (
@@ -38,7 +39,7 @@ def make(data):
         svbrd.discover(data / "openacc/benchmark.parquet", db=db, test_share=0, simple=True)
         found = find_library(db)
     # Probes are samples of the data. Names and hashes are enough to know the recordings again.
-    learned = [mark.model_copy(update={"probes": []}) for mark in found.learned]
+    learned = [known.model_copy(update={"probes": []}) for known in found.learned]
     text = library_text(replace(found, learned=learned, description=DESCRIPTION, credit=CREDIT))
     (BUILT_IN / f"{NAME}.toml").write_text(text, encoding="utf-8")
 

@@ -16,7 +16,7 @@ import svbrd
 from benchmarks import demo_data
 from benchmarks.video_accuracy import CASES, beside_truth
 from docs.generate import rewrite, table
-from svbrd.rules.scoring import score
+from svbrd.rules.scoring.metrics import score
 from svbrd.trajectories.preparation.prepare import prepare
 from tests.support import intersection
 from tests.support.camera import film, write_mot

@@ -8,8 +8,8 @@ The library has learned from none of this data, so all of it is scored.
 import os
 from pathlib import Path
 
-from svbrd.api.lookup import find_library
-from svbrd.rules.performance import performance
+from svbrd.rules.scoring.metrics import performance
+from svbrd.rules_db.libraries import find_library
 from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.source import load
 from svbrd.wording import percent, window_name
@@ -40,7 +40,7 @@ def report(tracks):
     idle = {}
     for rule, figures in zip(library.rules, alone[RULES_AT], strict=True):
         if not figures.scores.count:
-            absent = set().union(*(tree.signals for tree in rule.trees)) - set(tracks.signals)
+            absent = rule.signals - set(tracks.signals)
             idle.setdefault(", ".join(sorted(absent)) or "such windows", []).append(rule.id)
             continue
         each = (percent(figures.sites.get(site)) for site in sites)

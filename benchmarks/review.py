@@ -19,7 +19,7 @@ from textual.widgets import TextArea
 
 from svbrd.api.demo import demo
 from svbrd.api.discover import discover
-from svbrd.ui.review import ReviewApp
+from svbrd.ui.review.app import ReviewApp
 
 TYPED = {
     "a threshold": "std(jerk) < 0.2{}",

@@ -15,15 +15,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from svbrd.agent.learning import learn
+from svbrd.agent.graph import learn
 from svbrd.agent.state import Settings
 from svbrd.errors import InputError
-from svbrd.eval.share import estimate
-from svbrd.rules.evaluate import Measurer
-from svbrd.rules.scorecard import apply, per_vehicle
-from svbrd.rules.votes import tallies_of, votes_of
+from svbrd.eval.share import estimate_share
+from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.scoring.metrics import tallies_of, vehicle_votes
+from svbrd.rules.scoring.scorecard import apply, per_vehicle
 from svbrd.trajectories.source import load
-from svbrd.trajectories.splits import deal, groups_of
+from svbrd.trajectories.splits import groups_of, ordered_groups
 from svbrd.trajectories.windows import cut
 
 SHARES = (0.05, 0.1, 0.2, 0.4, 0.6, 0.8)
@@ -38,7 +38,9 @@ def part(verdicts, keep):
 def pools(verdicts):
     """What traffic is drawn from: a row for each whole track, or for each window of one."""
     said = per_vehicle(verdicts, by_label=True)
-    whole = said.ids.assign(said=said.said).merge(votes_of(verdicts, "label")).assign(weight=1.0)
+    whole = (
+        said.ids.assign(said=said.said).merge(vehicle_votes(verdicts, "label")).assign(weight=1.0)
+    )
     single = verdicts.ids.assign(said=verdicts.said, vote=verdicts.said)
     windows = single.groupby(["recording", "vehicle"], observed=True)["said"].transform("size")
     return {"one window": single.assign(weight=1 / windows), "whole track": whole}
@@ -55,7 +57,7 @@ def trial(pool, tallies, share, vehicles, random):
     low, high = count.proportion_ci(method="wilson")
     result = {"counted": count.statistic, "count holds": low <= share <= high}
     try:
-        found = estimate(traffic["vote"].to_numpy(), tallies, ("AV", "HDV"))
+        found = estimate_share(traffic["vote"].to_numpy(), tallies, ("AV", "HDV"))
     except InputError:
         return result
     low, high = found.interval
@@ -65,7 +67,7 @@ def trial(pool, tallies, share, vehicles, random):
 
 def places(ids, seed):
     """Each row's place among the recordings of its class, dealt at random within each site."""
-    return deal(ids, "recording", seed)["place"].to_numpy()[groups_of(ids, "recording")]
+    return ordered_groups(ids, "recording", seed)["place"].to_numpy()[groups_of(ids, "recording")]
 
 
 def unseen_verdicts(tracks, libraries):

@@ -7,11 +7,12 @@ import os
 from pathlib import Path
 
 from svbrd.api.style import style
+from svbrd.eval.comparison import compare
 from svbrd.eval.style import risk
-from svbrd.eval.style.comparison import errors_of, folds_of, rules_cross_validated, truth_of
-from svbrd.eval.style.results import sheets
-from svbrd.eval.style.rules import MEASURES, TIME_SEEN, three_signals
-from svbrd.eval.tables import Sheet
+from svbrd.eval.style.comparison import design_of, folds_of, truth_of
+from svbrd.eval.style.results import errors, style_tables
+from svbrd.eval.style.rules import MEASURES, TIME_SEEN, rules_method, three_signals
+from svbrd.eval.tables import TextTable
 from svbrd.trajectories.source import load
 
 # Each has the rules' measures, and the seed that deals the folds.
@@ -35,17 +36,17 @@ def show(sheet):
 def main():
     tracks = load(Path(os.environ["SVBRD_TEST_DATA"]) / "data/ngsim")
     styles = style(tracks)
-    for sheet in sheets(styles)[:3]:
+    for sheet in style_tables(styles)[:3]:
         show(sheet)
-    drivers = three_signals(risk.with_styles(risk.following(tracks), styles.to_frame()))
+    drivers = three_signals(risk.with_styles(risk.followers(tracks), styles.to_frame()))
     truth = truth_of(drivers)
 
     def count(measures, seed):
-        calls = rules_cross_validated(drivers, folds_of(truth, seed), measures, seed)
-        return errors_of(truth, calls).sum()
+        design = design_of(drivers, folds_of(truth, seed), seed)
+        return errors(compare([rules_method(measures)], design)[0].methods[0])
 
     rows = [[name, f"{count(*variant):g}"] for name, variant in VARIANTS.items()]
-    show(Sheet("The rules, run otherwise", ("Change", ">Errors"), rows))
+    show(TextTable("The rules, run otherwise", ("Change", ">Errors"), rows))
 
 
 if __name__ == "__main__":

@@ -16,11 +16,11 @@ import pandas as pd
 
 import svbrd
 from docs.generate import rewrite, table
-from svbrd.agent.learning import learn
+from svbrd.agent.graph import learn
 from svbrd.agent.state import Settings
-from svbrd.rules.evaluate import Measurer
-from svbrd.rules.scorecard import apply
-from svbrd.rules.scoring import score
+from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.scoring.metrics import score
+from svbrd.rules.scoring.scorecard import apply
 from svbrd.trajectories.preparation.prepare import prepare
 from svbrd.trajectories.windows import cut
 from tests.support.camera import Camera, Detector, film, write_mot

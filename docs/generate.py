@@ -9,7 +9,7 @@ from typer.main import get_command
 
 import svbrd
 from svbrd.cli import app
-from svbrd.rules.functions import FUNCTIONS
+from svbrd.rules.language.functions import FUNCTIONS
 from svbrd.trajectories.signals import SIGNALS
 
 DOCS = Path(__file__).parent

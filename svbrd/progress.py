@@ -1,6 +1,7 @@
 """How long jobs report their progress, without knowing who is watching."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 # Called with a task's name, the amount done, and the total if it is known.
 Progress = Callable[[str, float, float | None], None]
@@ -8,3 +9,13 @@ Progress = Callable[[str, float, float | None], None]
 
 def silent(task: str, done: float, total: float | None) -> None:
     """The default `Progress`: nobody is watching."""
+
+
+@contextmanager
+def working(progress: Progress, task: str) -> Iterator[None]:
+    """Report a task of unknown length for as long as the block runs."""
+    progress(task, 0, None)
+    try:
+        yield
+    finally:
+        progress(task, 1, 1)

@@ -1,5 +1,7 @@
 """Figures and names as text, so that they read the same wherever they are shown."""
 
+from math import isnan
+
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
@@ -21,3 +23,9 @@ def window_name(window: float | str) -> str:
 def printable(text: str) -> str:
     """Names and reasons are other people's text: no escape code of theirs reaches a screen."""
     return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text)
+
+
+def amount(value: float | None, unit: str = "") -> str:
+    return (
+        "-" if value is None or isnan(value) else f"{float(f'{value:.3g}') + 0.0:g} {unit}".strip()
+    )

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from docs.generate import DOCS, pages
-from svbrd.rules.parser import parse_condition
+from svbrd.rules.language.parser import parse_condition
 
 README = DOCS.parent / "README.md"
 

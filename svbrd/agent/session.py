@@ -1,119 +1,135 @@
-"""A stored session: its split, its checkpoints, and the library that it leaves."""
+"""A stored discovery: beginning it, resuming it, running it and storing its library."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from langgraph.checkpoint.sqlite import SqliteSaver
-from sqlmodel import Session, select
+from sqlmodel import Session
 
-from svbrd.agent.graph import Listener, run_graph
-from svbrd.agent.learning import blank_library, workshop
-from svbrd.agent.split import Split
-from svbrd.agent.state import Outcome, Proposer, Settings, State
+from svbrd.agent.graph import Listener, run_graph, setup_for
+from svbrd.agent.llm.proposer import model_proposer
+from svbrd.agent.nodes import Nodes
+from svbrd.agent.session_data import session_tracks, stored_split
+from svbrd.agent.state import Settings, State
+from svbrd.errors import InputError
 from svbrd.files import AnyPath
 from svbrd.progress import Progress
-from svbrd.rules.rule import Rule
-from svbrd.rules.study import learnable, make_study
+from svbrd.rules.learning.study import learning_windows, make_study
+from svbrd.rules.rule import Rule, rule_number
 from svbrd.rules_db.libraries import add_library, add_measurement, add_version, next_number
-from svbrd.rules_db.sessions import add_session, read_session, record_step
+from svbrd.rules_db.sessions import add_session, all_sessions, read_session, record_step
 from svbrd.rules_db.store import Store
-from svbrd.rules_db.tables import LibraryRow, SessionRow
-from svbrd.trajectories.mark import Mark
-from svbrd.trajectories.marks import fingerprint, marks_of, recognised
-from svbrd.trajectories.splits import hold_out, unit_of
+from svbrd.rules_db.tables import SessionRow
+from svbrd.trajectories.classes import labelled
+from svbrd.trajectories.fingerprint import Fingerprint
+from svbrd.trajectories.matching import checksum_of, fingerprints_of, recognised
+from svbrd.trajectories.splits import Split, hold_out, split_by, split_unit, whole_groups
 from svbrd.trajectories.table import Tracks
 
 
-def begin(
+@dataclass(frozen=True)
+class OpenSession:
+    """A discovery in the database, with its data in memory."""
+
+    row: SessionRow
+    settings: Settings
+    split: Split
+    dropped: Counter[str]  # rows of the input, by reason
+
+
+def begin_session(
     db: AnyPath,
     tracks: Tracks,
     settings: Settings,
     source: dict[str, Any],
-    inherited: Sequence[Mark] = (),
-) -> SessionRow:
+    inherited: Sequence[Fingerprint] = (),
+) -> OpenSession:
     """Split labelled tracks and record a new session. `inherited` is what its first rules saw."""
-    unit = unit_of(tracks.segments)
+    unit = split_unit(tracks.segments)
     held = hold_out(tracks, unit, settings.test_share, settings.seed)
-    held &= ~recognised(tracks, inherited)
-    learning = Split(tracks, held, unit).learning()
-    learnable(learning, blank_library(learning, settings))  # fails before anything is written
-    learned = marks_of(learning, unit)
+    held &= ~whole_groups(tracks, recognised(tracks, inherited), unit)
+    learning = split_by(tracks, held, unit).learning()
+    learning_windows(learning, setup_for(learning, settings))  # fails before anything is written
+    learned = fingerprints_of(learning, unit)
     if held.any():
         # A copy of a learning recording under another name is no test.
         held[held] = ~recognised(tracks.select(held), learned)
-    split = Split(tracks, held, unit)
-    test = split.test()
-    marks = {"learn": learned, "test": marks_of(test, unit) if test else [], "inherited": inherited}
-    row = SessionRow(
-        settings=settings.model_dump(mode="json"),
-        source=source,
-        fingerprint=fingerprint(tracks),
-        unit=unit,
-    )
+    split = split_by(tracks, held, unit)
+    tested = fingerprints_of(test, unit) if (test := split.test()) else []
+    stored = settings.model_dump(mode="json")
+    row = SessionRow(settings=stored, source=source, checksum=checksum_of(tracks), unit=unit)
     with Store(db, create=True).writing() as change:
-        return add_session(change, row, marks)
+        add_session(change, row, {"learn": learned, "test": tested, "inherited": inherited})
+    return OpenSession(row, settings, split, tracks.dropped)
 
 
-def run(
-    store: Store,
-    session: SessionRow,
-    split: Split,
-    model: Proposer | None,
-    listener: Listener,
-    progress: Progress,
+def resume_session(db: AnyPath, tracks: Tracks | None) -> OpenSession | None:
+    """The latest discovery on `tracks` or, without them, the latest unfinished one, if any."""
+    if tracks is not None and not Path(db).exists():
+        return None
+    store = Store(db)
+    with store.reading() as view:
+        earlier = [row for row in reversed(all_sessions(view)) if row.kind == "discovery"]
+    unfinished = next((row for row in earlier if row.status != "finished"), None)
+
+    def opened(row: SessionRow, own: Tracks) -> OpenSession:
+        settings = Settings.model_validate(row.settings)
+        return OpenSession(row, settings, stored_split(store, row, own), own.dropped)
+
+    if tracks is None:
+        return opened(unfinished, session_tracks(unfinished)) if unfinished else None
+    for label in dict.fromkeys(row.info.label for row in earlier if row.info.label in tracks):
+        checksum = checksum_of(own := labelled(tracks, label))
+        if same := [row for row in earlier if row.checksum == checksum]:
+            return opened(same[0], own)
+    if unfinished:
+        raise InputError(
+            f"Session {unfinished.id} began on other data, or the data has changed since. "
+            "Leave out --resume to start a new session."
+        )
+    return None
+
+
+def run_session(
+    store: Store, session: OpenSession, base_url: str | None, listener: Listener, progress: Progress
 ) -> None:
     """Run a session from where it stands, and make its library the active one."""
-    settings, learning = Settings.model_validate(session.settings), split.learning()
-    study = make_study(learning, blank_library(learning, settings), split.unit, settings.seed)
-    shop = workshop(study, settings, model, split.test, progress)
+    number, settings, split = session.row.id, session.settings, session.split
+    model, learning = model_proposer(settings, base_url, store, number, progress), split.learning()
+    study = make_study(learning, setup_for(learning, settings), split.unit, settings.seed)
+    nodes = Nodes(study, settings, model, split.test, progress)
 
     def record(step: int, node: str, log: list[str]) -> None:
         with store.writing() as db:
-            record_step(db, session.id, step, node, log)
+            record_step(db, number, step, node, log)
         listener(step, node, log)
 
     with closing(store.connect()) as connection:
-        checkpoints, thread = SqliteSaver(connection), f"session-{session.id}"
-        state = run_graph(shop, record, checkpoints, thread)
+        checkpoints, thread = SqliteSaver(connection), f"session-{number}"
+        state = run_graph(nodes, record, checkpoints, thread)
         with store.writing() as db:
-            row = read_session(db, session.id)
-            if state.outcome and row.status != "finished":
-                _store(db, row, state, state.outcome)
+            if (row := read_session(db, number)).status != "finished":
+                _store(db, row, state)
         checkpoints.delete_thread(thread)
 
 
-def first_library(db: Session, session_id: int) -> int:
-    """The library that a finished session made; later ones of the session are edits."""
-    own = select(LibraryRow.id).where(LibraryRow.session_id == session_id)
-    return min(db.exec(own))
-
-
-def _store(db: Session, session: SessionRow, state: State, outcome: Outcome) -> None:
-    """Every version of every hypothesis; the library's rules get the first numbers, in order."""
-    number_of = {candidate.rule: candidate.number for candidate in state.kept}
-    order = [number_of[rule] for rule in outcome.library.rules]
-    order = list(dict.fromkeys([*order, *(candidate.number for candidate in state.candidates)]))
-    first, latest = next_number(db), dict[int, Rule]()
-    for candidate in state.candidates:
-        fate = "" if candidate.status == "kept" else f"{candidate.status}: {candidate.note}"
-        rule = latest[candidate.number] = add_version(
-            db,
-            candidate.rule,
-            session.id,
-            candidate.reason,
-            parent=latest.get(candidate.number),
-            number=first + order.index(candidate.number),
-            fate=fate.removesuffix(": "),
-        )
-        if candidate.verification:
-            add_measurement(db, rule, candidate.verification)
-    entries = [
-        entry.model_copy(update={"rule": latest[number_of[entry.rule]]})
-        for entry in outcome.library.entries
-    ]
-    for entry, figures in zip(entries, outcome.alone, strict=False):
-        add_measurement(db, entry.rule, figures)
-    library = outcome.library.model_copy(update={"entries": tuple(entries)})
-    add_library(db, library, session.id, f"discovered in session {session.id}", outcome.held_out)
+def _store(db: Session, session: SessionRow, state: State) -> None:
+    """Store every version of every hypothesis, and the library."""
+    assert state.outcome
+    (library, candidates), latest = state.numbered(next_number(db)), dict[str, Rule]()
+    for one in candidates:
+        parent, number = latest.get(one.rule.id), rule_number(one.rule.id)
+        rule = add_version(db, one.rule, session.id, one.reason, parent, number, one.fate)
+        latest[rule.id] = rule
+        if one.verification:
+            add_measurement(db, rule, one.verification)
+    library = library.with_rules(latest[rule.id] for rule in library.rules)
+    for rule, figures in zip(library.rules, state.outcome.alone, strict=False):
+        add_measurement(db, rule, figures)
+    reason = f"discovered in session {session.id}"
+    add_library(db, library, session.id, reason, state.outcome.held_out)
     session.status, session.note = "finished", state.stop or ""

@@ -1,15 +1,20 @@
 """What a session knows between steps, and what its proposers exchange with it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, ValidationError
 
-from svbrd.rules.figures import Performance, RuleFigures, Verification
-from svbrd.rules.points import Fit
+from svbrd.errors import InputError
+from svbrd.rules.learning.points import LogisticFit
+from svbrd.rules.learning.study import Study
 from svbrd.rules.rule import Frozen, Library, Origin, Rule, RuleKind
-from svbrd.rules.study import Study
+from svbrd.rules.scoring.figures import Performance, RuleFigures, Verification
+from svbrd.trajectories.windows import parse_window
+
+ProposerName = Literal["llm", "search", "both"]
 
 
 class Limits(Frozen):
@@ -21,11 +26,11 @@ class Limits(Frozen):
 class Settings(Frozen):
     """All that decides a session's result, besides the data and the model's replies."""
 
-    window: float | str | None = None
+    window: Annotated[float | str, AfterValidator(parse_window)] | None = None
     label: str = "label"
     test_share: float = 0.25
     seed: int = 0
-    proposer: Literal["llm", "search", "both"] = "search"
+    proposer: ProposerName = "search"
     model: str | None = None
     server: str | None = None  # its address, without any key; a resumed session may use no other
     limits: Limits = Limits()
@@ -35,6 +40,26 @@ class Settings(Frozen):
     # For ablations: only rules of these kinds; and without `verify`, every proposal as it comes.
     kinds: tuple[RuleKind, ...] = ("numerical", "behavioural")
     verify: bool = True
+
+
+def proposer_and_model(
+    proposer: ProposerName | None, model: str | None
+) -> tuple[ProposerName, str | None]:
+    """The two options as `Settings` holds them. With a model, both proposers are the default."""
+    if proposer in ("llm", "both") and not model:
+        raise InputError(f"--proposer {proposer} needs a model: pass --model or set SVBRD_MODEL.")
+    proposer = proposer or ("both" if model else "search")
+    return proposer, None if proposer == "search" else model
+
+
+@contextmanager
+def checking_options() -> Iterator[None]:
+    """Turn an invalid field of `Settings` into an error that names it."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{first['loc'][-1]}: {first['msg']}.") from error
 
 
 class Candidate(Frozen):
@@ -51,9 +76,14 @@ class Candidate(Frozen):
     verification: Verification | None = None
     reflected: bool = False
 
+    @property
+    def fate(self) -> str:
+        """Why it is not in the library; empty if it is."""
+        return "" if self.status == "kept" else f"{self.status}: {self.note}".removesuffix(": ")
 
-class Outcome(Frozen):
-    """What the judge returns."""
+
+class SessionResult(Frozen):
+    """The final library and its test scores, from the judge node."""
 
     library: Library
     held_out: Performance | None  # None without test data
@@ -61,6 +91,8 @@ class Outcome(Frozen):
 
 
 class State(Frozen):
+    """The graph's state: all that a session knows between two nodes."""
+
     candidates: tuple[Candidate, ...] = ()
     step: int = 0  # nodes finished
     round: int = 0
@@ -70,11 +102,25 @@ class State(Frozen):
     losses: tuple[float, ...] = ()  # of the library, as each round began
     chance: str | None = "nothing has been tried"  # why the labels look random; None if they don't
     stop: str | None = None  # why the session ends
-    outcome: Outcome | None = None
+    outcome: SessionResult | None = None
 
     @property
     def kept(self) -> list[Candidate]:
         return [candidate for candidate in self.candidates if candidate.status == "kept"]
+
+    def numbered(self, first: int = 1) -> tuple[Library, list[Candidate]]:
+        """A finished session's library and candidates, with rule ids from `first` on.
+
+        The library's rules get the first ids, in order. The versions of a hypothesis share one.
+        """
+        assert self.outcome
+        library, number_of = self.outcome.library, {c.rule: c.number for c in self.kept}
+        order = [*(number_of[rule] for rule in library.rules), *(c.number for c in self.candidates)]
+        ids = {number: f"R{place}" for place, number in enumerate(dict.fromkeys(order), first)}
+        return (
+            library.with_rules(rule.changed(id=ids[number_of[rule]]) for rule in library.rules),
+            [c.changed(rule=c.rule.changed(id=ids[c.number])) for c in self.candidates],
+        )
 
 
 @dataclass(frozen=True)
@@ -84,7 +130,7 @@ class Briefing:
     study: Study
     settings: Settings
     state: State
-    fit: Fit  # the library as it stands
+    fit: LogisticFit  # the library as it stands
 
 
 @dataclass(frozen=True)

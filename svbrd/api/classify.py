@@ -9,25 +9,24 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from svbrd.api.lookup import Which, find_library, locate
-from svbrd.api.session_data import source_record
+from svbrd.agent.session_data import source_record
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
-from svbrd.progress import Progress, silent
-from svbrd.rules.evaluate import Measurer
-from svbrd.rules.evidence import evidence
-from svbrd.rules.figures import Verification
-from svbrd.rules.scorecard import UNKNOWN, Verdicts, apply, per_vehicle, prior_odds
-from svbrd.rules_db.portable import Portable
+from svbrd.progress import Progress, silent, working
+from svbrd.rules.bundle import LibraryName, locate
+from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.rule import UNKNOWN
+from svbrd.rules.scoring.scorecard import Verdicts, apply, evidence, per_vehicle, prior_odds
+from svbrd.rules_db.libraries import find_library
 from svbrd.rules_db.store import Store
-from svbrd.rules_db.tables import SessionRow
+from svbrd.rules_db.tables import SessionInfo, SessionRow
 from svbrd.trajectories.source import Data, load_batches, refuse_overwrite
 from svbrd.trajectories.threads import map_ahead
 from svbrd.trajectories.windows import cut
 from svbrd.trajectories.writers import write_csv
 
 if TYPE_CHECKING:
-    from svbrd.agent.judge import Estimate, Judged
+    from svbrd.agent.llm.model_judge import CallEstimate, Judged
 
 _SQLITE = b"SQLite format 3\0"
 
@@ -37,14 +36,14 @@ def classify(
     *,
     out: AnyPath | None = None,
     db: AnyPath = "rules.db",
-    library: Which = None,
+    library: LibraryName = None,
     per: Literal["window", "vehicle"] = "window",
     av_share: float | None = None,
     judge: Literal["scorecard", "llm", "cascade"] = "scorecard",
     model: str | None = None,
     base_url: str | None = None,
     concurrency: int = 4,
-    announce: "Callable[[Estimate], None]" = lambda estimate: None,
+    announce: "Callable[[CallEstimate], None]" = lambda estimate: None,
     progress: Progress = silent,
 ) -> pd.DataFrame:
     """A row a window or vehicle: recording, vehicle, t_start, t_end, p_av, verdict, evidence.
@@ -64,38 +63,33 @@ def classify(
     simulated = [scorecard.simulated]
 
     def measurers() -> Iterator[Measurer]:
-        progress("Classifying", 0, None)
-        for tracks in load_batches(data, scorecard.smoothing):
-            simulated.append(tracks.simulated)
-            yield Measurer(cut(tracks, scorecard.window))
-        progress("Classifying", 1, 1)
+        with working(progress, "Classifying"):
+            for tracks in load_batches(data, scorecard.smoothing):
+                simulated.append(tracks.simulated)
+                yield Measurer(cut(tracks, scorecard.window))
 
     if judge == "scorecard":
         # One batch is measured while the next is prepared.
         each = map_ahead(partial(apply, scorecard), measurers(), threads=1, ahead=1)
         whole = map(per_vehicle, each) if per == "vehicle" else each
-        tables = [_table(replace(verdicts, base=verdicts.base + prior)) for verdicts in whole]
+        tables = [_table(verdicts.with_prior(prior)) for verdicts in whole]
     else:
-        from svbrd.agent.judge import Judge, decide, warnings_of  # slow to import
+        from svbrd.agent.llm.model_judge import ModelJudge, decide, warnings_of  # slow to import
 
-        asker = Judge.connect(judge, model, base_url, None, concurrency, announce, progress)
-        checks = checks_in(found)
-        dockets = [asker.docket(scorecard, m, checks, per=per, share=av_share) for m in measurers()]
-        settings = {"judge": judge, "model": model, "per": per}
+        asker = ModelJudge.connect(judge, model, base_url, None, concurrency, announce, progress)
+        batches = [
+            asker.cases(scorecard, m, found.verifications, per=per, share=av_share)
+            for m in measurers()
+        ]
+        settings = SessionInfo(judge=judge, model=model, per=per).stored()
         session = SessionRow(kind="judgement", settings=settings, source=source_record(data))
-        parts = decide(replace(asker, store=Store(db, create=True)), dockets, session)
+        parts = decide(replace(asker, store=Store(db, create=True)), batches, session)
         tables, notes = [_judged_table(part) for part in parts], warnings_of(parts)
     result = pd.concat(tables, ignore_index=True)
     result.attrs.update(simulated=any(simulated), notes=notes)
     if out is not None:
         write_csv(result, Path(out))
     return result
-
-
-def checks_in(found: Portable) -> dict[str, Verification]:
-    """How each of a library's rules did on its learning data, by the rule's text."""
-    figures = {rule.text: found.figures.get(rule.id, (None,))[0] for rule in found.library.rules}
-    return {text: check for text, check in figures.items() if check}
 
 
 def _table(verdicts: Verdicts) -> pd.DataFrame:
@@ -108,15 +102,15 @@ def _table(verdicts: Verdicts) -> pd.DataFrame:
 def _judged_table(judged: "Judged") -> pd.DataFrame:
     table = _table(judged.verdicts)
     names, lines = (np.array(table[name], dtype=object) for name in ("verdict", "evidence"))
-    for case, (verdict, reasoning) in judged.rulings.items():
+    for case, (verdict, reasoning) in judged.answers.items():
         account = f"model said {verdict}" if verdict else "no verdict from the model"
         lines[case] = f"{account}: {reasoning} | scorecard said {names[case]}: {lines[case]}"
         names[case] = verdict or UNKNOWN
     return table.assign(verdict=names, evidence=lines).astype({"verdict": "str", "evidence": "str"})
 
 
-def _check_output(out: Path, data: Data, db: Path, library: Which) -> None:
-    """Before any work is done, or paid for."""
+def _check_output(out: Path, data: Data, db: Path, library: LibraryName) -> None:
+    """Refuse an output that would overwrite an input, before any work is done or paid for."""
     if out.is_dir():
         raise InputError(f"{out} is a folder. Name a file for --out, such as verdicts.csv.")
     refuse_overwrite(out, data)

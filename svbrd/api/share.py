@@ -1,44 +1,18 @@
 """The AV share of unlabelled traffic, corrected for the library's error rates."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
-import pandas as pd
-
-from svbrd.api.lookup import Which, find_library
-from svbrd.errors import InputError
-from svbrd.eval.share import Estimate, estimate, much_longer, window_seconds
+from svbrd.eval.traffic import Share, traffic_share
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent
-from svbrd.rules.evaluate import Measurer
-from svbrd.rules.rule import Library
-from svbrd.rules.scorecard import DOUBTS, apply, per_vehicle
-from svbrd.rules.tally import Tally
-from svbrd.rules.votes import tallies_of, votes_of
-from svbrd.rules_db.portable import Portable
-from svbrd.trajectories import classes
-from svbrd.trajectories.marks import recognised
-from svbrd.trajectories.signals import RATE
-from svbrd.trajectories.source import Data, load, load_batches
-from svbrd.trajectories.table import Tracks
-from svbrd.trajectories.windows import cut
-
-
-@dataclass(frozen=True)
-class Share(Estimate):
-    counted: float  # the share of the judged vehicles' verdicts, with no correction
-    unjudged: dict[str, int]  # vehicles, by reason
-    learned_from: int  # vehicles left out of the traffic, because the library learned from them
-    simulated: bool
+from svbrd.rules.bundle import LibraryName
+from svbrd.rules_db.libraries import find_library
+from svbrd.trajectories.source import Data
 
 
 def share(
     data: Data,
     *,
     db: AnyPath = "rules.db",
-    library: Which = None,
+    library: LibraryName = None,
     labelled: Data | None = None,
     progress: Progress = silent,
 ) -> Share:
@@ -46,93 +20,4 @@ def share(
 
     The error rates are those on the library's held-out data, or else on `labelled`.
     """
-    found = find_library(db, library)
-    if not found.library.entries:
-        raise InputError("The library has no rules, so it cannot give a share.")
-    tallies: Sequence[Tally] = found.held_out.tallies if found.held_out else ()
-    if labelled is None and not tallies:
-        raise InputError(
-            "The library's error rates have not been measured, and its verdicts alone give a "
-            "wrong share. Give labelled data that it did not learn from with --labelled."
-        )
-    progress("Classifying", 0, None)
-    traffic, learned_from = _traffic(data, found)
-    unjudged = Counter(DOUBTS[doubt] for doubt in traffic["doubt"] if doubt)
-    if unjudged.total() > len(traffic) / 2:
-        raise InputError(
-            f"The library cannot judge {unjudged.total():,} of the {len(traffic):,} vehicles, "
-            f"too many for a share. The commonest reason: {unjudged.most_common(1)[0][0]}."
-        )
-    seconds, simulated = traffic["seconds"].median(), bool(traffic["simulated"].any())
-    if labelled is not None:
-        tracks = _reference(labelled, found)
-        tallies, simulated = _tallies(found.library, tracks, seconds), simulated or tracks.simulated
-    _check_lengths(seconds, window_seconds(tallies))
-    progress("Classifying", 1, 1)
-    return Share(
-        **vars(estimate(traffic["vote"].to_numpy(), tallies, found.library.classes)),
-        counted=float(traffic["said"].mean()),
-        unjudged=dict(unjudged.most_common()),
-        learned_from=learned_from,
-        simulated=simulated or found.library.simulated,
-    )
-
-
-def _traffic(data: Data, found: Portable) -> tuple[pd.DataFrame, int]:
-    """A row for each vehicle that the library did not learn from, and the number of the others."""
-    tables, learned_from = [], 0
-    for tracks in load_batches(data, found.library.smoothing):
-        # The library errs less on what it learned from, so the correction would overshoot there.
-        seen = recognised(tracks, found.learned)
-        learned_from += len(tracks.segments[seen].drop_duplicates(["recording", "vehicle"]))
-        if not seen.all():
-            windows = cut(tracks, found.library.window)
-            verdicts = apply(found.library, Measurer(windows.select(~seen[windows.segment])))
-            whole = per_vehicle(verdicts)
-            table = votes_of(verdicts)[["vote", "seconds"]]
-            tables.append(
-                table.assign(said=whole.said, doubt=whole.doubt, simulated=tracks.simulated)
-            )
-    if not tables:
-        raise InputError(
-            "The library learned from all of this traffic, where its error rates do not hold."
-        )
-    return pd.concat(tables, ignore_index=True), learned_from
-
-
-def _reference(labelled: Data, found: Portable) -> Tracks:
-    tracks = classes.labelled(load(labelled, found.library.smoothing), found.library.label)
-    if strange := set(tracks.segments["label"]) - set(found.library.classes):
-        known = " from ".join(found.library.classes)
-        raise InputError(f"The library tells {known}, but a vehicle is labelled {min(strange)}.")
-    seen = recognised(tracks, found.learned)
-    if seen.all():
-        raise InputError(
-            "The library learned from all of the labelled data, which would hide its errors."
-        )
-    return tracks.select(~seen)
-
-
-def _tallies(library: Library, tracks: Tracks, seconds: float) -> tuple[Tally, ...]:
-    """On the library's windows or, if the traffic's are shorter, on pieces of that length."""
-    windows = cut(tracks, library.window)
-    tallies = tallies_of(apply(library, Measurer(windows)))
-    if not much_longer(window_seconds(tallies), seconds):
-        return tallies
-    pieces = replace(cut(tracks, seconds), window=library.window)
-    whole = pieces.length == np.minimum(round(seconds * RATE), tracks.lengths[pieces.segment])
-    return tallies_of(apply(library, Measurer(pieces.select(whole))))
-
-
-def _check_lengths(traffic: float, measured: float) -> None:
-    lengths = (
-        f"The error rates were measured on windows of about {measured:.3g} s, and do not hold "
-        f"for this traffic's {traffic:.3g} s. Give labelled data with --labelled"
-    )
-    if much_longer(measured, traffic):
-        raise InputError(
-            f"{lengths}: it is cut to that length. The data that the library was discovered on "
-            "will do, since only its held-out part is used."
-        )
-    if much_longer(traffic, measured):
-        raise InputError(f"{lengths}, in which vehicles are seen for as long.")
+    return traffic_share(data, find_library(db, library), labelled, progress)

@@ -10,7 +10,7 @@ from svbrd.eval.style import risk
 from svbrd.eval.style.comparison import recognise, unscored
 from svbrd.eval.style.results import Styles
 from svbrd.files import AnyPath
-from svbrd.progress import Progress, silent
+from svbrd.progress import Progress, silent, working
 from svbrd.trajectories.context.leaders import CAR_LENGTH
 from svbrd.trajectories.source import Data, load, refuse_overwrite
 from svbrd.trajectories.splits import groups_of
@@ -40,12 +40,11 @@ def style(
     except ValidationError as error:
         raise InputError(f"{error.errors()[0]['loc'][0]} must be a number above 0.") from error
     _check_outputs(out, tracks_out, data)
-    progress("Reading", 0, None)
-    tracks = load(data)
-    progress("Reading", 1, 1)
+    with working(progress, "Reading"):
+        tracks = load(data)
     if tracks_out and risk.STYLE in tracks:
         raise InputError(f"The data has a '{risk.STYLE}' column, which would be lost. Rename it.")
-    drivers = risk.following(tracks)
+    drivers = risk.followers(tracks)
     surrogates = risk.surrogates(drivers, thresholds.braking)
     table = risk.profiles(drivers, surrogates, thresholds)
     aggressive = risk.aggressive_of(table[risk.LEVELS].to_numpy())

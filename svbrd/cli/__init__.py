@@ -1,6 +1,6 @@
-"""The command line: one module a command, holding arguments and output but no logic.
+"""The command line: one module a command, holding its arguments.
 
-A command imports the API inside its function, so that `--help` loads nothing heavy.
+A command calls the API through `svbrd`, which imports on first use, so `--help` is quick.
 """
 
 import atexit
@@ -10,8 +10,8 @@ from importlib import import_module
 
 import typer
 
-from svbrd.cli.output import fail
 from svbrd.errors import SvbrdError
+from svbrd.ui.terminal import output
 
 # Each module defines `command`: a function, or a Typer app for a group of subcommands.
 PANELS = {
@@ -44,8 +44,8 @@ def main(args: list[str] | None = None) -> None:
     try:
         app(args, prog_name="svbrd")
     except SvbrdError as error:
-        fail(str(error))
+        output.fail(str(error))
         sys.exit(1)
     except OSError as error:
-        fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        output.fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         sys.exit(1)

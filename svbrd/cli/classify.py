@@ -3,9 +3,10 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+import svbrd
 from svbrd.cli import options
-from svbrd.cli.output import err, out
-from svbrd.cli.pausing import pausing_bars
+from svbrd.ui.terminal.output import err, pausing_bars
+from svbrd.ui.terminal.verdicts import show_verdicts
 
 
 def command(
@@ -29,13 +30,10 @@ def command(
     columns: options.Columns = None,
 ) -> None:
     """Give each window or vehicle a verdict, with the rules behind it."""
-    from svbrd.api.classify import classify
-    from svbrd.trajectories.source import Source
-
     with pausing_bars(ask=not yes) as (progress, announce):
         try:
-            table = classify(
-                Source(data, scene, None, columns),
+            verdicts = svbrd.classify(
+                svbrd.Source(data, scene, None, columns),
                 out=to,
                 db=db,
                 library=library,
@@ -52,11 +50,4 @@ def command(
             if judge != "scorecard":
                 err.print("Interrupted. The same command goes on from the verdicts given so far.")
             raise
-    for note in table.attrs["notes"]:
-        err.print(note, style="yellow", soft_wrap=True)
-    counts = ", ".join(f"{n:,} {name}" for name, n in table["verdict"].value_counts().items())
-    simulated = " The data or the library is simulated." if table.attrs["simulated"] else ""
-    out.print(f"Wrote {len(table):,} {per}s to {to}: {counts}.{simulated}", soft_wrap=True)
-    reasons = table["evidence"][table["verdict"] == "unknown"].str.split("[;:]", n=1).str[0]
-    for reason, count in reasons.value_counts().items():
-        out.print(f"  {count:,} unknown: {reason}")
+    show_verdicts(verdicts, per, to)

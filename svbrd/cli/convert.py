@@ -3,8 +3,9 @@ from typing import Annotated
 
 from typer import Option
 
+import svbrd
 from svbrd.cli import options
-from svbrd.cli.output import out as console
+from svbrd.ui.terminal.output import out as console
 
 
 def command(
@@ -15,10 +16,7 @@ def command(
     columns: options.Columns = None,
 ) -> None:
     """Write trajectories as a track table, with every signal that can be derived."""
-    from svbrd.api.convert import convert
-    from svbrd.trajectories.source import Source
-
-    tracks = convert(Source(data, scene, labels, columns), out)
+    tracks = svbrd.convert(svbrd.Source(data, scene, labels, columns), out)
     vehicles = len(tracks.segments.drop_duplicates(["recording", "vehicle"]))
     noun = ("simulated " if tracks.simulated else "") + ("vehicles" if vehicles > 1 else "vehicle")
     console.print(f"Wrote {len(tracks):,} rows of {vehicles:,} {noun} to {out}.", soft_wrap=True)

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import svbrd
 from svbrd.cli import options
-from svbrd.cli.output import err, out, print_json, progress_bars
-from svbrd.cli.session_view import show_result, show_step
+from svbrd.ui.terminal.output import err, out, print_json, progress_bars
+from svbrd.ui.terminal.sessions import show_result, show_step
 
 _LIMITS = "Limits"
 
@@ -46,16 +47,11 @@ def command(
     columns: options.Columns = None,
 ) -> None:
     """Find and verify rules on labelled trajectories, and store them as the active library."""
-    from pydantic_core import to_jsonable_python
-
-    from svbrd.api.discover import discover
-    from svbrd.trajectories.source import Source
-
     with_db = [] if db == options.DEFAULT_DB else ["--db", str(db)]
     try:
         with progress_bars() as progress:
-            found = discover(
-                Source(data, scene, labels, columns) if data else None,
+            found = svbrd.discover(
+                svbrd.Source(data, scene, labels, columns) if data else None,
                 db=db,
                 window=window,
                 test_share=test_share,
@@ -77,7 +73,7 @@ def command(
         err.print("Interrupted. To go on, run the same command with --resume.")
         raise
     if as_json:
-        print_json(to_jsonable_python(found))
+        print_json(found)
         return
     show_result(found)
     if found.library.entries:

@@ -3,10 +3,10 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+import svbrd
 from svbrd.cli import options
-from svbrd.cli.output import err, out, print_json
-from svbrd.cli.pausing import pausing_bars
-from svbrd.cli.sheets import show_sheet
+from svbrd.ui.terminal.comparisons import show_evaluation
+from svbrd.ui.terminal.output import err, log_progress, pausing_bars, print_json
 
 
 def command(
@@ -67,14 +67,9 @@ def command(
     columns: options.Columns = None,
 ) -> None:
     """Score the rules beside other methods, on recordings that none of them learned from."""
-    from svbrd.api.evaluate import evaluate
-    from svbrd.eval import tables
-    from svbrd.eval.report import report_files
-    from svbrd.trajectories.source import Source
-
     with pausing_bars(ask=not yes) as (progress, announce):
-        result = evaluate(
-            Source(data, scene, labels, columns),
+        result = svbrd.evaluate(
+            svbrd.Source(data, scene, labels, columns),
             db=db,
             library=library,
             folds=folds,
@@ -91,26 +86,9 @@ def command(
             base_url=base_url,
             concurrency=concurrency,
             announce=announce,
-            progress=progress if err.is_terminal else _log,
+            progress=progress if err.is_terminal else log_progress,
         )
     if as_json:
-        print_json(result.model_dump(mode="json"))
-        return
-    sections = [(tables.summary(result), tables.remarks(result))]
-    if folds:
-        sections.append((tables.by_fold(result), []))
-    for sheet, lines in (*sections, *tables.of_experiments(result.experiments).values()):
-        show_sheet(sheet)
-        for line in lines:
-            out.print(line)
-    for line in tables.skips(result.experiments.skipped):
-        out.print(f"\n{line}")
-    if report:
-        page, *beside = report_files(report)
-        out.print(f"\nWrote {page}, with {', '.join(p.name for p in beside)}.", soft_wrap=True)
-
-
-def _log(task: str, done: float, total: float | None) -> None:
-    """Progress for a log file, where no bar can be drawn: a line at each tenth of a task."""
-    if total and total > 10 and done and 10 * done // total > 10 * (done - 1) // total:
-        err.print(f"{task}: {done / total:.0%}")
+        print_json(result)
+    else:
+        show_evaluation(result, bool(folds), report)

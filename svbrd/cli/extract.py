@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from svbrd.cli import options
-from svbrd.cli.output import err, fail, out, print_json, progress_bars, table
+from svbrd.ui.terminal.output import err, fail, out, print_json, progress_bars, table
 
 if TYPE_CHECKING:
     from svbrd.api.extract import Extraction

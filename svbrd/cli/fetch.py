@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from svbrd.cli.output import out as console
-from svbrd.cli.output import progress_bars
+import svbrd
+from svbrd.ui.terminal.output import out as console
+from svbrd.ui.terminal.output import progress_bars
 
 
 def command(
@@ -16,10 +17,10 @@ def command(
     url: Annotated[str | None, Option("--url", help="A mirror of the publisher's folder.")] = None,
 ) -> None:
     """Download the benchmark: 41 OpenACC runs, labelled and assigned to their folds."""
-    from svbrd.api.fetch import CREDIT, fetch_openacc
+    from svbrd.api.fetch import CREDIT
 
     with progress_bars() as progress:
-        table = fetch_openacc(out, url, progress)
+        table = svbrd.fetch_openacc(out, url, progress)
     recordings = table["recording"].nunique()
     console.print(f"Wrote {len(table):,} rows of {recordings} recordings to {out}.", soft_wrap=True)
     console.print(CREDIT, style="dim")

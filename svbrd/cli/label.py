@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from svbrd.cli import pages
-from svbrd.cli.output import err, out, progress_bars
+from svbrd.ui.terminal.output import err, out, progress_bars
 
 
 def command(

@@ -2,8 +2,10 @@ from typing import Annotated
 
 from typer import Argument, Context, Typer
 
+import svbrd
 from svbrd.cli import options
-from svbrd.cli.output import out, print_json
+from svbrd.ui.terminal.output import out, print_json
+from svbrd.ui.terminal.rules import show_libraries
 
 command = Typer()
 
@@ -22,14 +24,9 @@ def _group(
 @command.command("list")
 def list_(db: options.Db = options.DEFAULT_DB, as_json: options.Json = False) -> None:
     """List the stored and the built-in libraries."""
-    from pydantic_core import to_jsonable_python
-
-    from svbrd.api.libraries import list_libraries
-    from svbrd.cli.rules_view import show_libraries
-
-    listed = list_libraries(db)
+    listed = svbrd.list_libraries(db)
     if as_json:
-        print_json(to_jsonable_python(listed))
+        print_json(listed)
         return
     if not db.exists():
         out.print(f"There is no rules database at {db}; built-in libraries need none.")
@@ -42,6 +39,4 @@ def switch(
     db: options.Db = options.DEFAULT_DB,
 ) -> None:
     """Make another library the active one, exactly as it was."""
-    from svbrd.api.libraries import switch_library
-
-    out.print(f"Library {switch_library(library, db=db)} is active.")
+    out.print(f"Library {svbrd.switch_library(library, db=db)} is active.")

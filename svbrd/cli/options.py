@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+import svbrd
+from svbrd.errors import InputError
+
 _READING = "Reading DATA"
 
 Data = Annotated[list[Path], Argument(metavar="DATA", help="Trajectory files or folders.")]
@@ -61,3 +64,25 @@ Library = Annotated[
 ]
 
 DEFAULT_DB = Path("rules.db")
+LearningData = Annotated[
+    list[Path] | None,
+    Option(
+        "--data",
+        metavar="DATA",
+        help="The learning data, if it has moved or the library was imported. Repeatable.",
+        rich_help_panel="Reading DATA",
+    ),
+]
+
+
+def source_of(
+    data: list[Path] | None, scene: Path | None, labels: Path | None, columns: list[str] | None
+) -> "svbrd.Source | None":
+    if not data:
+        if scene or labels or columns:
+            raise InputError(
+                "--scene, --labels and --column say how to read --data. Give that too."
+            )
+        return None
+
+    return svbrd.Source(data, scene, labels, columns)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from svbrd.cli.output import out
+from svbrd.ui.terminal.output import out
 
 if TYPE_CHECKING:
     from svbrd.ui.server import Page

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from svbrd.cli import options, pages
-from svbrd.cli.output import fail, out, progress_bars
+from svbrd.ui.terminal.output import fail, out, progress_bars
 
 
 def command(

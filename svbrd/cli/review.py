@@ -1,7 +1,7 @@
 import sys
 
 from svbrd.cli import options
-from svbrd.cli.rules import LearningData, source_of
+from svbrd.cli.options import LearningData, source_of
 from svbrd.errors import InputError
 
 
@@ -13,7 +13,7 @@ def command(
     columns: options.Columns = None,
 ) -> None:
     """Read, challenge and edit the active library's rules in a terminal app."""
-    from svbrd.ui.review import ReviewApp
+    from svbrd.ui.review.app import ReviewApp
 
     app = ReviewApp(db, source_of(data, scene, labels, columns))
     if not (sys.stdin.isatty() and sys.stdout.isatty()):

@@ -5,13 +5,24 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+import svbrd
 from svbrd.cli import options
-from svbrd.cli.output import out, print_json, progress_bars
+from svbrd.cli.options import LearningData, source_of
 from svbrd.errors import InputError
+from svbrd.ui.terminal.output import out, print_json, progress_bars
+from svbrd.ui.terminal.rules import (
+    show_card,
+    show_change,
+    show_difference,
+    show_history,
+    show_imported,
+    show_libraries,
+    show_library,
+    show_rejected,
+)
 
 if TYPE_CHECKING:
-    from svbrd.rules_db.edits import Edit
-    from svbrd.trajectories.source import Source
+    from svbrd.editing.edit import Edit
 
 command = Typer(help="Read, change and share the active library's rules.", no_args_is_help=True)
 
@@ -23,15 +34,6 @@ Context = Annotated[
 Favours = Annotated[str | None, Option("--favours", help="The class that firing speaks for.")]
 Description = Annotated[str | None, Option("--description", help="The rule in your own words.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and store nothing.")]
-LearningData = Annotated[
-    list[Path] | None,
-    Option(
-        "--data",
-        metavar="DATA",
-        help="The learning data, if it has moved or the library was imported. Repeatable.",
-        rich_help_panel="Reading DATA",
-    ),
-]
 _CONDITION = "When the rule fires, such as 'std(jerk) < 0.8'."
 
 
@@ -42,14 +44,11 @@ def list_(
     as_json: options.Json = False,
 ) -> None:
     """List the rules of the active library."""
-    from svbrd.api.cards import list_rules
-    from svbrd.cli.rules_view import show_deck
-
-    deck = list_rules(db, library)
+    listed = svbrd.list_rules(db, library)
     if as_json:
-        print_json([card.as_dict() for card in deck.cards])
+        print_json([card.as_dict() for card in listed.cards])
     else:
-        show_deck(deck)
+        show_library(listed)
 
 
 @command.command()
@@ -61,14 +60,13 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Show a rule's card: its meaning, expression, figures and origin."""
-    from svbrd.api.cards import list_rules, rule_history, show_rule
-    from svbrd.cli.rules_view import show_card
-
-    card = show_rule(rule, db=db, library=library, version=version)
+    card = svbrd.show_rule(rule, db=db, library=library, version=version)
     if as_json:
         print_json(card.as_dict())
     else:
-        show_card(card, list_rules(db, library), rule_history(rule, db=db, library=library))
+        show_card(
+            card, svbrd.list_rules(db, library), svbrd.rule_history(rule, db=db, library=library)
+        )
 
 
 @command.command()
@@ -87,7 +85,7 @@ def add(
     columns: options.Columns = None,
 ) -> None:
     """Add a rule of your own, and see what it does."""
-    from svbrd.rules_db.edits import Edit
+    from svbrd.editing.edit import Edit
 
     asked = Edit("add", "", condition, context, favours, description)
     _change(asked, reason, db, source_of(data, scene, labels, columns), dry_run, as_json)
@@ -110,7 +108,7 @@ def edit(
     columns: options.Columns = None,
 ) -> None:
     """Make a new version of a rule, and see which figures and verdicts change."""
-    from svbrd.rules_db.edits import Edit
+    from svbrd.editing.edit import Edit
 
     if (condition, context, favours, description) == (None,) * 4:
         raise InputError("Say what to change: --condition, --context, --favours or --description.")
@@ -131,7 +129,7 @@ def retire(
     columns: options.Columns = None,
 ) -> None:
     """Take a rule out of the library. It stays in the history."""
-    from svbrd.rules_db.edits import Edit
+    from svbrd.editing.edit import Edit
 
     asked = Edit("retire", rule)
     _change(asked, reason, db, source_of(data, scene, labels, columns), dry_run, as_json)
@@ -151,7 +149,7 @@ def revert(
     columns: options.Columns = None,
 ) -> None:
     """Go back to an earlier version of a rule, or bring a retired one back."""
-    from svbrd.rules_db.edits import Edit
+    from svbrd.editing.edit import Edit
 
     asked = Edit("revert", rule, version=_version(to) or 0)
     _change(asked, reason, db, source_of(data, scene, labels, columns), dry_run, as_json)
@@ -169,15 +167,10 @@ def history(
     as_json: options.Json = False,
 ) -> None:
     """List a rule's versions, or the changes to the library."""
-    from pydantic_core import to_jsonable_python
-
-    from svbrd.api.cards import library_history, rejected_rules, rule_history
-    from svbrd.cli.rules_view import show_history, show_libraries, show_rejected
-
     if rule is None and not rejected:
-        listed = library_history(db)
-        return print_json(to_jsonable_python(listed)) if as_json else show_libraries(listed)
-    cards = rejected_rules(db) if rule is None else rule_history(rule, db=db)
+        listed = svbrd.library_history(db)
+        return print_json(listed) if as_json else show_libraries(listed)
+    cards = svbrd.rejected_rules(db) if rule is None else svbrd.rule_history(rule, db=db)
     if as_json:
         return print_json([card.as_dict() for card in cards])
     return show_rejected(cards) if rule is None else show_history(cards)
@@ -199,13 +192,10 @@ def diff(
     as_json: options.Json = False,
 ) -> None:
     """Show what differs between two versions of a rule, or between two libraries."""
-    from svbrd.api.cards import diff_libraries, diff_rule
-    from svbrd.cli.rules_view import show_difference
-
     if rule is None:
-        found = diff_libraries(before, after, db=db)
+        found = svbrd.diff_libraries(before, after, db=db)
     else:
-        found = diff_rule(rule, _version(before), _version(after), db=db)
+        found = svbrd.diff_rule(rule, _version(before), _version(after), db=db)
     if as_json:
         rules = [[card and card.as_dict() for card in pair] for pair in found.rules]
         print_json({**vars(found), "rules": rules})
@@ -224,9 +214,7 @@ def export(
     credit: Annotated[str | None, Option(help="Whose data and work it rests on.")] = None,
 ) -> None:
     """Write the library as one readable file, for sharing and version control."""
-    from svbrd.api.libraries import export_library
-
-    text = export_library(to, db=db, library=library, description=description, credit=credit)
+    text = svbrd.export_library(to, db=db, library=library, description=description, credit=credit)
     if to is None:
         sys.stdout.buffer.write(text.encode())  # TOML is UTF-8 in any locale
     else:
@@ -241,45 +229,24 @@ def import_(
     as_json: options.Json = False,
 ) -> None:
     """Store a library file as the active library. The database may be new."""
-    from pydantic_core import to_jsonable_python
-
-    from svbrd.api.libraries import import_library
-    from svbrd.cli.rules_view import show_imported
-
-    imported = import_library(file, db=db, reason=reason)
+    imported = svbrd.import_library(file, db=db, reason=reason)
     if as_json:
-        print_json(to_jsonable_python(imported))
+        print_json(imported)
     else:
         show_imported(imported)
 
 
-def source_of(
-    data: list[Path] | None, scene: Path | None, labels: Path | None, columns: list[str] | None
-) -> "Source | None":
-    if not data:
-        if scene or labels or columns:
-            raise InputError(
-                "--scene, --labels and --column say how to read --data. Give that too."
-            )
-        return None
-    from svbrd.trajectories.source import Source
-
-    return Source(data, scene, labels, columns)
-
-
 def _change(
-    asked: "Edit", reason: str, db: Path, data: "Source | None", dry_run: bool, as_json: bool
+    asked: "Edit", reason: str, db: Path, data: "svbrd.Source | None", dry_run: bool, as_json: bool
 ) -> None:
-    from pydantic_core import to_jsonable_python
 
-    from svbrd.api.edit import Editor
-    from svbrd.cli.rules_view import show_change
+    from svbrd.editing.editor import Editor
 
     with progress_bars() as progress:
         editor = Editor(db, data, progress)
         change = editor.preview(asked) if dry_run else editor.save(asked, reason)
     if as_json:
-        print_json(to_jsonable_python(change))
+        print_json(change)
         return
     with_db = [] if db == options.DEFAULT_DB else ["--db", str(db)]
     show_change(change, shlex.join(["svbrd", "libraries", "switch", str(change.parent), *with_db]))

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from svbrd.cli import pages
-from svbrd.cli.output import err, out
+from svbrd.ui.terminal.output import err, out
 
 
 def command(

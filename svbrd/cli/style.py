@@ -1,12 +1,12 @@
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+import svbrd
 from svbrd.cli import options
-from svbrd.cli.output import out, print_json, progress_bars
-from svbrd.cli.sheets import show_sheet
+from svbrd.ui.terminal.comparisons import show_styles
+from svbrd.ui.terminal.output import print_json, progress_bars
 
 _RISK = "Collision risk"
 
@@ -39,14 +39,9 @@ def command(
     columns: options.Columns = None,
 ) -> None:
     """Call each driver normal or aggressive, and compare methods that recognise which."""
-    from svbrd.api.style import style
-    from svbrd.eval.style.results import sheets
-    from svbrd.eval.tables import remarks
-    from svbrd.trajectories.source import Source
-
     with progress_bars() as progress:
-        styles = style(
-            Source(data, scene, None, columns),
+        styles = svbrd.style(
+            svbrd.Source(data, scene, None, columns),
             out=to,
             tracks_out=tracks_out,
             compare=compare,
@@ -57,15 +52,6 @@ def command(
             progress=progress,
         )
     if as_json:
-        print_json(styles.model_dump(mode="json"))
-        return
-    for sheet in sheets(styles):
-        show_sheet(sheet)
-    out.print("", *remarks(styles), sep="\n")
-    if to:
-        out.print(f"Wrote {len(styles.drivers):,} drivers to {to}.", soft_wrap=True)
-    if tracks_out:
-        learn = shlex.join(["svbrd", "discover", str(tracks_out), "--label", "style"])
-        out.print(f"Wrote the tracks. Next: {learn} --window pass", soft_wrap=True)
-    if not to and not tracks_out:
-        out.print("To write each driver's style, add: --out styles.csv --no-compare")
+        print_json(styles)
+    else:
+        show_styles(styles, to, tracks_out)

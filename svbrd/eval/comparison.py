@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
-from svbrd.eval.figures import Calls, figures
-from svbrd.eval.folds import Fold, Part, Unsupported, fold_of
-from svbrd.eval.results import Comparison, MethodResult, ScoredLibrary, Skipped
+from svbrd.eval.folds import Fold, Unsupported
+from svbrd.eval.metrics import Decisions, method_figures
+from svbrd.eval.results import Comparison, MethodFigures, MethodResult, ScoredLibrary, Skipped
 from svbrd.progress import Progress, silent
-from svbrd.rules.rule import Library
-from svbrd.rules.scoring import metrics
+from svbrd.rules.rule import Setup
+from svbrd.rules.scoring.metrics import metrics
 from svbrd.trajectories.arrays import Bools, Floats, Ints
-from svbrd.trajectories.splits import Unit, groups_of, numbered
+from svbrd.trajectories.splits import Split, Unit, groups_of, numbered
 from svbrd.trajectories.table import IDS
+from svbrd.trajectories.windows import cut
 
 RULES = "rules"
 
@@ -23,10 +25,10 @@ RULES = "rules"
 class Prediction:
     """One method on one fold."""
 
-    window: Calls
-    vehicle: Calls  # in the order of `vehicles_of`
+    window: Decisions
+    vehicle: Decisions | None = None  # in the order of `vehicles_of`; None if a window is a vehicle
     fit_seconds: float | None = None
-    predict_seconds: float = 0.0
+    predict_seconds: float | None = None
     settings: str = ""
     library: ScoredLibrary | None = None
     notes: Sequence[str] = ()
@@ -40,14 +42,15 @@ class Method:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Design:
     """What all methods of a comparison have in common."""
 
-    parts: Sequence[Part]
-    blank: Library
+    splits: Sequence[Split]
+    setup: Setup
     unit: Unit  # what the intervals resample
     seed: int = 0
-    most_windows: int | None = None  # to score in each fold
+    most_windows: int | None = None  # to score in each fold, evenly spaced
+    always: int = 0  # the class that the trivial baseline answers
 
 
 def vehicles_of(ids: pd.DataFrame) -> Ints:
@@ -55,25 +58,35 @@ def vehicles_of(ids: pd.DataFrame) -> Ints:
     return numbered(ids, "recording", "vehicle", "label")
 
 
-def by_vehicle(odds: Floats, ids: pd.DataFrame) -> Calls:
+def by_vehicle(odds: Floats, ids: pd.DataFrame) -> Decisions:
     """The mean log-odds of each vehicle's windows that have a verdict, as for the rules."""
-    return Calls.from_odds(np.asarray(pd.Series(odds).groupby(vehicles_of(ids)).mean(), np.float64))
+    return Decisions.from_odds(
+        np.asarray(pd.Series(odds).groupby(vehicles_of(ids)).mean(), np.float64)
+    )
 
 
 def compare(
-    methods: Sequence[Method], trial: Trial, task: str = "Comparing", progress: Progress = silent
-) -> tuple[Comparison, list[ScoredLibrary]]:
-    """A method that cannot run on one fold is scored on none, so that all face the same windows."""
+    methods: Sequence[Method], design: Design, task: str = "Comparing", progress: Progress = silent
+) -> tuple[Comparison, dict[str, list[Prediction]]]:
+    """The methods' scores, and by name their predictions on each fold.
+
+    A method that cannot run on one fold is scored on none, so that all face the same windows.
+    """
     predictions: dict[str, list[Prediction]] = {method.name: [] for method in methods}
     skipped, tables, left_out = dict[str, str](), [], 0
-    total = len(trial.parts) * len(methods)
-    for number, part in enumerate(trial.parts):
-        fold = fold_of(part, trial.blank, trial.seed, trial.most_windows)
-        left_out += fold.left_out
-        if not len(fold.test):
+    total = len(design.splits) * len(methods)
+    for number, split in enumerate(design.splits):
+        if (test := split.test()) is None:
             continue
+        windows = cut(test, design.setup.window)
+        usable = np.flatnonzero(windows.usable)
+        left_out += len(windows) - len(usable)
+        if not len(usable):
+            continue
+        step = -(-len(usable) // (design.most_windows or len(usable)))
+        fold = Fold(split, windows.select(usable[::step]), design.setup, design.seed)
         ids = fold.test.table[IDS]
-        tables.append(ids.astype("str").assign(fold=part.name, driver=vehicles_of(ids)))
+        tables.append(ids.astype("str").assign(fold=split.name, driver=vehicles_of(ids)))
         for place, method in enumerate(methods):
             progress(task, number * len(methods) + place, total)
             if method.name not in skipped:
@@ -81,13 +94,13 @@ def compare(
                     predictions[method.name].append(method.run(fold))
                 except Unsupported as reason:
                     if method.name == RULES:
-                        raise Unsupported(f"In fold {part.name}: {reason}") from reason
+                        raise Unsupported(f"In fold {split.name}: {reason}") from reason
                     skipped[method.name] = str(reason)
     progress(task, total, total)
     if not tables:
-        short = "" if trial.blank.window == "pass" else " For short tracks, use --window pass."
+        short = "" if design.setup.window == "pass" else " For short tracks, use --window pass."
         raise Unsupported(f"No vehicle moves for long enough to be scored.{short}")
-    scorer = _Scorer(pd.concat(tables, ignore_index=True), trial)
+    scorer = _Scorer(pd.concat(tables, ignore_index=True), design)
     done = [method for method in methods if method.name not in skipped]
     rules = predictions.get(RULES)
     comparison = Comparison(
@@ -97,20 +110,20 @@ def compare(
         ],
         skipped=[Skipped(name=name, reason=reason) for name, reason in skipped.items()],
         always=scorer.always(rules),
-        classes=trial.blank.classes,
-        window=trial.blank.window,
-        unit=trial.unit,
-        groups=len(np.unique(groups_of(scorer.windows, trial.unit))),
+        classes=design.setup.classes,
+        window=design.setup.window,
+        unit=design.unit,
+        groups=len(np.unique(groups_of(scorer.windows, design.unit))),
         left_out=left_out,
-        simulated=trial.blank.simulated,
+        simulated=design.setup.simulated,
         notes=[f"{m.name}: {note}" for m in done for p in predictions[m.name] for note in p.notes],
     )
-    return comparison, [p.library for p in rules or () if p.library]
+    return comparison, predictions
 
 
 class _Scorer:
-    def __init__(self, windows: pd.DataFrame, trial: Trial) -> None:
-        self.windows, self._trial = windows, trial
+    def __init__(self, windows: pd.DataFrame, design: Design) -> None:
+        self.windows, self._design = windows, design
         self._folds = list(windows["fold"].unique())
         by_fold = [own for _, own in windows.groupby("fold", sort=False)]
         self._vehicles = pd.concat([own.groupby("driver").first() for own in by_fold])
@@ -118,18 +131,17 @@ class _Scorer:
     def result(
         self, name: str, title: str, own: list[Prediction], rules: list[Prediction] | None
     ) -> MethodResult:
-        window, vehicle = (
-            figures(
-                self._truth(ids),
-                _joined(getattr(p, per) for p in own),
-                groups_of(ids, self._trial.unit),
-                _joined(getattr(p, per) for p in rules) if rules else None,
+        def figures(ids: pd.DataFrame, per: Callable[[Prediction], Decisions]) -> MethodFigures:
+            groups, theirs = (
+                groups_of(ids, self._design.unit),
+                joined(map(per, rules)) if rules else None,
             )
-            for per, ids in (("window", self.windows), ("vehicle", self._vehicles))
-        )
+            return method_figures(self._truth(ids), joined(map(per, own)), groups, theirs)
+
+        window = figures(self.windows, attrgetter("window"))
+        vehicle = figures(self._vehicles, attrgetter("vehicle")) if own[0].vehicle else None
         folds = {fold: self._on_fold(fold, p) for fold, p in zip(self._folds, own, strict=True)}
         known = [value for value in folds.values() if value is not None]
-        fits = [p.fit_seconds for p in own if p.fit_seconds is not None]
         return MethodResult(
             **dict(window),
             name=name,
@@ -138,25 +150,28 @@ class _Scorer:
             folds=folds,
             mean_over_folds=float(np.mean(known)) if known else None,
             settings={f: p.settings for f, p in zip(self._folds, own, strict=True) if p.settings},
-            fit_seconds=sum(fits) if fits else None,
-            predict_seconds=sum(p.predict_seconds for p in own),
+            fit_seconds=_total([p.fit_seconds for p in own]),
+            predict_seconds=_total([p.predict_seconds for p in own]),
         )
 
     def always(self, rules: list[Prediction] | None) -> MethodResult:
-        first = self._trial.blank.classes[0]
+        always = self._design.always
+        name, by_vehicle = self._design.setup.classes[always], not rules or rules[0].vehicle
 
-        def even(table: pd.DataFrame, fold: str) -> Calls:
-            return Calls.from_odds(np.zeros((table["fold"] == fold).sum()))
+        def answers(table: pd.DataFrame, fold: str) -> Decisions:
+            return Decisions.from_odds(np.full((table["fold"] == fold).sum(), -1.0 * always))
 
-        own = [Prediction(even(self.windows, f), even(self._vehicles, f)) for f in self._folds]
-        line = self.result(f"always {first}", f"Answers {first} every time", own, rules)
+        own = []
+        for fold in self._folds:
+            vehicle = answers(self._vehicles, fold) if by_vehicle else None
+            own.append(Prediction(answers(self.windows, fold), vehicle, predict_seconds=0.0))
+        line = self.result(f"always {name}", f"Answers {name} every time", own, rules)
         # Its figures follow from the mix of the classes alone, so it has no intervals to show.
         exact: dict[str, object] = {"interval": None, "intervals": {}}
-        vehicle = line.vehicle.model_copy(update=exact) if line.vehicle else None
-        return line.model_copy(update={**exact, "vehicle": vehicle})
+        return line.changed(**exact, vehicle=line.vehicle and line.vehicle.changed(**exact))
 
     def _truth(self, ids: pd.DataFrame) -> Bools:
-        return (ids["label"] == self._trial.blank.classes[0]).to_numpy()
+        return (ids["label"] == self._design.setup.classes[0]).to_numpy()
 
     def _on_fold(self, fold: str, prediction: Prediction) -> float | None:
         truth = self._truth(self.windows[self.windows["fold"] == fold])
@@ -166,6 +181,11 @@ class _Scorer:
         return float(value) if np.isfinite(value) else None
 
 
-def _joined(calls: Iterable[Calls]) -> Calls:
-    odds, said = zip(*((own.odds, own.said) for own in calls), strict=True)
-    return Calls(np.concatenate(odds), np.concatenate(said))
+def _total(seconds: list[float | None]) -> float | None:
+    known = [own for own in seconds if own is not None]
+    return sum(known) if known else None
+
+
+def joined(decisions: Iterable[Decisions]) -> Decisions:
+    odds, said = zip(*((own.odds, own.said) for own in decisions), strict=True)
+    return Decisions(np.concatenate(odds), np.concatenate(said))

@@ -1,18 +1,19 @@
 """The costly questions beside the main comparison: ablations, other sites, windows and leakage."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Never
+from typing import Any, Never
 
 import numpy as np
 
-from svbrd.eval.comparison import RULES, Method, Trial, compare
-from svbrd.eval.folds import Fold, Part, Unsupported, parts_by
-from svbrd.eval.libraries import Sessions
-from svbrd.eval.results import Comparison, Leakage
+from svbrd.errors import InputError
+from svbrd.eval.comparison import RULES, Design, Method, compare
+from svbrd.eval.folds import Fold, Unsupported, splits_by
+from svbrd.eval.results import Comparison, Experiments, Leakage, Skipped
+from svbrd.eval.rule_methods import Discoveries
 from svbrd.progress import Progress
 from svbrd.trajectories.signals import NOISE_COLUMNS
-from svbrd.trajectories.splits import unit_of
+from svbrd.trajectories.splits import Split, split_unit
 from svbrd.trajectories.table import IDS, Tracks, as_text
 from svbrd.trajectories.windows import Windows, cut
 
@@ -22,22 +23,25 @@ LEAKY = ("idm", "ovm", "svm", "knn", "frnn", "rf-cf", "lstm-cf", "calm", "lightg
 _LEAKAGE_WINDOW = 5.0  # the car-following paper's longest
 _TEST_SHARE = 0.1  # and its split
 _MOST_SWEPT = 10_000  # windows scored in a fold; at 0.2 s, neighbours repeat each other anyway
+EXPERIMENTS = ("ablations", "sites", "sweep", "leakage")
 
 
-def ablations(sessions: Sessions) -> list[Method]:
-    """To run in the main comparison, where they share its measurements."""
+def ablations(discoveries: Discoveries) -> list[Method]:
+    """Variants of our rules, to run in the main comparison so that they share its measurements."""
 
     def no_model(fold: Fold) -> Never:
         raise Unsupported("No model is set: pass --model.")
 
-    alone = sessions.method("model only", "The model proposer alone", proposer="llm")
+    alone = discoveries.method("model only", "The model proposer alone", proposer="llm")
     return [
-        sessions.method("no verification", "Every proposal as it comes", verify=False),
-        sessions.method("numerical only", "Numerical rules only", kinds=("numerical",)),
-        sessions.method("behavioural only", "Behavioural rules only", kinds=("behavioural",)),
-        sessions.method("single tests", "Rules of one test each", simple=True),
-        sessions.method("search only", "The search proposer alone", proposer="search", model=None),
-        alone if sessions.settings.model else replace(alone, run=no_model),
+        discoveries.method("no verification", "Every proposal as it comes", verify=False),
+        discoveries.method("numerical only", "Numerical rules only", kinds=("numerical",)),
+        discoveries.method("behavioural only", "Behavioural rules only", kinds=("behavioural",)),
+        discoveries.method("single tests", "Rules of one test each", simple=True),
+        discoveries.method(
+            "search only", "The search proposer alone", proposer="search", model=None
+        ),
+        alone if discoveries.settings.model else replace(alone, run=no_model),
     ]
 
 
@@ -45,33 +49,33 @@ def only(comparison: Comparison, names: Sequence[str]) -> Comparison:
     methods = [method for method in comparison.methods if method.name in names]
     skipped = [method for method in comparison.skipped if method.name in names]
     notes = [note for note in comparison.notes if note.partition(":")[0] in names]
-    return comparison.model_copy(update={"methods": methods, "skipped": skipped, "notes": notes})
+    return comparison.changed(methods=methods, skipped=skipped, notes=notes)
 
 
 def sites(
-    tracks: Tracks, methods: Sequence[Method], trial: Trial, progress: Progress
+    tracks: Tracks, methods: Sequence[Method], design: Design, progress: Progress
 ) -> Comparison:
     """Each site in turn, scored by methods that learned from the others."""
     if tracks.segments["site"].nunique() < 2:
         raise Unsupported("The data has fewer than two sites.")
-    parts, notes = parts_by(tracks, "site")
-    result = compare(methods, replace(trial, parts=parts), "Leaving each site out", progress)[0]
-    return result.model_copy(update={"notes": [*notes, *result.notes]})
+    splits, notes = splits_by(tracks, "site")
+    result = compare(methods, replace(design, splits=splits), "Leaving each site out", progress)[0]
+    return result.changed(notes=[*notes, *result.notes])
 
 
 def sweep(
-    sessions: Sessions, baselines: Sequence[Method], trial: Trial, progress: Progress
+    discoveries: Discoveries, baselines: Sequence[Method], design: Design, progress: Progress
 ) -> list[Comparison]:
     """The comparison at each window length that the tracks are long enough for.
 
     The search proposes alone, as a model would be paid for a session a length and fold.
     """
-    methods = [sessions.method(RULES, "Our rules", proposer="search", model=None), *baselines]
+    methods = [discoveries.method(RULES, "Our rules", proposer="search", model=None), *baselines]
     results, reasons = [], []
     for seconds in SWEEP:
         task = f"Windows of {seconds:g} s"
         try:
-            results.append(compare(methods, _at(trial, seconds, _MOST_SWEPT), task, progress)[0])
+            results.append(compare(methods, _at(design, seconds, _MOST_SWEPT), task, progress)[0])
         except Unsupported as reason:
             reasons.append(reason)
             progress(task, 1, 1)
@@ -80,20 +84,22 @@ def sweep(
     return results
 
 
-def leakage(tracks: Tracks, methods: Sequence[Method], trial: Trial, progress: Progress) -> Leakage:
+def leakage(
+    tracks: Tracks, methods: Sequence[Method], design: Design, progress: Progress
+) -> Leakage:
     """The same methods with whole recordings held out, and with windows shuffled and split 9:1."""
-    trial = _at(trial, _LEAKAGE_WINDOW)
-    grouped = compare(methods, trial, "Leakage: grouped", progress)[0]
+    design = _at(design, _LEAKAGE_WINDOW)
+    grouped = compare(methods, design, "Leakage: grouped", progress)[0]
     if not grouped.methods:
         raise Unsupported(grouped.skipped[0].reason)
-    part = shuffled(cut(tracks, _LEAKAGE_WINDOW), trial.seed)
-    mixed = replace(trial, parts=[part], unit=unit_of(tracks.segments))
+    split = shuffled(cut(tracks, _LEAKAGE_WINDOW), design.seed)
+    mixed = replace(design, splits=[split], unit=split_unit(tracks.segments))
     return Leakage(
         grouped=grouped, shuffled=compare(methods, mixed, "Leakage: shuffled", progress)[0]
     )
 
 
-def shuffled(windows: Windows, seed: int) -> Part:
+def shuffled(windows: Windows, seed: int) -> Split:
     """A random tenth of each class's windows for the test. No sample is on both sides."""
     windows = windows.select(windows.usable)
     mixed = windows.table.sample(frac=1, random_state=seed).groupby("label", observed=True)
@@ -106,9 +112,34 @@ def shuffled(windows: Windows, seed: int) -> Part:
         own = tracks.rows.assign(recording=np.arange(len(tracks.lengths)).repeat(tracks.lengths))
         return replace(tracks, rows=own.assign(recording=as_text(own["recording"])))
 
-    return Part("shuffled", learning, lambda: windows.select(held).as_tracks(columns))
+    return Split(learning, lambda: windows.select(held).as_tracks(columns), "recording", "shuffled")
 
 
-def _at(trial: Trial, seconds: float, most: int | None = None) -> Trial:
-    blank = trial.blank.model_copy(update={"window": seconds})
-    return replace(trial, blank=blank, most_windows=most)
+def _at(design: Design, seconds: float, most: int | None = None) -> Design:
+    setup = design.setup.changed(window=seconds)
+    return replace(design, setup=setup, most_windows=most)
+
+
+def run_experiments(
+    wanted: Sequence[str],
+    tracks: Tracks,
+    design: Design,
+    discoveries: Discoveries,
+    names: Sequence[str],
+    make: Callable[[str], Method],
+    progress: Progress,
+) -> Experiments:
+    """The `wanted` experiments but for the ablations, with the baselines `names` from `make`."""
+    anew = [discoveries.method(RULES, "Our rules"), *map(make, names)]
+    runs: dict[str, Callable[[], object]] = {
+        "sites": lambda: sites(tracks, anew, design, progress),
+        "sweep": lambda: sweep(discoveries, [*map(make, SWEPT)], design, progress),
+        "leakage": lambda: leakage(tracks, [*map(make, LEAKY)], design, progress),
+    }
+    results: dict[str, Any] = {"skipped": []}
+    for name in (name for name in wanted if name in runs):
+        try:
+            results[name] = runs[name]()
+        except InputError as reason:
+            results["skipped"].append(Skipped(name=name, reason=str(reason)))
+    return Experiments(**results)

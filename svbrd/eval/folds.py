@@ -1,21 +1,21 @@
-"""Parting labelled tracks into what methods learn from and what they are scored on."""
+"""Splitting labelled tracks into folds, and what a method is given of each."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from time import perf_counter
 
 import numpy as np
 
-from svbrd.agent.catalogue import catalogue
-from svbrd.errors import InputError, suggest
-from svbrd.rules.rule import Library
-from svbrd.rules.study import Study, make_study
-from svbrd.trajectories.arrays import Bools, Ints, changes, firsts_of
-from svbrd.trajectories.marks import marks_of, recognised
-from svbrd.trajectories.splits import Unit, classes_share_recordings, groups_of, unit_of
+from svbrd.agent.search.catalogue import catalogue
+from svbrd.errors import InputError
+from svbrd.rules.learning.study import Study, make_study
+from svbrd.rules.rule import Setup
+from svbrd.trajectories.arrays import Ints, changes, firsts_of
+from svbrd.trajectories.classes import require_column
+from svbrd.trajectories.matching import fingerprints_of, recognised
+from svbrd.trajectories.splits import Split, Unit, classes_share_recordings, groups_of, split_unit
 from svbrd.trajectories.table import Tracks, as_text
-from svbrd.trajectories.windows import Windows, cut
+from svbrd.trajectories.windows import Windows
 
 
 class Unsupported(InputError):
@@ -23,67 +23,44 @@ class Unsupported(InputError):
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """One division of the data. Its tables are made on demand, so that one is held at a time."""
-
-    name: str
-    learning: Callable[[], Tracks]
-    test: Callable[[], Tracks]
-
-
-@dataclass(frozen=True, eq=False)
 class Fold:
-    """A `Part` cut into windows: all that a method is given."""
+    """A split cut into windows: all that a method is given."""
 
-    name: str
-    learning: Callable[[], Tracks]
+    split: Split
     test: Windows  # the usable ones
-    left_out: int
-    blank: Library  # the window and the classes
+    setup: Setup
     seed: int
 
     @cached_property
     def study(self) -> Study:
         """Shared by all methods: they learn from the same windows, and measure them once."""
         try:
-            tracks = self.learning()
-            return make_study(tracks, self.blank, unit_of(tracks.segments), self.seed)
+            tracks = self.split.learning()
+            return make_study(tracks, self.setup, split_unit(tracks.segments), self.seed)
         except InputError as error:
             raise Unsupported(str(error)) from error
 
     @cached_property
     def measuring_seconds(self) -> float:
-        """Measures the catalogue. Every method that reads it is charged the whole time."""
+        """The time that measuring the catalogue takes. Every method that reads it is charged it."""
         study, began = self.study, perf_counter()
         study.measurer.prefetch(catalogue(study.signals))
         return perf_counter() - began
 
 
-def fold_of(part: Part, blank: Library, seed: int, most: int | None = None) -> Fold:
-    """With `most`, no more than so many evenly spaced test windows are kept."""
-    windows = cut(part.test(), blank.window)
-    usable = np.flatnonzero(windows.usable)
-    step = -(-len(usable) // most) if most and len(usable) else 1
-    left_out = len(windows) - len(usable)
-    return Fold(part.name, part.learning, windows.select(usable[::step]), left_out, blank, seed)
-
-
-def parts_by(tracks: Tracks, column: str) -> tuple[list[Part], list[str]]:
-    """A part for each value of `column`, which it holds out; and notes for the user."""
-    if column not in tracks:
-        raise InputError(
-            f"The data has no column '{column}'.{suggest(column, tracks.rows.columns)}"
-        )
+def splits_by(tracks: Tracks, column: str) -> tuple[list[Split], list[str]]:
+    """A split for each value of `column`, which it holds out; and notes for the user."""
+    require_column(tracks, column)
     ids = tracks.segments
     values = as_text(ids[column])
     fold = np.asarray(values.cat.codes, dtype=np.int64)
     within = changes(tracks.rows[column].factorize()[0]) & ~firsts_of(tracks.bounds)
-    if within.any() or _splits(tracks, fold, "vehicle"):
+    if within.any() or _divides(tracks, fold, "vehicle"):
         raise InputError(
             f"'{column}' puts parts of one vehicle's drive in different folds, so methods would "
             "be tested on driving that they learned from. Give each recording one fold."
         )
-    unit: Unit = "vehicle" if _splits(tracks, fold, "recording") else "recording"
+    unit: Unit = "vehicle" if _divides(tracks, fold, "recording") else "recording"
     if unit == "vehicle" and not classes_share_recordings(ids):
         raise InputError(
             f"'{column}' puts vehicles of one recording in different folds. As the labels come by "
@@ -98,31 +75,29 @@ def parts_by(tracks: Tracks, column: str) -> tuple[list[Part], list[str]]:
         notes.append(f"'{column}' holds out vehicles, not whole recordings.")
 
     @cache
-    def to_learn(code: int) -> Bools:
+    def to_learn(code: int) -> Ints:
         # A copy of a test recording under another name is no material to learn from.
-        others, tested = (fold != code) & (fold >= 0), marks_of(tracks.select(fold == code), unit)
-        keep: Bools = others.copy()
-        keep[others] = ~recognised(tracks.select(others), tested)
-        return keep
+        others = np.flatnonzero((fold != code) & (fold >= 0))
+        tested = fingerprints_of(tracks.select(fold == code), unit)
+        return others[~recognised(tracks.select(others), tested)]
 
     def learning(code: int) -> Tracks:
-        if not to_learn(code).any():
+        if not len(to_learn(code)):
             raise InputError("All the other folds are copies of it.")
         return tracks.select(to_learn(code))
 
-    def parts() -> Iterator[Part]:
-        for code, name in enumerate(values.cat.categories):
-            others = ids["label"][(fold != code) & (fold >= 0)]
-            if others.nunique() < 2:
-                raise InputError(
-                    f"Without '{column}' = {name}, every vehicle is {others.iloc[0]}. "
-                    "Learning needs both classes."
-                )
-            yield Part(name, partial(learning, code), partial(tracks.select, fold == code))
+    splits = []
+    for code, name in enumerate(values.cat.categories):
+        if (labels := ids["label"][(fold != code) & (fold >= 0)]).nunique() < 2:
+            raise InputError(
+                f"Without '{column}' = {name}, every vehicle is {labels.iloc[0]}. "
+                "Learning needs both classes."
+            )
+        test = partial(tracks.select, fold == code)
+        splits.append(Split(partial(learning, code), test, unit, name))
+    return splits, notes
 
-    return list(parts()), notes
 
-
-def _splits(tracks: Tracks, fold: Ints, unit: Unit) -> bool:
+def _divides(tracks: Tracks, fold: Ints, unit: Unit) -> bool:
     group = groups_of(tracks.segments, unit)
     return len(np.unique(np.column_stack([group, fold]), axis=0)) > len(np.unique(group))

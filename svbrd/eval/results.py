@@ -2,10 +2,11 @@
 
 # ruff: noqa: RUF012  (pydantic copies a default for each instance)
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
-from svbrd.rules.figures import RuleFigures, Scores
 from svbrd.rules.rule import Entry, Frozen, Rule
+from svbrd.rules.scoring.distributions import Distribution
+from svbrd.rules.scoring.figures import RuleFigures, Scores
 from svbrd.trajectories.signals import Window
 from svbrd.trajectories.splits import Unit
 
@@ -20,7 +21,7 @@ class Difference(Frozen):
     interval: Interval | None
 
 
-class Figures(Scores):
+class MethodFigures(Scores):
     intervals: dict[str, Interval]  # by metric
     # True positives, false negatives, false positives, true negatives; an unknown is half of two.
     confusion: tuple[float, float, float, float]
@@ -29,12 +30,12 @@ class Figures(Scores):
     calibration: Curve = Field(default=[], exclude=True, repr=False)
 
 
-class MethodResult(Figures):
+class MethodResult(MethodFigures):
     """Its own figures are per window, over all folds together."""
 
     name: str
     title: str = ""
-    vehicle: Figures | None = None
+    vehicle: MethodFigures | None = None
     folds: dict[str, float | None] = {}  # balanced accuracy per window
     mean_over_folds: float | None = None
     settings: dict[str, str] = {}  # by fold: what was chosen on the learning data
@@ -65,7 +66,7 @@ class Comparison(Frozen):
         return next((method for method in self.methods if method.name == name), None)
 
 
-class Version(Frozen):
+class RuleVersion(Frozen):
     """A step in a rule's refinement."""
 
     rule: Rule
@@ -73,26 +74,17 @@ class Version(Frozen):
     fate: str  # why discovery left it out; empty if it did not
 
 
-class Spread(Frozen):
-    """How one measure of a rule is distributed in each class, on the test windows."""
-
-    measure: str
-    edges: list[float]
-    shares: dict[str, list[float]]  # by class, between the edges
-    thresholds: list[float]
-
-
-class Card(Entry):
+class ScoredRule(Entry):
     """A rule with its points, and what it does alone on the test windows."""
 
     alone: RuleFigures
-    spreads: list[Spread] = Field(default=[], exclude=True, repr=False)
+    distributions: list[InstanceOf[Distribution]] = Field(default=[], exclude=True, repr=False)
 
 
 class ScoredLibrary(Frozen):
     fold: str
-    cards: list[Card]
-    history: list[list[Version]]  # for each hypothesis that was revised or left out
+    cards: list[ScoredRule]
+    history: list[list[RuleVersion]]  # for each hypothesis that was revised or left out
     stopped: str = ""
 
 

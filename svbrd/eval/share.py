@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betaln, softmax
 
 from svbrd.errors import InputError
-from svbrd.rules.tally import Tally
+from svbrd.rules.scoring.figures import Tally
 from svbrd.trajectories.arrays import Floats
 
 _DRAWS = 20_000
@@ -37,7 +37,7 @@ class ErrorRate:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class ShareEstimate:
     """Shares are fractions of vehicles, and intervals are 95%."""
 
     label: str  # the class whose share this is
@@ -49,7 +49,9 @@ class Estimate:
     errors: tuple[ErrorRate, ErrorRate]
 
 
-def estimate(votes: Floats, tallies: Sequence[Tally], classes: tuple[str, str]) -> Estimate:
+def estimate_share(
+    votes: Floats, tallies: Sequence[Tally], classes: tuple[str, str]
+) -> ShareEstimate:
     """`votes` has one for each vehicle of the traffic, NaN where it was not judged."""
     judged, total = int(np.sum(~np.isnan(votes))), float(np.nansum(votes))
     known = judged / len(votes)
@@ -81,7 +83,7 @@ def estimate(votes: Floats, tallies: Sequence[Tally], classes: tuple[str, str]) 
     ends = np.quantile(shares.clip(0, 1), _TAILS), np.quantile(possible, _TAILS)
     low, high = float(min(ends[0][0], ends[1][0])), float(max(ends[0][1], ends[1][1]))
     hit, alarm = np.median(usual, axis=1)
-    return Estimate(
+    return ShareEstimate(
         label=classes[0],
         share=float(np.clip((total / judged - alarm) / (hit - alarm), low, high)),
         interval=(known * low, 1 - known * (1 - high)),

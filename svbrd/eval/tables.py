@@ -7,9 +7,9 @@ from svbrd.eval.results import (
     Comparison,
     Difference,
     Experiments,
-    Figures,
     Interval,
     Leakage,
+    MethodFigures,
     MethodResult,
     Skipped,
 )
@@ -27,14 +27,14 @@ METRICS = {
 
 
 @dataclass(frozen=True)
-class Sheet:
+class TextTable:
     title: str
     headers: Sequence[str]  # one that starts with `>` is a column of numbers
     rows: Sequence[Sequence[str]]
     caption: str = ""
 
 
-def share(value: float | None) -> str:
+def per_cent(value: float | None) -> str:
     """In per cent, without the sign."""
     return "-" if value is None else f"{100 * value:.1f}"
 
@@ -45,8 +45,10 @@ def span(ends: Interval | None, sign: str = "") -> str:
     return f" ({' to '.join(texts)})" if ends else ""
 
 
-def with_interval(figures: Figures | None, metric: str = "balanced_accuracy") -> str:
-    return share(getattr(figures, metric)) + span(figures.intervals.get(metric)) if figures else "-"
+def with_interval(figures: MethodFigures | None, metric: str = "balanced_accuracy") -> str:
+    return (
+        per_cent(getattr(figures, metric)) + span(figures.intervals.get(metric)) if figures else "-"
+    )
 
 
 def lead(difference: Difference | None) -> str:
@@ -57,7 +59,9 @@ def listed(comparison: Comparison) -> list[MethodResult]:
     return [*comparison.methods, *filter(None, [comparison.always])]
 
 
-def summary(comparison: Comparison, title: str = "Balanced accuracy", per: str = "window") -> Sheet:
+def summary(
+    comparison: Comparison, title: str = "Balanced accuracy", per: str = "window"
+) -> TextTable:
     """The headline table. `per` names the cases; without vehicles' figures, ROC-AUC is shown."""
     methods = listed(comparison)
     vehicles = any(method.vehicle for method in methods)
@@ -66,8 +70,8 @@ def summary(comparison: Comparison, title: str = "Balanced accuracy", per: str =
             method.name,
             with_interval(method),
             lead(method.versus_rules),
-            with_interval(method.vehicle) if vehicles else share(method.roc_auc),
-            share(method.accuracy),
+            with_interval(method.vehicle) if vehicles else per_cent(method.roc_auc),
+            per_cent(method.accuracy),
         ]
         for method in methods
     ]
@@ -83,9 +87,11 @@ def summary(comparison: Comparison, title: str = "Balanced accuracy", per: str =
         caption += f"Too few {comparison.unit}s of one class for intervals."
     for method in methods:
         if method.unknown >= 0.0005:
-            caption += f" {method.name}: {share(method.unknown)}% unknown, counted as half right."
+            caption += (
+                f" {method.name}: {per_cent(method.unknown)}% unknown, counted as half right."
+            )
     simulated = ", SIMULATED data" if comparison.simulated else ""
-    return Sheet(
+    return TextTable(
         f"{title}, {window_name(comparison.window)}{simulated}",
         (
             *("Method", f">Per {per}", ">Versus rules"),
@@ -96,26 +102,30 @@ def summary(comparison: Comparison, title: str = "Balanced accuracy", per: str =
     )
 
 
-def by_fold(comparison: Comparison, title: str = "Balanced accuracy per window, by fold") -> Sheet:
+def by_fold(
+    comparison: Comparison, title: str = "Balanced accuracy per window, by fold"
+) -> TextTable:
     folds = list(comparison.methods[0].folds)
     rows = [
-        [m.name, *map(share, (*m.folds.values(), m.mean_over_folds)), with_interval(m)]
+        [m.name, *map(per_cent, (*m.folds.values(), m.mean_over_folds)), with_interval(m)]
         for m in comparison.methods
     ]
     headers = ("Method", *(f">Tested on {fold}" for fold in folds), ">Mean", ">Pooled")
     caption = "Per cent. A fold that lacks a class has no figure, and is not in the mean."
-    return Sheet(title, headers, rows, caption if any("-" in row for row in rows) else "Per cent.")
+    return TextTable(
+        title, headers, rows, caption if any("-" in row for row in rows) else "Per cent."
+    )
 
 
-def details(comparison: Comparison, per: str = "window") -> Sheet:
+def details(comparison: Comparison, per: str = "window") -> TextTable:
     """Every metric with its interval, per window or per vehicle."""
     rows = []
     for method in listed(comparison):
         own = method if per == "window" else method.vehicle
         if own:
             cells = (with_interval(own, metric) for metric in METRICS)
-            rows.append([method.name, *cells, share(own.unknown), lead(own.versus_rules)])
-    return Sheet(
+            rows.append([method.name, *cells, per_cent(own.unknown), lead(own.versus_rules)])
+    return TextTable(
         f"All figures per {per}",
         ("Method", *(f">{name}" for name in METRICS.values()), ">Unknown", ">Versus rules"),
         rows,
@@ -124,7 +134,7 @@ def details(comparison: Comparison, per: str = "window") -> Sheet:
     )
 
 
-def costs(comparison: Comparison) -> Sheet:
+def costs(comparison: Comparison) -> TextTable:
     rows = [
         [
             *(method.name, method.title),
@@ -140,25 +150,25 @@ def costs(comparison: Comparison) -> Sheet:
     caption = (
         "Times are in seconds, over all folds. They include measuring and tuning, but not reading."
     )
-    return Sheet("Settings and times", headers, rows, caption)
+    return TextTable("Settings and times", headers, rows, caption)
 
 
-def by_length(sweep: Sequence[Comparison]) -> Sheet:
+def by_length(sweep: Sequence[Comparison]) -> TextTable:
     names = list(dict.fromkeys(method.name for own in sweep for method in own.methods))
     rows = [
         [
             *(f"{own.window:g}", f"{own.methods[0].count:,}"),
             *(with_interval(own.method(name)) for name in names),
-            share(own.methods[0].unknown),
+            per_cent(own.methods[0].unknown),
         ]
         for own in sweep
     ]
     headers = (">Window, s", ">Scored", *(f">{name}" for name in names), ">Rules unknown")
     caption = "Per cent, with 95% intervals. Every method learns anew at each length."
-    return Sheet("Balanced accuracy per window, by its length", headers, rows, caption)
+    return TextTable("Balanced accuracy per window, by its length", headers, rows, caption)
 
 
-def leaked(leakage: Leakage) -> Sheet:
+def leaked(leakage: Leakage) -> TextTable:
     rows = []
     for grouped in leakage.grouped.methods:
         if shuffled := leakage.shuffled.method(grouped.name):
@@ -166,7 +176,7 @@ def leaked(leakage: Leakage) -> Sheet:
             gain = "-" if high is None or low is None else f"{100 * (high - low):+.1f}"
             rows.append([grouped.name, with_interval(grouped), with_interval(shuffled), gain])
     unit = leakage.grouped.unit
-    return Sheet(
+    return TextTable(
         f"Leakage: balanced accuracy, {window_name(leakage.grouped.window)}",
         ("Method", f">Whole {unit}s held out", ">Windows shuffled", ">Difference"),
         rows,
@@ -175,7 +185,7 @@ def leaked(leakage: Leakage) -> Sheet:
     )
 
 
-def of_experiments(experiments: Experiments) -> dict[str, tuple[Sheet, list[str]]]:
+def of_experiments(experiments: Experiments) -> dict[str, tuple[TextTable, list[str]]]:
     """By experiment: its table, and what it skipped."""
     ablations, sites, leakage = experiments.ablations, experiments.sites, experiments.leakage
     sheets = {}

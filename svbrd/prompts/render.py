@@ -7,7 +7,7 @@ from collections.abc import Callable
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from svbrd.errors import InputError
-from svbrd.rules.functions import FUNCTIONS
+from svbrd.rules.language.functions import FUNCTIONS
 from svbrd.trajectories.signals import SIGNALS
 
 # Many local models spend a token on each digit, and on a space before one.
@@ -38,7 +38,7 @@ _TEMPLATES.globals.update(FUNCTIONS=FUNCTIONS, SIGNALS=SIGNALS)
 _TEMPLATES.filters.update(number=_number, percent=_percent)
 
 
-def render(template: str, **facts: object) -> str:
+def fill_template(template: str, **facts: object) -> str:
     return _TEMPLATES.get_template(f"{template}.jinja").render(facts).strip()
 
 
@@ -47,7 +47,9 @@ def count_tokens(text: str) -> int:
     return len(_TOKEN.findall(text))
 
 
-def fitted(write: Callable[[float], str], context: int, reserve: int, most: float = 4) -> str:
+def longest_fitting(
+    write: Callable[[float], str], context: int, reserve: int, most: float = 4
+) -> str:
     """The most detailed prompt that leaves `reserve` tokens, or a third, for the reply."""
     room = context - min(reserve, context // 3)
     for detail in _DETAILS:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, create_model, model_validator
 
-from svbrd.rules.scorecard import UNKNOWN
+from svbrd.rules.rule import UNKNOWN
 
 MOST_RULES = 20  # in one reply
 
@@ -23,7 +23,7 @@ class ReplyError(ValueError):
 
 
 def _bounded(most: int) -> Any:
-    """Keeps a small model from saying nothing, or going on for ever. Any length is still read."""
+    """A list field that asks the server for 1 to `most` items. Any length is still read."""
     return Field(json_schema_extra={"minItems": 1, "maxItems": most})
 
 

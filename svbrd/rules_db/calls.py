@@ -56,7 +56,7 @@ class Usage:
 
 
 def usage_of(db: Session) -> dict[int | None, Usage]:
-    """By session."""
+    """The calls and tokens of each session, by its id."""
     sent, cached = ~col(CallRow.cached), col(CallRow.cached)
     totals = (
         func.count().filter(sent),

@@ -1,20 +1,25 @@
 """Reading and adding rule versions, their measurements, and libraries."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from sqlmodel import Session, col, func, select
 
 from svbrd.errors import InputError
-from svbrd.rules.figures import Performance, RuleFigures, Verification
+from svbrd.files import AnyPath
+from svbrd.rules.bundle import LibraryBundle, LibraryName, Measurements, locate
+from svbrd.rules.library_file import read_library_file
 from svbrd.rules.rule import Entry, Library, Rule
-from svbrd.rules_db.portable import Figures
+from svbrd.rules.scoring.figures import Performance, RuleFigures, Verification
+from svbrd.rules_db.sessions import LEARNED, TESTED, read_fingerprints, read_session
+from svbrd.rules_db.store import Store
 from svbrd.rules_db.tables import ActivationRow, EntryRow, LibraryRow, MeasurementRow, VersionRow
 
 _RULE_FIELDS = {"condition", "context", "favours", "origin", "kind", "description", "version"}
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredLibrary:
     """A library as the database holds it."""
 
     id: int
@@ -29,7 +34,7 @@ def active_id(db: Session) -> int | None:
     return db.exec(latest.limit(1)).first()
 
 
-def read_library(db: Session, library_id: int | None = None) -> Stored:
+def read_library(db: Session, library_id: int | None = None) -> StoredLibrary:
     """The active library, unless another is named."""
     wanted = active_id(db) if library_id is None else library_id
     if wanted is None:
@@ -46,7 +51,7 @@ def read_library(db: Session, library_id: int | None = None) -> Stored:
     )
     library = Library.model_validate({**row.settings, "entries": entries})
     held_out = Performance.model_validate(row.held_out) if row.held_out else None
-    return Stored(row.id, row.session_id, library, held_out, row.parent_id)
+    return StoredLibrary(row.id, row.session_id, library, held_out, row.parent_id)
 
 
 def add_library(
@@ -77,13 +82,6 @@ def add_library(
 
 def activate(db: Session, library_id: int) -> None:
     db.add(ActivationRow(library_id=library_id))
-
-
-def with_rules(library: Library, rules: list[Rule]) -> Library:
-    """The same scorecard, with its rules replaced, as by their stored versions."""
-    pairs = zip(library.entries, rules, strict=True)
-    entries = tuple(entry.model_copy(update={"rule": rule}) for entry, rule in pairs)
-    return library.model_copy(update={"entries": entries})
 
 
 def rule_of(row: VersionRow) -> Rule:
@@ -131,7 +129,7 @@ def add_version(
 def add_measurement(
     db: Session, rule: Rule, figures: Verification | RuleFigures, session_id: int | None = None
 ) -> None:
-    """A `Verification` comes from the learning data, `RuleFigures` alone from the test data.
+    """Store a rule's `Verification` on the learning data, or its `RuleFigures` on the test data.
 
     The learning data is that of `session_id`; by default, of the session that made the version.
     """
@@ -142,18 +140,20 @@ def add_measurement(
     )
 
 
-def add_figures(db: Session, rule: Rule, both: Figures) -> None:
+def add_measurements(db: Session, rule: Rule, both: Measurements) -> None:
     for figures in both:
         if figures:
             add_measurement(db, rule, figures)
 
 
-def measurements(db: Session, rule: Rule, session_id: int | None = None) -> Figures:
+def measurements(db: Session, rule: Rule, session_id: int | None = None) -> Measurements:
     """The latest figures of a stored version: on the learning data, and on the test data."""
-    return figures_of(db, version_row(db, rule), session_id)
+    return version_measurements(db, version_row(db, rule), session_id)
 
 
-def figures_of(db: Session, version: VersionRow, session_id: int | None = None) -> Figures:
+def version_measurements(
+    db: Session, version: VersionRow, session_id: int | None = None
+) -> Measurements:
     own = select(MeasurementRow).where(MeasurementRow.version_id == version.id)
     latest = {row.data: row.figures for row in db.exec(own.order_by(col(MeasurementRow.id)))}
     learning = latest.get(_learning(version, session_id), latest.get("learning"))
@@ -166,3 +166,21 @@ def figures_of(db: Session, version: VersionRow, session_id: int | None = None) 
 def _learning(version: VersionRow, session_id: int | None) -> str:
     own = session_id in (None, version.session_id)
     return "learning" if own else f"learning in session {session_id}"
+
+
+def find_library(db: AnyPath = "rules.db", library: LibraryName = None) -> LibraryBundle:
+    """A library with its figures and the fingerprints of its data. Only a stored one needs `db`."""
+    found = locate(library)
+    if isinstance(found, Path):
+        return read_library_file(found)
+    with Store(db).reading() as view:
+        stored = read_library(view, found)
+        session = read_session(view, stored.session_id)
+        return LibraryBundle(
+            stored.library,
+            stored.held_out,
+            {rule.id: measurements(view, rule, session.id) for rule in stored.library.rules},
+            learned=read_fingerprints(view, session.id, LEARNED),
+            tested=read_fingerprints(view, session.id, TESTED),
+            **session.info.model_dump(include={"seed", "description", "credit"}),
+        )

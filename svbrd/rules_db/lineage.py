@@ -9,11 +9,9 @@ from sqlmodel import Session, col, select
 
 from svbrd.errors import InputError
 from svbrd.rules.rule import Rule
-from svbrd.rules_db.portable import logic, logic_of
+from svbrd.rules_db.libraries import rule_of
 from svbrd.rules_db.tables import EntryRow, LibraryRow, VersionRow
 
-# The roles of data that was kept for a test, by a session or by those that it goes on from.
-TESTED = ("test", "tested earlier")
 _T = TypeVar("_T")
 
 
@@ -54,17 +52,17 @@ class Lineage:
         sessions = self.sessions(library_id)
         return [row.id for row in self.libraries.values() if row.session_id in sessions]
 
-    def twin(self, library_id: int, rules: Sequence[Rule]) -> int | None:
+    def with_same_rules(self, library_id: int, rules: Sequence[Rule]) -> int | None:
         """The nearest library of the family that has exactly these rules, in any version."""
-        wanted = sorted(map(logic_of, rules))
+        wanted = sorted(rule.logic for rule in rules)
         for number in [*self.ancestors(library_id), *reversed(self.family(library_id))]:
             own = self.members[number].values()
-            if sorted(logic(row.condition, row.context, row.favours) for row in own) == wanted:
+            if sorted(rule_of(row).logic for row in own) == wanted:
                 return number
         return None
 
     def belongs(self, version: VersionRow, library_id: int) -> bool:
-        """Whether all the data that a version owes something to is on the library's record."""
+        """True if the version comes from a session that the library descends from."""
         return version.session_id in self.sessions(library_id)
 
     def retirement(self, version: VersionRow) -> LibraryRow | None:

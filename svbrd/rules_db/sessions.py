@@ -1,26 +1,31 @@
 """Reading and adding sessions, with the data that they saw and the steps that they took."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from sqlalchemy import insert
 from sqlmodel import Session, col, select
 
 from svbrd.errors import InputError
 from svbrd.rules_db.tables import SessionRow, SplitRow, StepRow
-from svbrd.trajectories.mark import Mark
+from svbrd.trajectories.fingerprint import Fingerprint
 
-# The roles of data that a library's rules owe something to. No evaluation may count it.
-LEARNED = ("learn", "inherited")
+# What a session did with some data; or, for the last two, what the sessions before it did.
+Role = Literal["learn", "test", "inherited", "tested earlier"]
+LEARNED: tuple[Role, ...] = ("learn", "inherited")  # no evaluation may count this data
+TESTED: tuple[Role, ...] = ("test", "tested earlier")  # no edit may learn from this
 
 
-def add_session(db: Session, row: SessionRow, split: Mapping[str, Sequence[Mark]]) -> SessionRow:
-    """`split` holds the marks of the session's data, by role."""
+def add_session(
+    db: Session, row: SessionRow, split: Mapping[Role, Sequence[Fingerprint]]
+) -> SessionRow:
+    """`split` holds the fingerprints of the session's data, by role."""
     db.add(row)
     db.flush()
     rows = [
-        {"session_id": row.id, "role": role, "mark": mark.model_dump(mode="json")}
-        for role, marks in split.items()
-        for mark in marks
+        {"session_id": row.id, "role": role, "mark": one.model_dump(mode="json")}
+        for role, fingerprints in split.items()
+        for one in fingerprints
     ]
     if rows:
         db.connection().execute(insert(SplitRow), rows)
@@ -37,10 +42,10 @@ def all_sessions(db: Session) -> list[SessionRow]:
     return list(db.exec(select(SessionRow).order_by(col(SessionRow.id))))
 
 
-def read_marks(db: Session, session_id: int, roles: Sequence[str]) -> list[Mark]:
+def read_fingerprints(db: Session, session_id: int, roles: Sequence[Role]) -> list[Fingerprint]:
     own = (SplitRow.session_id == session_id, col(SplitRow.role).in_(roles))
-    marks = db.exec(select(SplitRow.mark).where(*own).order_by(col(SplitRow.id)))
-    return [Mark.model_validate(mark) for mark in marks]
+    fingerprints = db.exec(select(SplitRow.mark).where(*own).order_by(col(SplitRow.id)))
+    return [Fingerprint.model_validate(mark) for mark in fingerprints]
 
 
 def record_step(db: Session, session_id: int, step: int, node: str, log: list[str]) -> None:

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
+from pydantic import BaseModel
 from sqlalchemy import JSON, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
@@ -11,8 +12,24 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+class SessionInfo(BaseModel, frozen=True, extra="allow"):
+    """The settings that any kind of session may have. A discovery's hold all of its `Settings`."""
+
+    label: str = "label"
+    seed: int = 0
+    proposer: str = ""
+    judge: str = ""
+    per: str = ""
+    model: str | None = None
+    description: str = ""
+    credit: str = ""
+
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
+
+
 class SessionRow(SQLModel, table=True):
-    """Where a line of libraries began: a discovery or an import."""
+    """A discovery, an import, edits on other data, or a batch of a model's verdicts."""
 
     __tablename__ = "sessions"
 
@@ -23,18 +40,23 @@ class SessionRow(SQLModel, table=True):
     note: str = ""  # why it stopped
     settings: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     source: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # empty if not from files
-    fingerprint: str = ""  # of the labelled tracks
+    # Of the labelled tracks.
+    checksum: str = Field(default="", sa_column_kwargs={"name": "fingerprint"})
     unit: str = "recording"  # what was held out whole
+
+    @property
+    def info(self) -> SessionInfo:
+        return SessionInfo.model_validate(self.settings)
 
 
 class SplitRow(SQLModel, table=True):
-    """A recording or vehicle that a session saw, with the `Mark` to know it by."""
+    """A recording or vehicle that a session saw, with its `Fingerprint` in `mark`."""
 
     __tablename__ = "splits"
 
     id: int = Field(default=None, primary_key=True)
     session_id: int = Field(foreign_key="sessions.id", index=True)
-    role: str  # "learn", "test", or "inherited": learned by the library that it started from
+    role: str  # a `Role`
     mark: dict[str, Any] = Field(sa_type=JSON)
 
 

@@ -12,10 +12,7 @@ from svbrd.trajectories.table import Tracks, as_text
 
 def labelled(tracks: Tracks, column: str = "label") -> Tracks:
     """The segments that have a value in `column`, with that value as their `label`."""
-    if column not in tracks:
-        raise InputError(
-            f"The data has no column '{column}'.{suggest(column, tracks.rows.columns)}"
-        )
+    require_column(tracks, column)
     if column in SIGNALS:
         raise InputError(f"'{column}' is a signal that rules read, so it cannot be the label.")
     if column != "label":
@@ -45,3 +42,17 @@ def classes_of(tracks: Tracks) -> tuple[str, str]:
         return AV, HDV
     rare, common = names[np.argsort(counts, kind="stable")]
     return str(rare), str(common)
+
+
+def require_column(tracks: Tracks, column: str) -> None:
+    if column not in tracks:
+        hint = suggest(column, tracks.rows.columns)
+        raise InputError(f"The data has no column '{column}'.{hint}")
+
+
+def require_classes(tracks: Tracks, classes: tuple[str, str]) -> None:
+    """Raise if a labelled vehicle is of neither of a library's classes."""
+    if others := set(tracks.segments["label"]) - set(classes):
+        raise InputError(
+            f"The library tells {' from '.join(classes)}, but one label is '{min(others)}'."
+        )

@@ -1,5 +1,7 @@
 """Holding data out by whole recordings, or by whole vehicles; never by windows."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import Literal
 
@@ -16,6 +18,29 @@ _FEW_RECORDINGS = 5
 _LEAST_TO_LEARN = 2  # groups of each class that a split leaves for learning
 
 
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Learning data and test data. Each table is made on demand, so one is in memory at a time."""
+
+    learning: Callable[[], Tracks]
+    test: Callable[[], Tracks | None]  # None if nothing is held out
+    unit: Unit  # what is held out whole
+    name: str = ""  # of a fold
+
+
+def split_by(tracks: Tracks, held: Bools, unit: Unit, name: str = "") -> Split:
+    """The split whose test data is the `held` segments."""
+    if not held.any():
+        return Split(lambda: tracks, lambda: None, unit, name)
+    return Split(lambda: tracks.select(~held), lambda: tracks.select(held), unit, name)
+
+
+def whole_groups(tracks: Tracks, chosen: Bools, unit: Unit) -> Bools:
+    """Every segment of each recording or vehicle that has a `chosen` segment."""
+    group = groups_of(tracks.segments, unit)
+    return np.isin(group, group[chosen])
+
+
 def numbered(ids: pd.DataFrame, *columns: str) -> Ints:
     """A number from 0 for each distinct combination of `columns`, row by row."""
     groups = ids.groupby(list(columns), observed=True, dropna=False)
@@ -27,19 +52,19 @@ def groups_of(ids: pd.DataFrame, unit: Unit) -> Ints:
 
 
 def classes_share_recordings(ids: pd.DataFrame) -> bool:
-    """Whether most of the rarer class was recorded together with the other."""
+    """True if half or more of one class is in recordings that hold both classes."""
     mixed = ids.groupby("recording", observed=True)["label"].transform("nunique") > 1
     return bool(mixed.groupby(ids["label"], observed=True).mean().max() >= 0.5)
 
 
-def unit_of(ids: pd.DataFrame) -> Unit:
-    """Recordings, unless both classes share a few of them."""
+def split_unit(ids: pd.DataFrame) -> Unit:
+    """What to hold out whole: recordings, or vehicles if the classes share a few recordings."""
     recordings = ids.groupby("label", observed=True)["recording"].nunique().min()
     few = recordings < _FEW_RECORDINGS
     return "vehicle" if few and classes_share_recordings(ids) else "recording"
 
 
-def deal(ids: pd.DataFrame, unit: Unit, seed: int) -> pd.DataFrame:
+def ordered_groups(ids: pd.DataFrame, unit: Unit, seed: int) -> pd.DataFrame:
     """A row a group, with its `kind` (the classes in it) and its `place` among those of its kind.
 
     Places run through one site after another, so evenly spaced places cover the sites. They
@@ -58,7 +83,7 @@ def hold_out(tracks: Tracks, unit: Unit, share: float, seed: int) -> Bools:
     """Which segments are kept for the test: about `share` of each class's groups."""
     if not 0 <= share < 1:
         raise InputError(f"The test share must be at least 0 and below 1, not {share:g}.")
-    groups = deal(tracks.segments, unit, seed)
+    groups = ordered_groups(tracks.segments, unit, seed)
     held = np.zeros(len(groups), dtype=bool)
     for _, kind in groups.groupby("kind"):
         count = min(max(int(share * len(kind) + 0.5), share > 0), len(kind) - _LEAST_TO_LEARN)

@@ -8,9 +8,9 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from svbrd.api.explain import Explanation
 from svbrd.errors import InputError
 from svbrd.files import AnyPath, replacing
+from svbrd.rules.scoring.explanation import Explanation
 from svbrd.trajectories.signals import RATE, SIGNALS
 from svbrd.wording import printable
 

@@ -16,9 +16,9 @@ from tests.support.planted import planted
 
 # Sends itself a signal when a function has done its work but not yet returned it.
 DYING = """
-import importlib, os, sys
+import os, pkgutil, sys
 from svbrd.cli import main
-module, name, number = importlib.import_module(sys.argv[1]), sys.argv[2], int(sys.argv[3])
+module, name, number = pkgutil.resolve_name(sys.argv[1]), sys.argv[2], int(sys.argv[3])
 real = getattr(module, name)
 def dying(*args):
     result = real(*args)
@@ -65,7 +65,14 @@ def unbroken(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "where", ["nodes:discover", "nodes:verify", "nodes:reflect", "nodes:judge", "session:_store"]
+    "where",
+    [
+        "nodes.Nodes:discover",
+        "nodes.Nodes:verify",
+        "nodes.Nodes:reflect",
+        "nodes.Nodes:judge",
+        "session:_store",
+    ],
 )
 def test_resume_after_a_kill(where, unbroken, cli):
     die_in(where)
@@ -75,7 +82,7 @@ def test_resume_after_a_kill(where, unbroken, cli):
 
 
 def test_resume_after_ctrl_c_with_the_same_command(unbroken, cli):
-    stopped = die_in("nodes:verify", signal.SIGINT)
+    stopped = die_in("nodes.Nodes:verify", signal.SIGINT)
     assert "--resume" in stopped.stderr
     assert "Traceback" not in stopped.stderr
     for _ in range(2):  # once it has finished, resuming only shows the result again
@@ -88,7 +95,7 @@ def test_an_unfinished_session_leaves_the_active_library_and_notices_changed_dat
     svbrd.discover("runs.parquet")
     before = svbrd.classify("runs.parquet")
     planted(seed=1).to_parquet("later.parquet")
-    die_in("nodes:judge", data="later.parquet")
+    die_in("nodes.Nodes:judge", data="later.parquet")
     assert svbrd.classify("runs.parquet").equals(before)
     planted(seed=2).to_parquet("later.parquet")
     for data in (None, "later.parquet"):

@@ -129,11 +129,11 @@ def test_the_papers_library_needs_no_database(cli, stored):
 
 
 def test_a_copy_of_a_test_recording_is_not_learned_from(table):
-    from svbrd.eval.folds import parts_by
+    from svbrd.eval.folds import splits_by
     from svbrd.trajectories.source import load
 
     copy = table[table["recording"] == "run0-0"].assign(recording="copy", fold=1)
-    first = parts_by(load(pd.concat([table, copy])), "fold")[0][0]
+    first = splits_by(load(pd.concat([table, copy])), "fold")[0][0]
     learned = set(first.learning().segments["recording"])
     assert learned == set(table["recording"][table["fold"] == 1])
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from svbrd.api.explain import explain
-from svbrd.api.libraries import import_library
+from svbrd.editing.importing import import_library
 from tests.support.reviewed import reviewed
 
 LIBRARY = """

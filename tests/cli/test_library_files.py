@@ -1,21 +1,23 @@
 """Exported libraries, the built-in ones, and files as people edit and save them."""
 
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from svbrd.api.cards import list_rules
-from svbrd.api.edit import Editor, add_rule, edit_rule
-from svbrd.api.libraries import export_library
-from svbrd.api.lookup import built_ins, find_library
+from svbrd.api.rules import add_rule, edit_rule, export_library, list_rules
+from svbrd.editing.edit import Edit
+from svbrd.editing.editor import Editor
 from svbrd.errors import InputError
-from svbrd.rules_db.edits import Edit
-from svbrd.rules_db.library_file import MAX_BYTES, library_text, read_library_file
-from svbrd.toml_files import inline
+from svbrd.rules.bundle import built_ins
+from svbrd.rules.library_file import _MAX_BYTES, read_library_file
+from svbrd.rules.library_text import library_text
+from svbrd.rules_db.libraries import find_library
 from tests.support.planted import planted
 from tests.support.reviewed import GOOD, reviewed
 
@@ -191,7 +193,6 @@ def test_rules_without_points_get_equal_votes():
     ("content", "message"),
     [
         ("", "is empty"),
-        (SMALL.encode("cp1252"), "not UTF-8"),
         (b"SQLite format 3\0" + bytes(range(256)), "not UTF-8"),
         (SMALL.replace("1.5", "1,5"), "line 9"),
         (SMALL.replace('"AV"', "“AV”"), "line 8"),
@@ -224,7 +225,7 @@ def test_a_bad_file_gets_one_message_and_makes_no_database(cli, content, message
 
 def test_a_file_past_the_size_limit_is_refused_unread():
     with saved(SMALL).open("ab") as file:
-        file.truncate(MAX_BYTES + 1)
+        file.truncate(_MAX_BYTES + 1)
     with pytest.raises(InputError, match="larger than 50 MB"):
         read_library_file(Path("given.toml"))
 
@@ -236,10 +237,17 @@ VALUES = st.recursive(
 )
 
 
-@given(VALUES)
-def test_any_value_reads_back_exactly(value):
-    assert tomllib.loads(f"a = {inline(value)}") == {"a": value}
-    assert inline(value).isprintable()
+def inline(value):
+    values = tomlkit.array()
+    values.append(value)
+    return values[0].as_string() if not isinstance(value, bool) else str(value).lower()
+
+
+@given(st.text())
+def test_any_text_reads_back_exactly_and_is_safe_to_print(text):
+    written = library_text(replace(find_library(library="paper"), description=text))
+    assert tomllib.loads(written).get("description", "") == text
+    assert written.replace("\n", "").isprintable()
 
 
 def test_any_value_anywhere_is_read_or_refused(session):

@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 from pandas.testing import assert_frame_equal
 
-from svbrd.api.edit import Editor, add_rule, edit_rule
-from svbrd.api.lookup import find_library
+from svbrd.api.rules import add_rule, edit_rule
+from svbrd.editing.edit import Edit
+from svbrd.editing.editor import Editor
 from svbrd.rules.rule import Rule
-from svbrd.rules_db.edits import Edit
-from svbrd.rules_db.libraries import add_measurement, add_version
+from svbrd.rules_db.libraries import add_measurement, add_version, find_library
 from svbrd.rules_db.store import Store
 from tests.support.planted import planted
 from tests.support.reviewed import GOOD, USELESS, reviewed
@@ -59,7 +59,7 @@ import sys
 from svbrd.cli import app
 app(["rules", "list"], standalone_mode=False)
 assert not {"numpy", "pandas", "alembic"} & set(sys.modules)
-import svbrd.api.edit
+import svbrd.editing.editor
 assert not {"langgraph", "openai"} & set(sys.modules)
 """
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

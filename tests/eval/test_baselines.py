@@ -3,21 +3,31 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from svbrd.agent.learning import learn
+from svbrd.agent.graph import learn
 from svbrd.agent.state import Settings
 from svbrd.eval.baselines import BASELINES, baseline, physics, tuning
 from svbrd.eval.experiments import LEAKY, shuffled
-from svbrd.eval.folds import Part, Unsupported, fold_of, parts_by
-from svbrd.eval.libraries import discover_in
-from svbrd.rules.rule import Library
+from svbrd.eval.folds import Fold, Unsupported, splits_by
+from svbrd.eval.rule_methods import Discoveries
+from svbrd.rules.rule import Setup
 from svbrd.trajectories.source import load
+from svbrd.trajectories.splits import Split
 from svbrd.trajectories.windows import cut
 from tests.support.followers import followers
 from tests.support.planted import planted
 
 
+def fold_of(split, window):
+    windows = cut(split.test(), window)
+    return Fold(split, windows.select(windows.usable), Setup(window=window), 0)
+
+
+def learning_and_testing_on(tracks):
+    return Split(lambda: tracks, lambda: tracks, "recording")
+
+
 def first_fold(table, window=10.0):
-    return fold_of(parts_by(load(table), "fold")[0][0], Library(window=window), 0)
+    return fold_of(splits_by(load(table), "fold")[0][0], window)
 
 
 @pytest.fixture(scope="module")
@@ -70,10 +80,10 @@ def test_published_networks_read_every_sample_in_pieces(fold, monkeypatch):
 @pytest.mark.parametrize("name", ["rf", "svm", "knn", "lightgbm", "figs", "calm"])
 def test_a_class_of_one_short_drive(name):
     table = followers(recordings=3, vehicles=1, seconds=15)
-    part = Part("", *[lambda: load(table)] * 2)
-    assert np.isfinite(baseline(name).run(fold_of(part, Library(window=5.0), 0)).window.odds).all()
+    split = learning_and_testing_on(load(table))
+    assert np.isfinite(baseline(name).run(fold_of(split, 5.0)).window.odds).all()
     with pytest.raises(Unsupported, match="3 windows of each class"):
-        baseline(name).run(fold_of(part, Library(window="pass"), 0))
+        baseline(name).run(fold_of(split, "pass"))
 
 
 def test_physical_models_need_a_second():
@@ -91,7 +101,7 @@ def test_calibration_finds_a_drivers_parameters(model):
         speed + random.normal(size=speed.shape),
     )
     signals = np.array([gap, speed, leader, model.accel(true[:, :, None], gap, speed, leader)])
-    found = physics.calibrate(model, signals, 10.0)
+    found = physics.fit_parameters(model, signals, 10.0)
     assert np.median(np.abs(found / true - 1), axis=1).max() < 0.01
 
 
@@ -106,7 +116,7 @@ def test_a_model_follows_its_own_drivers_and_not_restless_ones(model):
 def test_inner_folds_part_no_recording_unless_a_site_would_lose_a_class():
     table = followers(recordings=12, seconds=10)
     table = table[~table["recording"].isin(["run1", "run3"])]  # the north keeps one human run
-    study = fold_of(Part("", *[lambda: load(table)] * 2), Library(window=5.0), 0).study
+    study = fold_of(learning_and_testing_on(load(table)), 5.0).study
     folds = study.ids.assign(fold=tuning.inner_folds(study))
     spread = folds.groupby("recording", observed=True)["fold"].nunique()
     assert spread[spread > 1].index.tolist() == ["run5"]
@@ -122,8 +132,8 @@ def test_thinning_spares_the_rare_class_and_keeps_the_balance(fold):
 
 
 def test_shuffled_windows_share_recordings_but_no_sample():
-    part = shuffled(cut(load(followers()), 5.0), 0)
-    fold = fold_of(part, Library(window=5.0), 0)
+    split = shuffled(cut(load(followers()), 5.0), 0)
+    fold = fold_of(split, 5.0)
     learned, tested = fold.study.windows, fold.test
     assert len(tested) == 20
     seen = learned.matrix(learned.tracks.numbers("leader_speed"))
@@ -133,8 +143,8 @@ def test_shuffled_windows_share_recordings_but_no_sample():
 
 def test_a_fold_discovers_what_a_session_does():
     tracks, settings = load(planted(seconds=30)), Settings(window=10.0)
-    fold = fold_of(Part("", lambda: tracks, lambda: tracks), Library(window=10.0), 0)
-    own = discover_in(fold, settings, lambda _: None).library
+    fold = fold_of(learning_and_testing_on(tracks), 10.0)
+    own = Discoveries(settings, "recording").learned(fold).library
     theirs = learn(tracks, settings).outcome.library
     assert own.entries
     assert [(e.rule.text, e.fired) for e in own.entries] == [

@@ -8,8 +8,8 @@ from svbrd.api.discover import discover
 from svbrd.api.share import share
 from svbrd.errors import InputError
 from svbrd.eval import share as model
-from svbrd.eval.share import estimate
-from svbrd.rules.tally import Tally
+from svbrd.eval.share import estimate_share
+from svbrd.rules.scoring.figures import Tally
 from tests.support.planted import planted
 
 CLASSES = ("AV", "HDV")
@@ -36,35 +36,35 @@ STEADY = tallies([0.8] * 20, [0.2] * 20)
 
 
 def test_the_correction_as_worked_on_paper():
-    found = estimate(votes(0.1 * 0.8 + 0.9 * 0.2), STEADY, CLASSES)
+    found = estimate_share(votes(0.1 * 0.8 + 0.9 * 0.2), STEADY, CLASSES)
     assert found.share == pytest.approx(0.1, abs=0.01)
     assert found.interval[0] < 0.1 < found.interval[1] < 0.26
     assert [error.rate for error in found.errors] == pytest.approx([0.2, 0.2], abs=0.01)
 
 
 def test_every_source_of_doubt_widens_the_interval():
-    sure = width(estimate(votes(0.5), STEADY, CLASSES))
+    sure = width(estimate_share(votes(0.5), STEADY, CLASSES))
     uneven = tallies([0.65, 0.95] * 10, [0.05, 0.35] * 10)
-    assert width(estimate(votes(0.5, 40), STEADY, CLASSES)) > 1.5 * sure
-    assert width(estimate(votes(0.5), tallies([0.8] * 2, [0.2] * 2), CLASSES)) > 1.5 * sure
-    assert width(estimate(votes(0.5), uneven, CLASSES)) > 1.5 * sure
+    assert width(estimate_share(votes(0.5, 40), STEADY, CLASSES)) > 1.5 * sure
+    assert width(estimate_share(votes(0.5), tallies([0.8] * 2, [0.2] * 2), CLASSES)) > 1.5 * sure
+    assert width(estimate_share(votes(0.5), uneven, CLASSES)) > 1.5 * sure
 
 
 def test_few_vehicles_without_an_error_are_no_perfect_library():
-    found = estimate(votes(0.1), tallies([1, 1], [0, 0], vehicles=4), CLASSES)
+    found = estimate_share(votes(0.1), tallies([1, 1], [0, 0], vehicles=4), CLASSES)
     assert found.interval[0] == 0
 
 
 def test_unjudged_vehicles_may_be_anything():
-    found = estimate(np.append(votes(0.5), [np.nan] * 250), STEADY, CLASSES)
+    found = estimate_share(np.append(votes(0.5), [np.nan] * 250), STEADY, CLASSES)
     low, high = found.judged_interval
-    assert found.judged_interval == estimate(votes(0.5), STEADY, CLASSES).interval
+    assert found.judged_interval == estimate_share(votes(0.5), STEADY, CLASSES).interval
     assert found.interval == pytest.approx((0.8 * low, 0.8 * high + 0.2))
 
 
 @given(st.floats(0.2, 0.8))
 def test_the_interval_holds_the_estimate_and_never_shrinks_to_a_point(mean):
-    found = estimate(votes(mean), STEADY[15:25], CLASSES)
+    found = estimate_share(votes(mean), STEADY[15:25], CLASSES)
     assert 0 <= found.interval[0] <= found.share <= found.interval[1] <= 1 + 1e-12
     assert width(found) > 0.05
 
@@ -76,7 +76,7 @@ def test_the_interval_holds_when_simulated_recordings_differ(monkeypatch):
         hit, alarm = random.beta(34, 6, 5), random.beta(8, 32, 5)  # the last is the traffic's
         measured = (random.binomial(30, rates[:4]) / 30 for rates in (hit, alarm))
         seen = random.random(300) < true * hit[4] + (1 - true) * alarm[4]
-        found = estimate(seen * 1.0, tallies(*measured, vehicles=30), CLASSES)
+        found = estimate_share(seen * 1.0, tallies(*measured, vehicles=30), CLASSES)
         held.append(found.interval[0] <= true <= found.interval[1])
         widths.append(width(found))
     assert np.mean(held) > 0.92
@@ -94,7 +94,7 @@ def test_the_interval_holds_when_simulated_recordings_differ(monkeypatch):
 )
 def test_no_number_without_grounds(measured, mean, message):
     with pytest.raises(InputError, match=message):
-        estimate(votes(mean), measured, CLASSES)
+        estimate_share(votes(mean), measured, CLASSES)
 
 
 @pytest.fixture(scope="module")

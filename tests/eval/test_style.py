@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from svbrd.api.style import style
 from svbrd.eval.style import baselines, comparison, features, risk, rules
-from svbrd.eval.style.results import Styles, sheets
-from svbrd.rules.parser import parse
+from svbrd.eval.style.results import Styles, style_tables
+from svbrd.rules.language.parser import parse
 from svbrd.trajectories.source import load
 from tests.support.planted import wander
 
@@ -34,7 +34,7 @@ def traffic(drivers=60, seconds=15):
 
 def styled(data):
     return rules.three_signals(
-        risk.with_styles(risk.following(load(data)), style(data, compare=False).to_frame())
+        risk.with_styles(risk.followers(load(data)), style(data, compare=False).to_frame())
     )
 
 
@@ -97,8 +97,17 @@ def test_features_of_known_series():
 
 def test_methods_get_the_three_signals_and_nothing_that_makes_the_label():
     drivers = styled(traffic(6).assign(note="x"))
-    assert set(drivers.rows) == {"site", "recording", "vehicle", "label", "t", *features.SIGNALS}
-    assert set().union(*(parse(text).signals for text in rules.MEASURES)) == set(features.SIGNALS)
+    assert set(drivers.rows) == {
+        "site",
+        "recording",
+        "vehicle",
+        "label",
+        "t",
+        *features.STYLE_SIGNALS,
+    }
+    assert set().union(*(parse(text).signals for text in rules.MEASURES)) == set(
+        features.STYLE_SIGNALS
+    )
 
 
 @pytest.mark.parametrize("most_left_out", [400, 10])
@@ -106,10 +115,12 @@ def test_a_baseline_never_sees_the_label_of_the_driver_that_it_judges(monkeypatc
     monkeypatch.setattr(baselines, "MOST_LEFT_OUT", most_left_out)
     drivers = styled(traffic(21))
     truth, fold = comparison.truth_of(drivers), np.arange(21) % 2
-    tuned = next(b for b in baselines.baselines(drivers, 0) if b.name == "svm-measures")
-    flipped = truth ^ (np.arange(21) == 4)
-    before, after = (baselines.cross_validated(tuned, t, fold).odds for t in (truth, flipped))
-    assert before[4] == after[4]
+    tuned = {name: own for name, _, own in baselines.classifiers(drivers, 0)}["svm-measures"]
+    flipped, held = truth ^ (np.arange(21) == 4), np.flatnonzero(fold == 0)
+    before, after = (baselines.left_out_odds(tuned, t, held) for t in (truth, flipped))
+    assert before[2] == after[2]  # driver 4
+    others = np.flatnonzero(fold == 1)
+    before, after = (baselines.left_out_odds(tuned, t, others) for t in (truth, flipped))
     assert (before != after).any()
 
 
@@ -133,7 +144,7 @@ def test_the_comparison_and_a_discovery_from_the_written_tracks(cli):
     assert learned["library"]["classes"] == ["aggressive", "normal"]
     assert learned["held_out"]["vehicle"]["accuracy"] > 0.9
 
-    shown = sheets(Styles.model_validate_json(json.dumps(found)))
+    shown = style_tables(Styles.model_validate_json(json.dumps(found)))
     assert [len(sheet.rows) for sheet in shown[:3]] == [2, 10, 7]
     assert all(len(row) == len(sheet.headers) for sheet in shown for row in sheet.rows)
 
@@ -169,7 +180,7 @@ def test_on_ngsim_the_rules_err_less_than_the_papers_best(shared):
     drivers = styled(shared / "data" / "ngsim")
     truth = comparison.truth_of(drivers)
     assert (len(truth), truth.sum()) == (336, 84)
-    fold, best = comparison.folds_of(truth, 0), next(baselines.baselines(drivers, 0))
+    fold, best = comparison.folds_of(truth, 0), next(baselines.classifiers(drivers, 0))
     assert best.name == "svm-dwt"
     theirs = comparison.errors_of(truth, baselines.cross_validated(best, truth, fold)).sum()
     assert theirs == 70  # 79.2%, as an independent run of the paper's method gives

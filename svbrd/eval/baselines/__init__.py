@@ -1,4 +1,4 @@
-"""The methods that our rules are compared with. Each is `fit(study) -> Fitted`."""
+"""The methods that our rules are compared with. Each is `fit(study) -> FittedBaseline`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,12 +7,12 @@ from importlib import import_module
 from time import perf_counter
 
 from svbrd.errors import InputError, needs_extra
-from svbrd.eval.baselines.tuning import INNER_FOLDS, Fitted
+from svbrd.eval.baselines.tuning import INNER_FOLDS, FittedBaseline
 from svbrd.eval.comparison import Method, Prediction, by_vehicle
-from svbrd.eval.figures import Calls
 from svbrd.eval.folds import Fold, Unsupported
-from svbrd.rules.evaluate import Measurer
-from svbrd.rules.study import RECORDED
+from svbrd.eval.metrics import Decisions
+from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.learning.study import RECORDED
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _run(name: str, paper_networks: bool, fold: Fold) -> Prediction:
     truth = study.positive[study.sensor == RECORDED]
     if min(truth.sum(), (~truth).sum()) < INNER_FOLDS:
         raise Unsupported(f"Baselines need {INNER_FOLDS} windows of each class to learn from.")
-    fit: Callable[..., Fitted] = getattr(
+    fit: Callable[..., FittedBaseline] = getattr(
         import_module(f"{__name__}.{module}"), name.replace("-", "_")
     )
     measuring = fold.measuring_seconds if module == "boosted" else 0.0
@@ -73,6 +73,6 @@ def _run(name: str, paper_networks: bool, fold: Fold) -> Prediction:
     fitted = fit(study, paper_networks) if module == "networks" else fit(study)
     trained = perf_counter()
     odds = fitted.odds(Measurer(fold.test))
-    window, vehicle = Calls.from_odds(odds), by_vehicle(odds, fold.test.table)
+    window, vehicle = Decisions.from_odds(odds), by_vehicle(odds, fold.test.table)
     seconds = measuring + trained - began, perf_counter() - trained
     return Prediction(window, vehicle, *seconds, fitted.settings)

@@ -6,31 +6,31 @@ from functools import partial
 import numpy as np
 from sklearn.utils import check_random_state
 
-from svbrd.agent.catalogue import catalogue
+from svbrd.agent.search.catalogue import catalogue
+from svbrd.agent.search.proposer import screened_measures
+from svbrd.agent.state import Settings
 from svbrd.eval.baselines.tuning import (
-    Fitted,
+    FittedBaseline,
     Fitter,
-    Option,
     Scorer,
+    Variant,
     classifier,
     measured,
     standardised,
     tuned,
 )
-from svbrd.rules.chance import circumstantial
+from svbrd.rules.learning.study import Study
 from svbrd.rules.rule import MAX_RULES
-from svbrd.rules.study import Study
-from svbrd.rules.tree import Node
 from svbrd.trajectories.arrays import Bools, Floats
 
 _BINS = 32
 _MOST_FOR_LIGHTGBM, _MOST_FOR_EBM, _MOST_FOR_FIGS = 12_000, 6000, 2500  # windows
 
 
-def lightgbm(study: Study) -> Fitted:
+def lightgbm(study: Study) -> FittedBaseline:
     import lightgbm as library
 
-    nodes, of_driver = catalogue(study.signals), _of_the_driver(study)
+    nodes, of_driver = catalogue(study.signals), screened_measures(study, Settings())
     sound = np.array([node in of_driver for node in nodes])
 
     def fitter(columns: Bools, depth: int) -> Fitter:
@@ -54,13 +54,13 @@ def lightgbm(study: Study) -> Fitted:
 
         return fit
 
-    options = [Option(f"depth {depth}", fitter(sound, depth)) for depth in (3, 5)]
+    options = [Variant(f"depth {depth}", fitter(sound, depth)) for depth in (3, 5)]
     if not sound.all():
-        options.append(Option("depth 3, with levels", fitter(np.ones_like(sound), 3)))
+        options.append(Variant("depth 3, with levels", fitter(np.ones_like(sound), 3)))
     return tuned(study, partial(measured, nodes), options, _MOST_FOR_LIGHTGBM)
 
 
-def ebm(study: Study) -> Fitted:
+def ebm(study: Study) -> FittedBaseline:
     from interpret.glassbox import ExplainableBoostingClassifier
 
     def make(rounds: int) -> Callable[[], object]:
@@ -76,11 +76,13 @@ def ebm(study: Study) -> Fitted:
             random_state=study.seed % 2**31,
         )
 
-    options = [Option(f"{rounds} rounds", classifier(make(rounds))) for rounds in (20, 40)]
-    return tuned(study, standardised(_of_the_driver(study), study), options, _MOST_FOR_EBM)
+    options = [Variant(f"{rounds} rounds", classifier(make(rounds))) for rounds in (20, 40)]
+    return tuned(
+        study, standardised(screened_measures(study, Settings()), study), options, _MOST_FOR_EBM
+    )
 
 
-def figs(study: Study) -> Fitted:
+def figs(study: Study) -> FittedBaseline:
     from imodels import FIGSRegressor
 
     def fit(table: Floats, truth: Bools, weight: Floats) -> Scorer:
@@ -94,21 +96,14 @@ def figs(study: Study) -> Fitted:
         shared.set_state(before)
         return lambda new: np.ravel(model.predict(new))
 
-    scaled = standardised(_of_the_driver(study), study)
+    scaled = standardised(screened_measures(study, Settings()), study)
     cuts = np.quantile(scaled(study.measurer), np.arange(1, _BINS) / _BINS, axis=0).T
     return tuned(
         study,
         lambda measurer: np.array(list(map(np.searchsorted, cuts, scaled(measurer).T)), float).T,
-        [Option(f"{MAX_RULES} splits", fit)],
+        [Variant(f"{MAX_RULES} splits", fit)],
         _MOST_FOR_FIGS,
     )
-
-
-def _of_the_driver(study: Study) -> list[Node]:
-    """Without the levels of speed and gap where they describe the experiment, as for our search."""
-    nodes = catalogue(study.signals)
-    suspect = circumstantial(nodes, study)
-    return [node for node in nodes if node not in suspect]
 
 
 def _leaf(table: Floats) -> int:

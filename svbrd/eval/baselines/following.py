@@ -15,16 +15,16 @@ from sklearn.svm import SVC
 
 from svbrd.eval.baselines.sequences import FOLLOWING, need_leaders, reader, spread_over
 from svbrd.eval.baselines.tuning import (
-    Fitted,
-    Option,
+    FittedBaseline,
     Scorer,
+    Variant,
     classifier,
     log_odds,
     tuned,
     with_and_without_copies,
 )
-from svbrd.rules.evaluate import Measurer
-from svbrd.rules.study import Study
+from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.learning.study import Study
 from svbrd.trajectories.arrays import Bools, Floats
 
 _MOST_SAMPLES = 30  # of each signal in a window
@@ -33,30 +33,30 @@ _MOST_SUPPORT = 3000  # windows, as an SVM's cost grows with their square
 _BATCH = 4096
 
 
-def svm(study: Study) -> Fitted:
-    options = [Option(f"RBF, C = {c}", partial(_svm, c), copies=False) for c in (1, 10)]
-    return _fit(study, [*options, Option("RBF, C = 1, with copies", partial(_svm, 1))], True)
+def svm(study: Study) -> FittedBaseline:
+    options = [Variant(f"RBF, C = {c}", partial(_svm, c), copies=False) for c in (1, 10)]
+    return _fit(study, [*options, Variant("RBF, C = 1, with copies", partial(_svm, 1))], True)
 
 
-def knn(study: Study) -> Fitted:
+def knn(study: Study) -> FittedBaseline:
     options = [with_and_without_copies(f"k = {k}", partial(_knn, k)) for k in (15, 75)]
     return _fit(study, [option for pair in options for option in pair])
 
 
-def frnn(study: Study) -> Fitted:
-    return _fit(study, [Option(f"r = {r}", partial(_frnn, r), copies=False) for r in (1, 2, 3)])
+def frnn(study: Study) -> FittedBaseline:
+    return _fit(study, [Variant(f"r = {r}", partial(_frnn, r), copies=False) for r in (1, 2, 3)])
 
 
-def rf_cf(study: Study) -> Fitted:
+def rf_cf(study: Study) -> FittedBaseline:
     def forest(trees: int, depth: int) -> Callable[[], RandomForestClassifier]:
         return lambda: RandomForestClassifier(trees, max_depth=depth, random_state=study.seed)
 
     options = with_and_without_copies("15 trees of depth 8", classifier(forest(15, 8)))
-    larger = Option("50 trees of depth 15", classifier(forest(50, 15)), copies=False)
+    larger = Variant("50 trees of depth 15", classifier(forest(50, 15)), copies=False)
     return _fit(study, [*options, larger])
 
 
-def _fit(study: Study, options: Sequence[Option], thin: bool = False) -> Fitted:
+def _fit(study: Study, options: Sequence[Variant], thin: bool = False) -> FittedBaseline:
     need_leaders(study)
     read, count = reader(study, FOLLOWING), min(int(study.windows.length.max()), _MOST_SAMPLES)
 

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from svbrd.eval.baselines.sequences import FOLLOWING, need_leaders, reader, spread_over
-from svbrd.eval.baselines.tuning import Fitted, balanced, calibrated, inner_folds, thinned
-from svbrd.rules.study import RECORDED, Study
+from svbrd.eval.baselines.tuning import FittedBaseline, balanced, calibrated, inner_folds, thinned
+from svbrd.rules.learning.study import RECORDED, Study
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.signals import RATE
 from svbrd.trajectories.windows import Windows
@@ -29,7 +29,7 @@ _ALTERNATIONS = 3
 
 
 @dataclass(frozen=True)
-class Size:
+class NetworkSize:
     layers: int
     units: int
     dropout: float
@@ -47,30 +47,30 @@ class Size:
 
 # For a laptop, then as published.
 _TRAJECTORY_SIZES = (
-    Size(2, 128, 0, 64, 100, 6, 0.001, 15, 2048),
-    Size(2, 128, 0, 64, 100, 10, 0.001),
+    NetworkSize(2, 128, 0, 64, 100, 6, 0.001, 15, 2048),
+    NetworkSize(2, 128, 0, 64, 100, 10, 0.001),
 )
 _FOLLOWING_SIZES = (
-    Size(2, 48, 0.2, 64, 60, 6, 0.003, 15, 4096),
-    Size(3, 500, 0.5, 1000, 200, 200, 0.001),
+    NetworkSize(2, 48, 0.2, 64, 60, 6, 0.003, 15, 4096),
+    NetworkSize(3, 500, 0.5, 1000, 200, 200, 0.001),
 )
 
 
-def lstm(study: Study, as_published: bool) -> Fitted:
+def lstm(study: Study, as_published: bool) -> FittedBaseline:
     signals = [name for name in _TRAJECTORY if name in study.signals]
-    return _single(_Course(study, signals, _TRAJECTORY_SIZES[as_published], position=True))
+    return _single(_Trainer(study, signals, _TRAJECTORY_SIZES[as_published], position=True))
 
 
-def lstm_cf(study: Study, as_published: bool) -> Fitted:
+def lstm_cf(study: Study, as_published: bool) -> FittedBaseline:
     need_leaders(study)
-    return _single(_Course(study, FOLLOWING, _FOLLOWING_SIZES[as_published]))
+    return _single(_Trainer(study, FOLLOWING, _FOLLOWING_SIZES[as_published]))
 
 
-def calm(study: Study, as_published: bool) -> Fitted:
+def calm(study: Study, as_published: bool) -> FittedBaseline:
     """Clusters and their networks are fitted in turn, starting from one network for all."""
     need_leaders(study)
     course, read = (
-        _Course(study, FOLLOWING, _FOLLOWING_SIZES[as_published]),
+        _Trainer(study, FOLLOWING, _FOLLOWING_SIZES[as_published]),
         reader(study, FOLLOWING),
     )
 
@@ -107,7 +107,7 @@ def calm(study: Study, as_published: bool) -> Fitted:
     return course.fitted(scores, f"{_CLUSTERS} clusters of {course.size}")
 
 
-def _single(course: "_Course") -> Fitted:
+def _single(course: "_Trainer") -> FittedBaseline:
     network, epochs = course.trained()
     return course.fitted(lambda w: course.odds(network, w), f"{course.size}, epoch {epochs}")
 
@@ -117,7 +117,7 @@ def _split(rows: Ints, most: int) -> list[Ints]:
 
 
 class _Network(nn.Module):
-    def __init__(self, inputs: int, size: Size) -> None:
+    def __init__(self, inputs: int, size: NetworkSize) -> None:
         super().__init__()
         self.memory = nn.LSTM(
             inputs, size.units, size.layers, batch_first=True, dropout=size.dropout
@@ -129,11 +129,11 @@ class _Network(nn.Module):
         return odds
 
 
-class _Course:
+class _Trainer:
     """The learning windows as a network reads them, parted for training and for stopping."""
 
     def __init__(
-        self, study: Study, signals: Sequence[str], size: Size, position: bool = False
+        self, study: Study, signals: Sequence[str], size: NetworkSize, position: bool = False
     ) -> None:
         self.study, self.size, self.windows = study, size, study.measurer.windows
         self._read, self._position = reader(study, signals), position
@@ -189,10 +189,10 @@ class _Course:
             odds = [network(*self._inputs(windows.select(batch))) for batch in batches]
         return torch.cat(odds).double().numpy()
 
-    def fitted(self, scores: Callable[[Windows], Floats], settings: str) -> Fitted:
+    def fitted(self, scores: Callable[[Windows], Floats], settings: str) -> FittedBaseline:
         held = scores(self.windows.select(self._checks))
         to_odds = calibrated(held, self.study.positive[self._checks], self._check_weight)
-        return Fitted(lambda measurer: to_odds(scores(measurer.windows)), settings)
+        return FittedBaseline(lambda measurer: to_odds(scores(measurer.windows)), settings)
 
     def _loss(self, network: _Network, checked: Bools) -> float:
         """The log loss once the odds are centred and scaled, as they will be in the end.

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from svbrd.eval.baselines.sequences import need_leaders
-from svbrd.eval.baselines.tuning import Fitted, balanced, class_means
+from svbrd.eval.baselines.tuning import FittedBaseline, balanced, class_means
 from svbrd.eval.folds import Unsupported
-from svbrd.rules.study import RECORDED, Study
+from svbrd.rules.learning.study import RECORDED, Study
 from svbrd.trajectories.arrays import Bools, Floats
 from svbrd.trajectories.signals import RATE
 from svbrd.trajectories.windows import Windows
@@ -25,7 +25,7 @@ _FLOORS = (0.1, 10.0)
 
 
 @dataclass(frozen=True)
-class Model:
+class FollowingModel:
     # From parameters (a row each), gap, speed and the leader's speed to acceleration.
     accel: Callable[[Floats, Floats, Floats, Floats], Floats]
     bounds: tuple[tuple[float, float], ...]
@@ -48,19 +48,19 @@ def _ovm(parameters: Floats, gap: Floats, speed: Floats, leader: Floats) -> Floa
 
 
 # Desired speed (m/s), least gap (m), time gap (s); then accelerations (m/s2), or a time (s).
-IDM = Model(_idm, ((5, 50), (0.1, 15), (0.1, 5), (0.1, 5), (0.1, 9)), (35, 2, 1.5, 1, 2))
-OVM = Model(_ovm, ((5, 50), (0.1, 15), (0.1, 5), (0.3, 30)), (35, 2, 1.5, 3))
+IDM = FollowingModel(_idm, ((5, 50), (0.1, 15), (0.1, 5), (0.1, 5), (0.1, 9)), (35, 2, 1.5, 1, 2))
+OVM = FollowingModel(_ovm, ((5, 50), (0.1, 15), (0.1, 5), (0.3, 30)), (35, 2, 1.5, 3))
 
 
-def idm(study: Study) -> Fitted:
+def idm(study: Study) -> FittedBaseline:
     return _fit(IDM, study)
 
 
-def ovm(study: Study) -> Fitted:
+def ovm(study: Study) -> FittedBaseline:
     return _fit(OVM, study)
 
 
-def _fit(model: Model, study: Study) -> Fitted:
+def _fit(model: FollowingModel, study: Study) -> FittedBaseline:
     need_leaders(study)
     recorded = np.flatnonzero(study.sensor == RECORDED)
     windows, trials = study.measurer.windows.select(recorded), []
@@ -76,9 +76,9 @@ def _fit(model: Model, study: Study) -> Fitted:
         worth, threshold = _best_threshold(error[known], truth, weight * np.sign(slope))
         trials.append((worth, floor, threshold, slope))
     _, floor, threshold, slope = max(trials)
-    return Fitted(
+    return FittedBaseline(
         lambda m: (np.log(gap_error(model, m.windows, floor) + 1e-4) - threshold) * slope,
-        f"{study.blank.classes[0]} {'above' if slope > 0 else 'below'} {np.exp(threshold):.2g} m, "
+        f"{study.classes[0]} {'above' if slope > 0 else 'below'} {np.exp(threshold):.2g} m, "
         f"{'relative' if floor < 1 else 'plain'} errors",
     )
 
@@ -90,7 +90,7 @@ def _best_threshold(error: Floats, truth: Bools, weight: Floats) -> tuple[float,
     return float(worth[best]), float(error[order[best : best + 2]].mean())
 
 
-def gap_error(model: Model, windows: Windows, floor: float) -> Floats:
+def gap_error(model: FollowingModel, windows: Windows, floor: float) -> Floats:
     """The root mean square error (m) over each window's second half; NaN without a leader."""
     result = np.full(len(windows), np.nan)
     for positions in windows.batches(_CELLS):
@@ -106,7 +106,7 @@ def gap_error(model: Model, windows: Windows, floor: float) -> Floats:
         later = (half[:, None] - 1 + np.arange(count + 1))[None]
         padded = np.pad(signals[:3], ((0, 0), (0, 0), (0, 1)), constant_values=np.nan)
         second = np.take_along_axis(padded, later, axis=2)
-        miss = _driven(model, calibrate(model, first, floor), *second) - second[0, :, 1:]
+        miss = _driven(model, fit_parameters(model, first, floor), *second) - second[0, :, 1:]
         driven = np.isfinite(miss).sum(axis=1)
         enough = np.minimum(driven, np.isfinite(first.sum(axis=0)).sum(axis=1)) >= _LEAST_HALF
         squares = np.nansum(miss**2, axis=1) / np.maximum(driven, 1)
@@ -114,7 +114,7 @@ def gap_error(model: Model, windows: Windows, floor: float) -> Floats:
     return result
 
 
-def calibrate(model: Model, signals: Floats, floor: float) -> Floats:
+def fit_parameters(model: FollowingModel, signals: Floats, floor: float) -> Floats:
     """Levenberg-Marquardt on all windows at once, over the parameters' logarithms.
 
     `signals` are gap, speed, leader's speed and acceleration, by window and sample. The result
@@ -150,7 +150,9 @@ def calibrate(model: Model, signals: Floats, floor: float) -> Floats:
     return np.exp(logs)
 
 
-def _driven(model: Model, parameters: Floats, gaps: Floats, own: Floats, leader: Floats) -> Floats:
+def _driven(
+    model: FollowingModel, parameters: Floats, gaps: Floats, own: Floats, leader: Floats
+) -> Floats:
     """The gaps that the model keeps behind the recorded leader, from the first recorded state."""
     gap, speed, kept = gaps[:, 0], own[:, 0], np.empty_like(gaps[:, 1:])
     for step in range(kept.shape[1]):

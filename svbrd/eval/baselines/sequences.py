@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from svbrd.eval.folds import Unsupported
-from svbrd.rules.study import Study
+from svbrd.rules.learning.study import Study
 from svbrd.trajectories.arrays import Floats, Ints
 from svbrd.trajectories.windows import Windows
 

@@ -8,14 +8,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from svbrd.eval.baselines.tuning import (
-    Fitted,
+    FittedBaseline,
     classifier,
     standardised,
     tuned,
     with_and_without_copies,
 )
-from svbrd.rules.parser import parse
-from svbrd.rules.study import Study
+from svbrd.rules.language.parser import parse
+from svbrd.rules.learning.study import Study
 
 _STATISTICS = (
     *("mean(speed)", "std(speed)", "mean(accel)", "std(accel)", "std(jerk)"),
@@ -23,21 +23,21 @@ _STATISTICS = (
 )
 
 
-def lr(study: Study) -> Fitted:
+def lr(study: Study) -> FittedBaseline:
     return _fit(study, lambda: LogisticRegression(C=1.0, max_iter=1000))
 
 
-def dt(study: Study) -> Fitted:
+def dt(study: Study) -> FittedBaseline:
     return _fit(
         study,
         lambda: DecisionTreeClassifier(max_depth=10, min_samples_leaf=5, random_state=study.seed),
     )
 
 
-def rf(study: Study) -> Fitted:
+def rf(study: Study) -> FittedBaseline:
     return _fit(study, lambda: RandomForestClassifier(100, max_depth=15, random_state=study.seed))
 
 
-def _fit(study: Study, make: Callable[[], Any]) -> Fitted:
+def _fit(study: Study, make: Callable[[], Any]) -> FittedBaseline:
     options = with_and_without_copies("", classifier(make))
     return tuned(study, standardised([parse(text) for text in _STATISTICS], study), options)

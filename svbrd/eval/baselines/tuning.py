@@ -1,4 +1,4 @@
-"""The chance that every baseline gets: weights, settings and a threshold from learning data."""
+"""Tuning a baseline: its weights, settings and threshold all come from the learning data."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from svbrd.rules.evaluate import Measurer
-from svbrd.rules.study import RECORDED, Study
-from svbrd.rules.tree import Node
+from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.language.tree import Node
+from svbrd.rules.learning.study import RECORDED, Study
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.splits import classes_share_recordings
 
@@ -24,13 +24,13 @@ Fitter = Callable[[Floats, Bools, Floats], Scorer]
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedBaseline:
     odds: Callable[[Measurer], Floats]  # log-odds of the first class a window; NaN is unknown
     settings: str  # what was chosen
 
 
 @dataclass(frozen=True)
-class Option:
+class Variant:
     name: str
     fit: Fitter
     copies: bool = True  # also learn from each window's noisy and blurred copies
@@ -39,21 +39,21 @@ class Option:
 def tuned(
     study: Study,
     features: Callable[[Measurer], Floats],
-    options: Sequence[Option],
+    options: Sequence[Variant],
     most: int | None = None,
-) -> Fitted:
+) -> FittedBaseline:
     """The option with the best ROC-AUC on held-out parts of the learning data, refitted on all.
 
     A method whose cost grows quickly learns from about `most` windows.
     """
     table, fold, recorded = features(study.measurer), inner_folds(study), study.sensor == RECORDED
 
-    def fit(option: Option, rows: Bools) -> Scorer:
+    def fit(option: Variant, rows: Bools) -> Scorer:
         rows = rows if option.copies else rows & recorded
         kept, weight = thinned(study, rows, most)
         return option.fit(table[kept], study.positive[kept], weight)
 
-    def held_out(option: Option) -> Floats:
+    def held_out(option: Variant) -> Floats:
         scores = np.zeros(len(study))
         for number in np.unique(fold[recorded]):
             rows = recorded & (fold == number)
@@ -65,13 +65,13 @@ def tuned(
     best = int(np.argmax([roc_auc_score(truth, own, sample_weight=weight) for own in trials]))
     scorer = fit(options[best], np.ones(len(study), dtype=bool))
     to_odds = calibrated(trials[best], truth, weight)
-    return Fitted(lambda measurer: to_odds(scorer(features(measurer))), options[best].name)
+    return FittedBaseline(lambda measurer: to_odds(scorer(features(measurer))), options[best].name)
 
 
 def inner_folds(study: Study) -> Ints:
-    """Whole recordings; but a site's only recording of a class is dealt by vehicle, or by window.
+    """Each window's tuning fold. Recordings stay whole, except a site's only one of a class.
 
-    Held out whole, it would leave models that take the site for the class. The final model does
+    Held out whole, that one would leave models that take the site for the class. The final model does
     not, so their scores would misplace its threshold.
     """
     fold, kind = pd.Series(study.fold % INNER_FOLDS), study.positive.astype(np.int64)
@@ -138,9 +138,9 @@ def classifier(make: Callable[[], Any]) -> Fitter:
     return fit
 
 
-def with_and_without_copies(name: str, fit: Fitter) -> list[Option]:
+def with_and_without_copies(name: str, fit: Fitter) -> list[Variant]:
     start = name and f"{name}, "
-    return [Option(f"{start}as recorded", fit, copies=False), Option(f"{start}with copies", fit)]
+    return [Variant(f"{start}as recorded", fit, copies=False), Variant(f"{start}with copies", fit)]
 
 
 def measured(nodes: Sequence[Node], measurer: Measurer) -> Floats:

@@ -1,7 +1,12 @@
 """The report: one page that needs nothing else, and its tables as CSV and JSON."""
 
+import os
+import platform
+import shlex
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -9,10 +14,17 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from svbrd.agent.session_data import source_record
 from svbrd.errors import InputError
 from svbrd.eval import tables
-from svbrd.eval.results import Comparison, Evaluation, Figures
+from svbrd.eval.baselines import BASELINES
+from svbrd.eval.results import Comparison, Evaluation, MethodFigures
 from svbrd.files import replacing
+from svbrd.rules.bundle import scorecard_hash
+from svbrd.rules.rule import Library
+from svbrd.trajectories.matching import checksum_of
+from svbrd.trajectories.source import Data, as_source
+from svbrd.trajectories.table import Tracks
 from svbrd.trajectories.writers import write_csv
 from svbrd.wording import window_name
 
@@ -23,6 +35,7 @@ _BESIDE = {
     "results.json": b'{\n "methods": [',
 }
 _CELLS = ("true_positives", "false_negatives", "false_positives", "true_negatives")
+_PACKAGES = ("svbrd", "numpy", "pandas", "scikit-learn")
 
 
 def report_files(page: Path) -> list[Path]:
@@ -106,7 +119,7 @@ def _method_rows(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
                     }
 
 
-def _numbers(own: Figures) -> dict[str, float | None]:
+def _numbers(own: MethodFigures) -> dict[str, float | None]:
     spans = {metric: (getattr(own, metric), own.intervals.get(metric)) for metric in tables.METRICS}
     lead = own.versus_rules
     spans["versus_rules"] = (lead.value, lead.interval) if lead else (None, None)
@@ -134,3 +147,31 @@ def _rule_rows(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
                 "balanced_accuracy_high": high,
                 "simulated": evaluation.simulated,
             }
+
+
+def provenance_of(
+    data: Data,
+    tracks: Tracks,
+    options: Mapping[str, object],
+    main: Comparison,
+    library: Library | None,
+) -> dict[str, str]:
+    """What is needed to repeat an evaluation: its command, its data, versions and machine."""
+    words, pairs = ["DATA"], list(options.items())
+    if source_record(data):
+        source = as_source(data)  # type: ignore[arg-type]  # it has files, so it is no table
+        words = [str(path) for path in source.paths]
+        pairs += [("scene", source.scene), ("labels", source.labels)]
+        pairs += [("column", column) for column in source.columns or ()]
+    words += [str(w) for name, value in pairs if value is not None for w in (f"--{name}", value)]
+    python = f"Python {platform.python_version()}"
+    used = [BASELINES[m.name].package for m in main.methods if m.name in BASELINES]
+    packages = dict.fromkeys([*_PACKAGES, *filter(None, used)])
+    return {
+        "command": shlex.join(["svbrd", "evaluate", *words]),
+        "data fingerprint": checksum_of(tracks),
+        **({"library seal": scorecard_hash(library)} if library else {}),
+        "versions": ", ".join([python, *(f"{name} {version(name)}" for name in packages)]),
+        "machine": f"{platform.system()}, {os.cpu_count()} cores",
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+    }

@@ -10,12 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from svbrd.eval.comparison import RULES
-from svbrd.eval.results import Comparison, Figures, MethodResult, Spread
+from svbrd.eval.results import Comparison, MethodFigures, MethodResult
+from svbrd.rules.scoring.distributions import Distribution
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. The page uses them too.
 OURS, OTHER, FAINT = "#009e73", "#333333", "#b5b5b5"
 CLASSES = ("#0072b2", "#e69f00")
 _SERIES = (OURS, *CLASSES)
+_BINS = 30
 
 
 def ranking(comparison: Comparison) -> str:
@@ -40,7 +42,7 @@ def ranking(comparison: Comparison) -> str:
     return _url(figure)
 
 
-def curves(method: MethodResult, rules: Figures | None) -> str:
+def curves(method: MethodResult, rules: MethodFigures | None) -> str:
     figure, panels = _panels(2, (4.4, 2.2), (0.5, 0.45, 0.12, 0.1), gap=0.42)
     labels = (("False positive rate", "True positive rate"), ("Stated probability", "Observed"))
     for axes, name, (across, up) in zip(panels, ("roc", "calibration"), labels, strict=True):
@@ -56,20 +58,7 @@ def curves(method: MethodResult, rules: Figures | None) -> str:
     return _url(figure)
 
 
-def distribution(spread: Spread, classes: tuple[str, str]) -> str:
-    figure, (axes,) = _panels(1, (4.4, 1.1), (0.2, 0.25, 0.2, 0.05))
-    for name, colour in zip(classes, CLASSES, strict=True):
-        if name in spread.shares:
-            axes.stairs(spread.shares[name], spread.edges, fill=True, color=colour, alpha=0.55)
-    for threshold in spread.thresholds:
-        axes.axvline(threshold, color=OTHER, linewidth=1.5)
-    axes.set_yticks([])
-    axes.locator_params("x", nbins=6)
-    axes.spines["left"].set_visible(False)
-    return _url(figure)
-
-
-def by_length(sweep: Sequence[Comparison]) -> str:
+def sweep_curves(sweep: Sequence[Comparison]) -> str:
     figure, (axes,) = _panels(1, (6.4, 2.9), (0.6, 0.5, 0.2, 0.1))
     for method, colour in zip(sweep[0].methods, _SERIES, strict=False):
         known = [(own.window, result) for own in sweep if (result := own.method(method.name))]
@@ -111,3 +100,21 @@ def _url(figure: Figure) -> str:
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "svbrd"}):
         figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"
+
+
+def histogram(distribution: Distribution) -> str:
+    figure, (axes,) = _panels(1, (4.4, 1.1), (0.2, 0.25, 0.2, 0.05))
+    classes, limits = list(distribution.values.values()), [t for _, t in distribution.thresholds]
+    # The tails go into the end bins, so that a few outliers do not flatten the plot.
+    shown = [*np.quantile(np.concatenate(classes), [0.02, 0.98]), *limits]
+    edges = np.histogram_bin_edges(shown, _BINS)
+    for values, colour in zip(classes, CLASSES, strict=True):
+        if len(values):
+            shares = np.histogram(values.clip(edges[0], edges[-1]), edges)[0] / len(values)
+            axes.stairs(shares, edges, fill=True, color=colour, alpha=0.55)
+    for limit in limits:
+        axes.axvline(limit, color=OTHER, linewidth=1.5)
+    axes.set_yticks([])
+    axes.locator_params("x", nbins=6)
+    axes.spines["left"].set_visible(False)
+    return _url(figure)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -16,11 +15,10 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 from svbrd.eval.baselines.tuning import log_odds, measured
-from svbrd.eval.figures import Calls
-from svbrd.eval.style.features import EXTRACTORS, SIGNALS, dwt, features
+from svbrd.eval.style.features import EXTRACTORS, STYLE_SIGNALS, dwt, features
 from svbrd.eval.style.rules import MEASURES
-from svbrd.rules.evaluate import Measurer
-from svbrd.rules.parser import parse
+from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.language.parser import parse
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.table import Tracks
 from svbrd.trajectories.windows import cut
@@ -30,76 +28,65 @@ _INNER_FOLDS = 3
 _LINEAR = partial(SVC, kernel="linear")
 _SVMS = (*(partial(_LINEAR, C=c) for c in (0.1, 1, 10)), SVC, partial(SVC, C=10))
 
-Option = tuple[Floats, Callable[[], Any]]  # a row of features a driver, and a classifier's maker
+_Choice = tuple[Floats, Callable[[], Any]]  # a row of features a driver, and a classifier's maker
 
 
-@dataclass(frozen=True, eq=False)
-class Baseline:
-    name: str
-    title: str
-    options: Sequence[Option]  # to choose from on the learning data
-
-
-def baselines(drivers: Tracks, seed: int) -> Iterator[Baseline]:
+def classifiers(drivers: Tracks, seed: int) -> Iterator[tuple[str, str, list[_Choice]]]:
+    """Each baseline's name, its title, and the choices that it picks from on the learning data."""
     tables = {name: features(drivers, extract) for name, extract in EXTRACTORS.items()}
     for name, table in tables.items():
-        yield Baseline(f"svm-{name}", f"Linear SVM on {name} features", [(table, _LINEAR)])
+        yield f"svm-{name}", f"Linear SVM on {name} features", [(table, _LINEAR)]
     waves = tables["dwt"]
     forest = partial(RandomForestClassifier, 60, min_samples_leaf=3, random_state=seed)
-    yield Baseline("rf-dwt", "Random forest on dwt features", [(waves, forest)])
-    neighbours = [(waves, partial(KNeighborsClassifier, k)) for k in (5, 3, 11)]
-    yield Baseline("knn-dwt", "Nearest neighbours on dwt features", neighbours)
+    yield "rf-dwt", "Random forest on dwt features", [(waves, forest)]
+    neighbours: list[_Choice] = [(waves, partial(KNeighborsClassifier, k)) for k in (5, 3, 11)]
+    yield "knn-dwt", "Nearest neighbours on dwt features", neighbours
     network = partial(MLPClassifier, (16,), solver="lbfgs", alpha=3, max_iter=60, random_state=seed)
-    yield Baseline("mlp-dwt", "Multi-layer perceptron on dwt features", [(waves, network)])
+    yield "mlp-dwt", "Multi-layer perceptron on dwt features", [(waves, network)]
 
     # The rules may use a track's length and their own measures, so an SVM gets each of those too.
     levels = [features(drivers, partial(dwt, levels=level)) for level in (1, 3, 5)]
     variants = [waves, *(_logs(np.column_stack([t, drivers.lengths])) for t in levels)]
     options = [(table, svm) for table in variants for svm in _SVMS]
-    yield Baseline("svm-dwt-tuned", "Tuned SVM on dwt features and time in view", options)
+    yield "svm-dwt-tuned", "Tuned SVM on dwt features and time in view", options
     ours = _logs(measured(list(map(parse, MEASURES)), Measurer(cut(drivers, "pass"))))
-    yield Baseline("svm-measures", "Tuned SVM on the rules' measures", [(ours, s) for s in _SVMS])
+    yield "svm-measures", "Tuned SVM on the rules' measures", [(ours, svm) for svm in _SVMS]
 
-    for signals in (*combinations(SIGNALS, 1), *combinations(SIGNALS, 2)):
+    for signals in (*combinations(STYLE_SIGNALS, 1), *combinations(STYLE_SIGNALS, 2)):
         for name, extract in EXTRACTORS.items():
             title = f"Linear SVM on {name} features of {' and '.join(signals)}"
-            table = features(drivers, extract, signals)
-            yield Baseline(name_of(name, signals), title, [(table, _LINEAR)])
+            yield name_of(name, signals), title, [(features(drivers, extract, signals), _LINEAR)]
 
 
 def name_of(extractor: str, signals: Sequence[str]) -> str:
-    return f"svm-{extractor}" + ("" if len(signals) == len(SIGNALS) else f":{'+'.join(signals)}")
+    return f"svm-{extractor}" + (
+        "" if len(signals) == len(STYLE_SIGNALS) else f":{'+'.join(signals)}"
+    )
 
 
-def cross_validated(
-    baseline: Baseline, truth: Bools, fold: Ints, step: Callable[[], None] = lambda: None
-) -> Calls:
-    """Each driver, judged by a model of all others with settings chosen outside its fold."""
-    odds, everyone = np.zeros(len(truth)), np.arange(len(truth))
+def left_out_odds(options: Sequence[_Choice], truth: Bools, held: Ints) -> Floats:
+    """Each `held` driver's log-odds by a model of all others, tuned without any who are held."""
+    everyone = np.arange(len(truth))
     with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
         warnings.simplefilter("ignore", ConvergenceWarning)  # the network is stopped early
-        for number in np.unique(fold):
-            option = _chosen(baseline.options, truth, np.flatnonzero(fold != number))
-            own = np.flatnonzero(fold == number)
-            for test in own[:, None] if len(truth) <= MOST_LEFT_OUT else [own]:
-                odds[test] = _odds(option, truth, np.delete(everyone, test), test)
-            step()
-    return Calls.from_odds(odds)
+        option = _chosen(options, truth, np.delete(everyone, held))
+        tests = held[:, None] if len(truth) <= MOST_LEFT_OUT else [held]
+        return np.concatenate([_odds(option, truth, np.delete(everyone, t), t) for t in tests])
 
 
-def _chosen(options: Sequence[Option], truth: Bools, learning: Ints) -> Option:
+def _chosen(options: Sequence[_Choice], truth: Bools, learning: Ints) -> _Choice:
     """The first of those that make the fewest errors in a cross-validation of `learning`."""
     learning = learning[np.argsort(truth[learning], kind="stable")]
     tests = [learning[start::_INNER_FOLDS] for start in range(_INNER_FOLDS)]
 
-    def errors(option: Option) -> int:
+    def errors(option: _Choice) -> int:
         said = (_odds(option, truth, np.setdiff1d(learning, test), test) >= 0 for test in tests)
         return sum(int(np.sum(own != truth[test])) for own, test in zip(said, tests, strict=True))
 
     return min(options, key=errors) if len(options) > 1 else options[0]
 
 
-def _odds(option: Option, truth: Bools, learning: Ints, test: Ints) -> Floats:
+def _odds(option: _Choice, truth: Bools, learning: Ints, test: Ints) -> Floats:
     table, make = option
     spread = table[learning].std(axis=0)
     scores = (table - table[learning].mean(axis=0)) / np.where(spread > 1e-12, spread, 1)

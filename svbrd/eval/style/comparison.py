@@ -2,20 +2,23 @@
 
 # ruff: noqa: RUF012  (pydantic copies a default for each instance)
 
-from collections.abc import Callable, Sequence
-from itertools import count
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from svbrd.eval.comparison import RULES
-from svbrd.eval.figures import Calls, figures
-from svbrd.eval.results import Comparison, Difference, MethodResult, Skipped
-from svbrd.eval.style.baselines import MOST_LEFT_OUT, baselines, cross_validated
+from svbrd.eval.comparison import RULES, Design, Method, Prediction, compare, joined
+from svbrd.eval.folds import Fold
+from svbrd.eval.metrics import Decisions
+from svbrd.eval.results import Comparison, Difference, Skipped
+from svbrd.eval.style.baselines import MOST_LEFT_OUT, classifiers, left_out_odds
 from svbrd.eval.style.risk import NORMAL, STYLES
-from svbrd.eval.style.rules import MEASURES, calls_of, learn_rules, three_signals
+from svbrd.eval.style.rules import MEASURES, SETUP, learn_rules, rules_method, three_signals
 from svbrd.progress import Progress
 from svbrd.rules.rule import Library
 from svbrd.trajectories.arrays import Bools, Floats, Ints
+from svbrd.trajectories.splits import split_by
 from svbrd.trajectories.table import Tracks
 
 FOLDS = 10
@@ -36,7 +39,7 @@ def unscored(*skipped: Skipped) -> Recognition:
 
 
 def recognise(styled: Tracks, seed: int, progress: Progress) -> Recognition:
-    """`styled` has a segment a driver, and their style."""
+    """The comparison on `styled`, which has a segment a driver, and their style."""
     drivers, notes = three_signals(styled), []
     if len(drivers.lengths) > _MOST_DRIVERS:
         sample = np.random.default_rng(seed).choice(len(drivers.lengths), _MOST_DRIVERS, False)
@@ -49,31 +52,30 @@ def recognise(styled: Tracks, seed: int, progress: Progress) -> Recognition:
     others = "all other drivers" if len(truth) <= MOST_LEFT_OUT else "the same folds"
     notes.append(f"Rules are cross-validated in {FOLDS} folds; baselines learn from {others}.")
 
-    fold, rivals, steps = folds_of(truth, seed), list(baselines(drivers, seed)), count(1)
+    fold = folds_of(truth, seed)
 
-    def step() -> None:
-        progress("Cross-validating", next(steps), FOLDS * (len(rivals) + 1))
+    def run(options: Sequence[Any], own: Fold) -> Prediction:
+        held = np.flatnonzero(fold == int(own.split.name))
+        return Prediction(Decisions.from_odds(left_out_odds(options, truth, held)))
 
-    rules = rules_cross_validated(drivers, fold, MEASURES, seed, step)
-    calls = {b.name: cross_validated(b, truth, fold, step) for b in rivals}
-    calls[f"always {NORMAL}"] = Calls.from_odds(np.full(len(truth), -1.0))
-    titles = {b.name: b.title for b in rivals} | {RULES: "Our rules"}
-
-    def result(name: str, own: Calls) -> MethodResult:
-        scored = figures(truth, own, np.arange(len(truth)), None if own is rules else rules)
-        return MethodResult(**dict(scored), name=name, title=titles.get(name, ""))
-
-    *methods, always = (result(name, own) for name, own in {RULES: rules, **calls}.items())
+    rivals = [
+        Method(name, title, partial(run, own)) for name, title, own in classifiers(drivers, seed)
+    ]
+    methods, design = [rules_method(MEASURES), *rivals], design_of(drivers, fold, seed)
+    scores, predictions = compare(methods, design, "Cross-validating", progress)
+    said = {name: joined(p.window for p in own).said for name, own in predictions.items()}
+    said[f"always {NORMAL}"] = np.zeros(len(truth))
+    truth, rules = truth[np.argsort(fold, kind="stable")], said.pop(RULES)  # in the folds' order
     return Recognition(
-        methods=methods,
-        always=always,
-        window="pass",
-        unit="vehicle",
-        groups=len(truth),
-        notes=notes,
-        extra_errors={name: _extra_errors(truth, own, rules) for name, own in calls.items()},
+        **dict(scores.changed(notes=notes)),
+        extra_errors={name: _extra_errors(truth, own, rules) for name, own in said.items()},
         library=learn_rules(drivers, MEASURES, seed),
     )
+
+
+def design_of(drivers: Tracks, fold: Ints, seed: int) -> Design:
+    splits = [split_by(drivers, fold == number, "vehicle", str(number)) for number in range(FOLDS)]
+    return Design(splits, SETUP, "vehicle", seed, always=STYLES.index(NORMAL))
 
 
 def truth_of(drivers: Tracks) -> Bools:
@@ -86,29 +88,9 @@ def folds_of(truth: Bools, seed: int) -> Ints:
     return np.argsort(order) % FOLDS
 
 
-def rules_cross_validated(
-    drivers: Tracks,
-    fold: Ints,
-    measures: Sequence[str],
-    seed: int,
-    step: Callable[[], None] = lambda: None,
-) -> Calls:
-    odds, said = np.zeros(len(fold)), np.zeros(len(fold))
-    for number in np.unique(fold):
-        test = fold == number
-        own = calls_of(learn_rules(drivers.select(~test), measures, seed), drivers.select(test))
-        odds[test], said[test] = own.odds, own.said
-        step()
-    return Calls(odds, said)
-
-
-def errors_of(truth: Bools, calls: Calls) -> Floats:
-    """1 for a wrong verdict, and a half for an unknown one."""
-    wrong: Floats = np.abs(np.nan_to_num(calls.said, nan=0.5) - truth)
-    return wrong
-
-
-def _extra_errors(truth: Bools, calls: Calls, rules: Calls) -> Difference:
-    extra = errors_of(truth, calls) - errors_of(truth, rules)
+def _extra_errors(truth: Bools, said: Floats, rules: Floats) -> Difference:
+    """How many more errors a method makes than the rules. An unknown verdict is half an error."""
+    own, theirs = (np.abs(np.nan_to_num(verdicts, nan=0.5) - truth) for verdicts in (said, rules))
+    extra = own - theirs
     margin = 1.96 * extra.std(ddof=1) * np.sqrt(len(extra))
     return Difference(value=extra.sum(), interval=(extra.sum() - margin, extra.sum() + margin))

@@ -8,7 +8,7 @@ import pywt
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.table import Tracks
 
-SIGNALS = ("accel", "gap", "rel_speed")
+STYLE_SIGNALS = ("accel", "gap", "rel_speed")
 
 Extractor = Callable[[Floats], Sequence[float]]
 
@@ -37,7 +37,7 @@ def stats(series: Floats) -> list[float]:
 EXTRACTORS: dict[str, Extractor] = {"dwt": dwt, "dft": dft, "stats": stats}
 
 
-def features(drivers: Tracks, extract: Extractor, signals: Sequence[str] = SIGNALS) -> Floats:
+def features(drivers: Tracks, extract: Extractor, signals: Sequence[str] = STYLE_SIGNALS) -> Floats:
     """A row a driver."""
     # PyWavelets refuses the read-only arrays that pandas gives.
     columns = (np.split(drivers.numbers(name).copy(), drivers.bounds[1:-1]) for name in signals)

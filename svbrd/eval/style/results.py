@@ -7,9 +7,9 @@ import pandas as pd
 from svbrd.eval.results import Difference, MethodResult
 from svbrd.eval.style.baselines import name_of
 from svbrd.eval.style.comparison import Recognition
-from svbrd.eval.style.features import EXTRACTORS, SIGNALS
+from svbrd.eval.style.features import EXTRACTORS, STYLE_SIGNALS
 from svbrd.eval.style.risk import LEVELS, STYLE, Thresholds
-from svbrd.eval.tables import Sheet, listed, share
+from svbrd.eval.tables import TextTable, listed, per_cent
 from svbrd.rules.rule import Frozen, Library
 
 
@@ -37,7 +37,7 @@ class Styles(Recognition):
         return pd.DataFrame(map(dict, self.drivers))
 
 
-def sheets(styles: Styles) -> list[Sheet]:
+def style_tables(styles: Styles) -> list[TextTable]:
     shown = [_clusters(styles)]
     if styles.methods:
         shown += [_methods(styles), _combinations(styles)]
@@ -50,13 +50,13 @@ def errors(method: MethodResult) -> float:
     return method.confusion[1] + method.confusion[2]
 
 
-def _clusters(styles: Styles) -> Sheet:
+def _clusters(styles: Styles) -> TextTable:
     rows = [
-        [str(style), f"{len(own):,}", *map(share, own[LEVELS].mean())]
+        [str(style), f"{len(own):,}", *map(per_cent, own[LEVELS].mean())]
         for style, own in styles.to_frame().groupby(STYLE)
     ]
     limits, simulated = styles.thresholds, ", SIMULATED data" if styles.simulated else ""
-    return Sheet(
+    return TextTable(
         f"Driving styles{simulated}",
         ("Style", ">Drivers", ">Safe", ">Low risk", ">High risk", ">Dangerous"),
         rows,
@@ -66,19 +66,19 @@ def _clusters(styles: Styles) -> Sheet:
     )
 
 
-def _methods(styles: Styles) -> Sheet:
+def _methods(styles: Styles) -> TextTable:
     rows = [
         [
             *(method.name, f"{errors(method):g}", _more(styles.extra_errors.get(method.name))),
-            *map(share, (method.accuracy, method.precision, method.recall, method.roc_auc)),
+            *map(per_cent, (method.accuracy, method.precision, method.recall, method.roc_auc)),
         ]
         for method in listed(styles)
         if ":" not in method.name
     ]
     caption = f"On {styles.groups:,} drivers. In brackets: 95% intervals. The rest is per cent."
     if unknown := styles.methods[0].unknown:
-        caption += f" The rules left {share(unknown)}% unknown, counted as half an error each."
-    return Sheet(
+        caption += f" The rules left {per_cent(unknown)}% unknown, counted as half an error each."
+    return TextTable(
         "Recognising aggressive drivers from acceleration, gap and relative speed",
         ("Method", ">Errors", ">Less the rules'", ">Accuracy", ">Prec.", ">Recall", ">AUC"),
         rows,
@@ -92,19 +92,21 @@ def _more(extra: Difference | None) -> str:
     return f"{extra.value:+g} ({round(extra.interval[0]):+} to {round(extra.interval[1]):+})"
 
 
-def _combinations(styles: Styles) -> Sheet:
-    accuracy = {method.name: share(method.accuracy) for method in styles.methods}
+def _combinations(styles: Styles) -> TextTable:
+    accuracy = {method.name: per_cent(method.accuracy) for method in styles.methods}
     rows = [
         [" + ".join(signals), *(accuracy[name_of(name, signals)] for name in EXTRACTORS)]
-        for size in range(len(SIGNALS))
-        for signals in combinations(SIGNALS, size + 1)
+        for size in range(len(STYLE_SIGNALS))
+        for signals in combinations(STYLE_SIGNALS, size + 1)
     ]
     headers = ("Signals", *(f">{name}" for name in EXTRACTORS))
-    return Sheet("Accuracy of the linear SVM by signals and features", headers, rows, "Per cent.")
+    return TextTable(
+        "Accuracy of the linear SVM by signals and features", headers, rows, "Per cent."
+    )
 
 
-def _rules(library: Library) -> Sheet:
-    return Sheet(
+def _rules(library: Library) -> TextTable:
+    return TextTable(
         "Rules learned from all these drivers",
         ("Rule", ">If true", ">If false"),
         [[e.rule.text, f"{e.fired:+.2f}", f"{e.silent:+.2f}"] for e in library.entries],

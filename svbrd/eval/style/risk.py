@@ -30,7 +30,7 @@ class Thresholds(Frozen):
     braking: float = Field(default=0.7, gt=0)  # g; both vehicles' emergency braking, for MMTC
 
 
-def following(tracks: Tracks) -> Tracks:
+def followers(tracks: Tracks) -> Tracks:
     """A segment for each driver who follows for long enough: all their samples behind a leader."""
     behind = tracks.numbers("gap") > 0
     for name in ("speed", "accel", "rel_speed"):

@@ -5,17 +5,22 @@ from itertools import product
 
 import numpy as np
 
-from svbrd.agent.learning import learn
+from svbrd.agent.graph import run_graph
+from svbrd.agent.nodes import Nodes
 from svbrd.agent.state import Settings
-from svbrd.eval.figures import Calls
-from svbrd.eval.style.features import SIGNALS
+from svbrd.eval.comparison import RULES, Method, Prediction
+from svbrd.eval.folds import Fold
+from svbrd.eval.metrics import Decisions
+from svbrd.eval.style.features import STYLE_SIGNALS
 from svbrd.eval.style.risk import STYLE, STYLES
-from svbrd.rules.evaluate import Measurer
-from svbrd.rules.rule import Library
-from svbrd.rules.scorecard import apply, prior_odds
+from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.learning.study import make_study
+from svbrd.rules.rule import Library, Setup
+from svbrd.rules.scoring.scorecard import apply, prior_odds
+from svbrd.trajectories.splits import split_unit
 from svbrd.trajectories.table import Tracks
-from svbrd.trajectories.windows import cut
 
+SETUP = Setup(window="pass", label=STYLE, classes=STYLES)
 TIME_SEEN = "duration(gap > 0)"
 
 # A gap is short only for its speed, which rules may not read. So it is set against what goes with
@@ -41,21 +46,25 @@ MEASURES = (
 
 
 def three_signals(drivers: Tracks) -> Tracks:
-    """All that any method is given, with the style as the label. Speed and headway make that."""
-    rows = drivers.rows[["site", "recording", "vehicle", "t", *SIGNALS]]
+    """The drivers with their style as the label, and without speed and headway, which define it."""
+    rows = drivers.rows[["site", "recording", "vehicle", "t", *STYLE_SIGNALS]]
     return Tracks(rows.assign(label=drivers.rows[STYLE]), drivers.bounds)
 
 
 def learn_rules(drivers: Tracks, measures: Sequence[str], seed: int) -> Library:
-    """At the drivers' own odds of the styles and not at equal ones, as the baselines learn."""
+    """A library whose base holds the drivers' own odds of the styles, as the baselines' does."""
     settings = Settings(label=STYLE, window="pass", seed=seed, measures=tuple(measures))
-    blank = Library(window="pass", label=STYLE, classes=STYLES)
-    outcome = learn(drivers, settings, blank=blank).outcome
+    study = make_study(drivers, SETUP, split_unit(drivers.segments), seed)
+    outcome = run_graph(Nodes(study, settings)).outcome
     assert outcome
     prior = prior_odds(float(np.mean(drivers.segments["label"] == STYLES[0])))
-    return outcome.library.model_copy(update={"base": round(outcome.library.base + prior, 2)})
+    return outcome.library.changed(base=round(outcome.library.base + prior, 2))
 
 
-def calls_of(library: Library, drivers: Tracks) -> Calls:
-    verdicts = apply(library, Measurer(cut(drivers, "pass")))
-    return Calls(verdicts.odds, verdicts.said)
+def rules_method(measures: Sequence[str]) -> Method:
+    def run(fold: Fold) -> Prediction:
+        library = learn_rules(fold.split.learning(), measures, fold.seed)
+        verdicts = apply(library, Measurer(fold.test))
+        return Prediction(Decisions(verdicts.odds, verdicts.said))
+
+    return Method(RULES, "Our rules", run)

@@ -1,0 +1,1 @@
+"""Changing a library, previewing a change, and finding its learning data again."""

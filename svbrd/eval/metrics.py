@@ -1,0 +1,109 @@
+"""A method's figures, with intervals and paired differences that resample whole groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from svbrd.eval.results import Curve, Difference, Interval, MethodFigures
+from svbrd.rules.scoring.metrics import confusion, intervals, metrics, pooled, resamples, score
+from svbrd.rules.scoring.scorecard import probability
+from svbrd.trajectories.arrays import Bools, Floats, Ints
+
+_ROC_POINTS = 200
+_CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """What a method made of each case."""
+
+    odds: Floats  # log-odds of the first class
+    said: Floats  # 1 for the first class, 0 for the second, NaN for unknown
+
+    @classmethod
+    def from_odds(cls, odds: Floats) -> "Decisions":
+        """NaN odds are an unknown verdict."""
+        return cls(np.nan_to_num(odds), np.where(np.isnan(odds), np.nan, odds >= 0))
+
+
+def method_figures(
+    truth: Bools, decisions: Decisions, groups: Ints, rules: Decisions | None = None
+) -> MethodFigures:
+    """Every figure of one method. `groups` are resampled whole, and it is paired with `rules`."""
+    credit = np.nan_to_num(decisions.said, nan=0.5)
+    counts = confusion(truth, credit, groups)
+    draws, bounds, both = resamples(counts), intervals(counts), truth.any() and not truth.all()
+    if draws is not None:
+        drawn = _drawn_auc(truth, decisions.odds, pooled(groups, truth), draws)
+        low, high = _interval(drawn, _placements(truth, decisions.odds), truth)
+        bounds["roc_auc"] = max(low, 0.0), min(high, 1.0)
+    difference = None
+    if rules is not None and both:
+        theirs = np.nan_to_num(rules.said, nan=0.5)
+        gain, interval = np.where(truth, credit - theirs, theirs - credit), None
+        if draws is not None:
+            own, other = (metrics(draws @ c) for c in (counts, confusion(truth, theirs, groups)))
+            drawn = own["balanced_accuracy"] - other["balanced_accuracy"]
+            interval = _interval(drawn, gain, truth, 0.5)
+        value = float(gain[truth].mean() + gain[~truth].mean()) / 2
+        difference = Difference(value=value, interval=interval)
+    return MethodFigures(
+        **score(truth, decisions.said, groups, decisions.odds).model_dump(),
+        intervals=bounds,
+        confusion=counts.sum(axis=0).tolist(),
+        versus_rules=difference,
+        roc=_roc(truth, decisions.odds) if both else [],
+        calibration=_calibration(truth, probability(decisions.odds)) if both else [],
+    )
+
+
+def _interval(drawn: Floats, cases: Floats, truth: Bools, share: float = 1.0) -> Interval:
+    """The 95% interval of the `drawn` resamples, widened to that of independent `cases`.
+
+    The classes' means of `cases` average to the figure, and `share` of each one's error is in it.
+    """
+    low, high = np.nanquantile(drawn, [0.025, 0.975])
+    classes = cases[truth], cases[~truth]
+    middle = sum(own.mean() for own in classes) / 2
+    reach = 1.96 * share * np.sqrt(sum(own.var() / len(own) for own in classes))
+    return float(min(low, middle - reach)), float(max(high, middle + reach))
+
+
+def _placements(truth: Bools, odds: Floats) -> Floats:
+    """The share of the other class that each case is rightly ranked against (DeLong's method)."""
+    ranks = pd.Series(odds)
+    below = (ranks.rank() - ranks.groupby(truth).rank()).to_numpy()
+    placed: Floats = np.where(truth, below / (~truth).sum(), 1 - below / truth.sum())
+    return placed
+
+
+def _drawn_auc(truth: Bools, odds: Floats, unit: Ints, draws: Floats) -> Floats:
+    """ROC-AUC in each resample, from how one group's positives rank among another's negatives."""
+    size = draws.shape[1]
+    order = np.flatnonzero(truth)[np.argsort(odds[truth])]
+    positives, owner, wins = odds[order], unit[order], np.zeros((size, size))
+    for other in np.unique(unit[~truth]):
+        negatives = np.sort(odds[~truth & (unit == other)])
+        below = negatives.searchsorted(positives) + negatives.searchsorted(positives, "right")
+        wins[:, other] = np.bincount(owner, below / 2, size)
+    pairs = (draws @ np.bincount(unit, truth)) * (draws @ np.bincount(unit, ~truth))
+    auc: Floats = ((draws @ wins) * draws).sum(axis=1) / pairs
+    return auc
+
+
+def _roc(truth: Bools, odds: Floats) -> Curve:
+    """False and true positive rates, from the strictest threshold to the most lenient."""
+    cuts = np.quantile(odds, np.linspace(1, 0, _ROC_POINTS), method="nearest")
+    rates = [1 - np.sort(odds[own]).searchsorted(cuts) / own.sum() for own in (~truth, truth)]
+    return [(0.0, 0.0), *zip(rates[0].tolist(), rates[1].tolist(), strict=True)]
+
+
+def _calibration(truth: Bools, p: Floats) -> Curve:
+    """Stated and observed probability in bins of equal weight, the classes weighing alike."""
+    weight = np.where(truth, 0.5 / truth.sum(), 0.5 / (~truth).sum())
+    shares = np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS
+    edges = np.quantile(p, shares, weights=weight, method="inverted_cdf")
+    bins = np.unique(edges.searchsorted(p), return_inverse=True)[1]
+    stated, seen = (np.bincount(bins, weight * v) / np.bincount(bins, weight) for v in (p, truth))
+    return list(zip(stated.tolist(), seen.tolist(), strict=True))

@@ -1,0 +1,173 @@
+"""The arithmetic behind each operator and function, over a batch of windows at once.
+
+An unknown stays unknown: a statistic of no samples, or a correlation with a constant, is NaN.
+No result depends on padding, so a window's value is the same in any batch.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from svbrd.rules.language import samples
+from svbrd.rules.language.samples import FLAT, Samples, count
+from svbrd.trajectories.arrays import Bools, Floats
+from svbrd.trajectories.signals import RATE
+
+
+def _std(x: Samples) -> Floats:
+    centred = x.centred()[0]
+    return x.known(np.sqrt(np.vecdot(centred, centred) / x.presence()[1]), least=2)
+
+
+def _moment(x: Samples, power: int) -> Floats:
+    centred, spread = x.centred()[0], _std(x)
+    squares = centred * centred
+    moment = np.vecdot(squares, centred if power == 3 else squares) / x.presence()[1]
+    return x.known(np.where(spread > FLAT, moment / spread**power, np.nan), least=4)
+
+
+def _first(values: Floats) -> Floats:
+    return np.take_along_axis(values, np.isnan(values).argmin(axis=1)[:, None], axis=1)[:, 0]
+
+
+def _trend(x: Samples) -> Floats:
+    time = np.broadcast_to(np.arange(x.values.shape[1]) / RATE, x.values.shape)
+    return samples.gain(x, Samples(time))
+
+
+def _crossings(x: Samples) -> Floats:
+    present, positive = x.presence()[0], x.values > 0
+    pairs = present[:, 1:] & present[:, :-1]
+    return count(pairs & (positive[:, 1:] != positive[:, :-1])) / count(pairs) * RATE
+
+
+def _starts(holds: Bools) -> Bools:
+    starts = holds.copy()
+    starts[:, 1:] &= ~holds[:, :-1]
+    return starts
+
+
+def _since(marks: Bools) -> Floats:
+    """Samples since the latest mark: 0 on one, and infinite before the first."""
+    steps = np.arange(marks.shape[1], dtype=np.float64)
+    return steps - np.maximum.accumulate(np.where(marks, steps, -np.inf), axis=1)
+
+
+def _longest(c: Samples) -> Floats:
+    holds = c.values == 1
+    return c.known(np.where(holds, _since(_starts(holds)) + 1, 0).max(axis=1) / RATE)
+
+
+def _after(values: Floats, seconds: float) -> Floats:
+    since = _since(values == 1)
+    return _truth((since > 0) & (since <= round(seconds * RATE)), values)
+
+
+def _lag(x: Samples, seconds: float) -> Floats:
+    steps, width = round(seconds * RATE), x.values.shape[1]
+    kept = max(width - abs(steps), 0)
+    unknown = np.full((len(x.values), width - kept), np.nan)
+    parts = (unknown, x.values[:, :kept]) if steps >= 0 else (x.values[:, width - kept :], unknown)
+    return np.hstack(parts)
+
+
+def _smooth(x: Samples, seconds: float) -> Floats:
+    half = max(1, round(seconds * RATE / 2))
+    centred, mean = x.centred()
+
+    def moving_sum(values: Floats | Bools) -> Floats:
+        total = np.zeros((len(values), width + 2 * half + 1))
+        np.cumsum(values, axis=1, dtype=np.float64, out=total[:, half + 1 : -half])
+        total[:, -half:] = total[:, -half - 1, None]
+        return total[:, 2 * half + 1 :] - total[:, :width]
+
+    present, width = x.pattern(), centred.shape[1]
+    smoothed = moving_sum(centred)
+    smoothed *= np.where(present, 1 / moving_sum(present), np.nan)
+    smoothed += mean[:, None]
+    return smoothed
+
+
+def _truth(holds: Any, *operands: Floats) -> Floats:
+    truth: Floats = holds.astype(np.float64)
+    for operand in operands:
+        if (unknown := np.isnan(operand)).any():
+            np.copyto(truth, np.nan, where=unknown)
+    return truth
+
+
+def _comparison(compare: Callable[[Floats, Floats], Any]) -> Callable[..., Floats]:
+    return lambda a, b: _truth(compare(a.values, b.values), a.values, b.values)
+
+
+def _junction(decider: float) -> Callable[..., Floats]:
+    """`and` (0) or `or` (1): one deciding part settles it, even if another is unknown."""
+
+    def join(*parts: Samples) -> Floats:
+        decided = reduce(operator.or_, [part.values == decider for part in parts])
+        unknown = reduce(operator.or_, [np.isnan(part.values) for part in parts])
+        return np.where(decided, decider, np.where(unknown, np.nan, 1 - decider))
+
+    return join
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(np.isinf(values), np.nan, values)
+
+
+OPERATIONS: dict[str, Callable[..., Floats]] = {
+    "+": lambda a, b: a.values + b.values,
+    "-": lambda a, b: a.values - b.values,
+    "*": lambda a, b: _finite(a.values * b.values),
+    "/": lambda a, b: _finite(a.values / b.values),
+    "**": lambda a, b: _finite(_truth(a.values**b.values, a.values, b.values)),
+    "neg": lambda a: -a.values,
+    "<": _comparison(operator.lt),
+    "<=": _comparison(operator.le),
+    ">": _comparison(operator.gt),
+    ">=": _comparison(operator.ge),
+    "==": _comparison(operator.eq),
+    "!=": _comparison(operator.ne),
+    "and": _junction(0.0),
+    "or": _junction(1.0),
+    "not": lambda c: 1 - c.values,
+    "where": lambda x, c: np.where(c.values == 1, x.values, np.nan),
+    "mean": lambda x: x.centred()[1],
+    "std": _std,
+    "min": lambda x: np.fmin.reduce(x.values, axis=1),
+    "max": lambda x: np.fmax.reduce(x.values, axis=1),
+    "median": lambda x: x.quantile(0.5),
+    "quantile": Samples.quantile,
+    "span": lambda x: np.fmax.reduce(x.values, axis=1) - np.fmin.reduce(x.values, axis=1),
+    "iqr": lambda x: x.quantile(0.75) - x.quantile(0.25),
+    "skew": lambda x: _moment(x, 3),
+    "kurtosis": lambda x: _moment(x, 4),
+    "first": lambda x: _first(x.values),
+    "last": lambda x: _first(x.values[:, ::-1]),
+    "trend": _trend,
+    "crossings": _crossings,
+    "share": lambda c: count(c.values == 1) / c.presence()[1],
+    "duration": lambda c: c.known(count(c.values == 1) / RATE),
+    "longest": _longest,
+    "events": lambda c: c.known(count(_starts(c.values == 1))),
+    "any": lambda c: np.fmax.reduce(c.values, axis=1),
+    "corr": samples.corr,
+    "best_corr": lambda y, x: np.fmax.reduce(samples.lagged_corr(y, x), axis=1),
+    "delay": samples.delay,
+    "r2": samples.r2,
+    "gain": samples.gain,
+    "residual": samples.residual,
+    "band_power": lambda x, low, high: samples.band_share(x, low, high, flat=0) * _std(x) ** 2,
+    "band_share": samples.band_share,
+    "abs": lambda x: np.abs(x.values),
+    "sqrt": lambda x: np.sqrt(x.values),
+    "log": lambda x: _finite(np.log(x.values)),
+    "lag": _lag,
+    "change": lambda x, seconds: x.values - _lag(x, seconds),
+    "smooth": _smooth,
+    "before": lambda c, seconds: _after(c.values[:, ::-1], seconds)[:, ::-1],
+    "after": lambda c, seconds: _after(c.values, seconds),
+}

@@ -1,0 +1,1 @@
+"""Fitting thresholds and points on the learning data, and verifying rules there."""

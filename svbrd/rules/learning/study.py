@@ -1,0 +1,165 @@
+"""The learning data of a session, laid out for fitting and verifying rules."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from svbrd.errors import InputError
+from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.learning.instruments import blurred, speed_noise, with_noise
+from svbrd.rules.rule import Setup
+from svbrd.trajectories.arrays import Bools, Floats, Ints
+from svbrd.trajectories.signals import NOISE_COLUMNS
+from svbrd.trajectories.splits import (
+    Unit,
+    classes_share_recordings,
+    groups_of,
+    numbered,
+    ordered_groups,
+)
+from svbrd.trajectories.table import Tracks, join
+from svbrd.trajectories.windows import Windows, cut
+
+# Each window is learned from three times, a third of its length apart: as recorded, with the
+# noise of a cheaper receiver, and blurred. Rules that only read the instrument then fail.
+SENSORS = ("as recorded", "with added noise", "when blurred")
+RECORDED, NOISY, BLURRED = range(3)
+_ADDED_NOISE = 0.03  # m/s, as in the Doppler speed of a consumer GPS receiver
+_UNLIKE_NOISE = 1.25  # a ratio between the classes' noise that suggests two instruments
+_SLIGHT_NOISE = 0.005  # m/s; below this, what the smoothing leaves over is mostly the driving
+_FOLDS = 5
+# More windows than this change no rule, and are thinned so that time and memory level off.
+_MOST_WINDOWS = 8000
+_MOST_SAMPLES = 1_500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """The learning windows with their classes, weights and folds. Arrays have a value a window."""
+
+    setup: Setup
+    unit: Unit
+    seed: int
+    windows: Windows  # where each window lies in the recorded tracks
+    measurer: Measurer  # on the windows as each one's sensor gives them
+    sensor: Ints  # a position in SENSORS
+    two_instruments: bool = False  # whether one class is recorded with more noise than the other
+
+    def __len__(self) -> int:
+        return len(self.sensor)
+
+    @property
+    def ids(self) -> pd.DataFrame:
+        return self.windows.table
+
+    @property
+    def classes(self) -> tuple[str, str]:
+        return self.setup.classes
+
+    @property
+    def signals(self) -> list[str]:
+        return self.windows.tracks.signals
+
+    @cached_property
+    def positive(self) -> Bools:
+        return (self.ids["label"] == self.classes[0]).to_numpy()
+
+    @cached_property
+    def group(self) -> Ints:
+        return groups_of(self.ids, self.unit)
+
+    @cached_property
+    def vehicle(self) -> Ints:
+        return numbered(self.ids, "recording", "vehicle", "label")
+
+    @cached_property
+    def site(self) -> Ints:
+        return numbered(self.ids, "site")
+
+    @cached_property
+    def one_setting(self) -> bool:
+        """True if there is one site, and most recordings hold only one class."""
+        return not self.site.any() and not classes_share_recordings(self.ids)
+
+    @cached_property
+    def fold(self) -> Ints:
+        """Each window's cross-validation fold. Groups stay whole, and each class is spread."""
+        place = ordered_groups(self.ids, self.unit, self.seed)["place"].to_numpy(np.int64)
+        return place[self.group] % _FOLDS
+
+    @cached_property
+    def weight(self) -> Floats:
+        """Sums to 1: equal for the classes, within one for sites, and within one for recordings.
+
+        A recording shorter than most counts only for its windows.
+        """
+        cell = numbered(self.ids, "recording", "label")
+        sizes = np.bincount(cell)
+        weight: Floats = 1 / np.maximum(sizes, np.median(sizes))[cell]
+        for part in (2 * self.site + self.positive, self.positive.astype(np.int64)):
+            weight = weight / np.bincount(part, weight)[part]
+        return weight / 2
+
+    def contrast(self, within: Bools) -> Floats | None:
+        """Weights whose product with a 0/1 vote is its rate in the first class less the second's.
+
+        None unless both classes have windows `within`.
+        """
+        weight = self.weight * within
+        first, second = float(weight @ self.positive), float(weight @ ~self.positive)
+        if not first or not second:
+            return None
+        return np.where(self.positive, weight / first, -weight / second)
+
+
+def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
+    """The study of labelled `tracks`, which must hold no test data."""
+    whole = _thinned(learning_windows(tracks, setup), seed)
+    parts = [whole.shifted(sensor / len(SENSORS)) for sensor in range(len(SENSORS))]
+    parts = [replace(p, start=np.where(p.usable, p.start, whole.start)) for p in parts]
+    recorded, noisy, blurry = (p.as_tracks([*tracks.signals, *NOISE_COLUMNS]) for p in parts)
+    noise = speed_noise(noisy, setup.smoothing)
+    quiet, loud = np.sort(pd.Series(noise).groupby(whole.table["label"], observed=True).mean())
+    unlike = bool(loud > max(_UNLIKE_NOISE * quiet, _SLIGHT_NOISE))
+    # Both classes are brought up to one level: clearly above both, if their own noise differs.
+    level = max(_ADDED_NOISE, 1.5 * loud * unlike)
+    sigma = np.sqrt(np.maximum(level**2 - noise**2, 0))
+    noisy = with_noise(noisy, sigma, _track_ends(parts[NOISY], noisy), setup.smoothing, seed)
+    sensed = join([recorded, noisy, blurred(blurry)])
+    windows = whole.select(np.tile(np.arange(len(whole)), len(SENSORS)))
+    windows = replace(windows, start=np.concatenate([part.start for part in parts]))
+    sensor = np.repeat(np.arange(len(SENSORS)), len(whole))
+    return Study(setup, unit, seed, windows, Measurer(cut(sensed, "pass")), sensor, unlike)
+
+
+def learning_windows(tracks: Tracks, setup: Setup) -> Windows:
+    """The windows that can be judged, of which each class must have some."""
+    windows = cut(tracks, setup.window)
+    windows = windows.select(windows.usable)
+    for name in setup.classes:
+        if not (windows.table["label"] == name).any():
+            short = "" if setup.window == "pass" else " For short tracks, use --window pass."
+            raise InputError(f"No {name} vehicle moves for long enough to learn from.{short}")
+    return windows
+
+
+def _track_ends(windows: Windows, laid_out: Tracks) -> Bools:
+    """In `windows.as_tracks`, the rows where a recorded track begins or one has just ended."""
+    ends = np.zeros(len(laid_out) + 1, dtype=bool)
+    ends[laid_out.bounds[:-1]] = np.isin(windows.start, windows.tracks.bounds)
+    ends[laid_out.bounds[1:]] |= np.isin(windows.start + windows.length, windows.tracks.bounds)
+    ends[0] = True
+    return ends[:-1]
+
+
+def _thinned(windows: Windows, seed: int) -> Windows:
+    """A random sample within the size limits, drawn in turn from each class and recording."""
+    order = np.random.default_rng(seed).permutation(len(windows))
+    ids = windows.table.iloc[order]
+    turn = ids.groupby(["recording", "label"], observed=True).cumcount()
+    ids = ids.iloc[np.argsort(turn.to_numpy(), kind="stable")]
+    turn = ids.groupby("label", observed=True).cumcount()
+    order = ids.index.to_numpy()[np.argsort(turn.to_numpy(), kind="stable")][:_MOST_WINDOWS]
+    return windows.select(np.sort(order[np.cumsum(windows.length[order]) <= _MOST_SAMPLES]))

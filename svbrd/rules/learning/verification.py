@@ -1,0 +1,131 @@
+"""Verifying one rule on the learning data."""
+
+import numpy as np
+from scipy.special import stdtr
+
+from svbrd.rules.learning.chance import FALSE_DISCOVERIES, circumstantial, p_values
+from svbrd.rules.learning.points import loss_derivatives, loss_drop_of, vote_of
+from svbrd.rules.learning.study import NOISY, RECORDED, SENSORS, Study
+from svbrd.rules.learning.thresholds import fit_thresholds
+from svbrd.rules.rule import Rule
+from svbrd.rules.scoring.figures import Verification
+from svbrd.rules.scoring.metrics import rule_figures
+from svbrd.trajectories.arrays import Bools, Floats
+
+LEAST_CONFIDENCE = 0.55  # the paper's theta
+LEAST_COVERAGE = 0.05  # of each class's windows
+_FEW_WINDOWS = 10
+_SURVIVING = 0.4  # share of a rule's Youden's J that a worse sensor must leave
+
+
+def verify_rule(
+    rule: Rule, study: Study, odds: Floats, tried: int = 1, refit: bool = True, found: int = 1
+) -> tuple[Rule, Verification]:
+    """The rule with its thresholds refitted, and how it does.
+
+    Each fold is scored with thresholds fitted on the others. `odds` are those of the library's
+    other rules, `tried` counts the hypotheses that this one was picked from, and `found` the real
+    differences among them. Without `refit` the rule is taken as typed.
+    """
+    if refit:
+        folds = [study.fold == fold for fold in np.unique(study.fold)]
+        everything = np.ones(len(study), dtype=bool)
+        rule, *fitted = fit_thresholds(rule, study, odds, [everything, *(~fold for fold in folds)])
+        outcome = np.select(folds, [study.measurer.outcome(other) for other in fitted])
+    else:
+        outcome = study.measurer.outcome(rule)
+    vote, recorded = vote_of(rule, study, outcome), study.sensor == RECORDED
+    # Other real differences ease the test only for a rule that builds on one of them.
+    if found > 1 and p_values(rule.measures, study).min() * tried > FALSE_DISCOVERIES * found:
+        found = 1
+    problems = problems_of(vote, study, tried, found)
+    if absent := rule.signals - set(study.signals):
+        if np.isnan(vote).all():
+            problems = [f"never applies: the data has no {' or '.join(sorted(absent))}"]
+    elif suspects := circumstantial(rule.trees[0].measures, study):
+        problems.append(f"{suspects[0].text} describes the experiment as much as the driver")
+    edge = youden_j(vote, study, recorded)
+    return rule, Verification(
+        figures=rule_figures(rule, outcome, study.measurer, study.ids[recorded], study.group),
+        confidence=None if np.isnan(edge) else (1 + edge) / 2,
+        p_value=min(1.0, _p_value(vote, study) * max(tried / found, 1)),
+        gain=float(loss_drop_of(vote, *loss_derivatives(odds, study))),
+        problems=tuple(problems),
+    )
+
+
+def problems_of(vote: Floats, study: Study, tried: int, found: int = 1) -> list[str]:
+    """A sentence for each check that a vote fails; empty if it is verified."""
+    applies, weight = ~np.isnan(vote), study.weight
+    if not applies.any():
+        return ["never applies"]
+    for name, members in zip(study.classes, (study.positive, ~study.positive), strict=True):
+        if (share := 2 * weight @ (applies & members)) < LEAST_COVERAGE:
+            return [f"applies to only {share:.0%} of {name} windows"]
+    edge = youden_j(vote, study, study.sensor == RECORDED)
+    if not (1 + edge) / 2 >= LEAST_CONFIDENCE:
+        return [f"confidence {(1 + np.nan_to_num(edge)) / 2:.3f} is below {LEAST_CONFIDENCE}"]
+    problems = [
+        f"reads the instrument: it fades {how}"
+        for sensor, how in enumerate(SENSORS)
+        if not youden_j(vote, study, study.sensor == sensor) >= _SURVIVING * edge
+    ]
+    if study.two_instruments and not problems and _moved_by_noise(vote, study) > edge / 3:
+        problems.append("reads the instrument: the classes differ in noise, and noise sets it off")
+    for site in np.unique(study.site):
+        if youden_j(vote, study, study.site == site) <= 0:
+            name = study.ids["site"].iloc[int((study.site == site).argmax())]
+            problems.append(f"points the other way at {name}")
+    if (against := _folds_against(vote, study)) > 0:
+        problems.append(f"points the other way in {against} held-out groups of {study.unit}s")
+    if (p := _p_value(vote, study) * max(tried / found, 1)) > FALSE_DISCOVERIES:
+        problems.append(f"could be chance among {tried:,} hypotheses (p = {min(p, 1):.2g})")
+    return problems
+
+
+def youden_j(vote: Floats, study: Study, within: Bools) -> float:
+    """The vote's true positive rate less its false positive rate; NaN without both classes."""
+    contrast = study.contrast(within & ~np.isnan(vote))
+    return np.nan if contrast is None else float(contrast @ (vote == 1))
+
+
+def _moved_by_noise(vote: Floats, study: Study) -> float:
+    """How far added noise changes the vote's rate, in the class where it changes it more."""
+    weight, part = study.weight * ~np.isnan(vote), 2 * study.sensor + study.positive
+    rates = np.bincount(part, weight * (vote == 1)) / np.bincount(part, weight)
+    recorded, noisy = rates.reshape(-1, 2)[[RECORDED, NOISY]]
+    return float(np.abs(noisy - recorded).max())
+
+
+def _folds_against(vote: Floats, study: Study) -> int:
+    """How many (fold, class) pairs vote on the wrong side of the other class at their sites."""
+    weight = study.weight * ~np.isnan(vote)
+    side = 2 * study.site + study.positive
+    size = 2 * study.site.max() + 2
+    with np.errstate(invalid="ignore"):
+        rates = np.bincount(side, weight * (vote == 1), size) / np.bincount(side, weight, size)
+    margin = np.nan_to_num((vote - rates[side ^ 1]) * np.where(study.positive, weight, -weight))
+    return int((np.bincount(2 * study.fold + study.positive, margin) < 0).sum())
+
+
+def _p_value(vote: Floats, study: Study) -> float:
+    """One-sided t test of the vehicles' voting rates, within sites, under equal instruments.
+
+    A vehicle seen in few windows has a less sure rate, and weighs less.
+    """
+    counted = ((study.sensor == NOISY) | (not study.two_instruments)) & ~np.isnan(vote)
+    _, first, vehicle = np.unique(study.vehicle[counted], return_index=True, return_inverse=True)
+    windows = np.bincount(vehicle)
+    rate, weight = np.bincount(vehicle, vote[counted]) / windows, windows / (windows + _FEW_WINDOWS)
+    site = np.unique(study.site[counted][first], return_inverse=True)[1]
+    x, y = (
+        (values - (np.bincount(site, weight * values) / np.bincount(site, weight))[site])
+        * np.sqrt(weight / weight.max(initial=1e-9))
+        for values in (study.positive[counted][first] * 1.0, rate)
+    )
+    freedom = len(rate) - site.max(initial=0) - 2
+    if freedom < 1 or x @ x < 1e-9 or y @ y < 1e-9:
+        return 1.0
+    # Rates that agree exactly are still only as sure as the windows behind them.
+    variance = (y @ y - (x @ y) ** 2 / (x @ x)) / freedom + rate.var() / counted.sum()
+    return float(stdtr(freedom, -(x @ y) / np.sqrt((x @ x) * variance)))

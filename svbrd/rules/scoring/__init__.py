@@ -1,0 +1,1 @@
+"""Applying a library, and scoring its verdicts against the labels."""

@@ -1,0 +1,191 @@
+"""Scoring a library and its rules, with intervals that resample whole recordings or vehicles."""
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.rule import Library, Rule
+from svbrd.rules.scoring.figures import Performance, RuleFigures, Scores, Tally
+from svbrd.rules.scoring.scorecard import Verdicts, apply, per_vehicle
+from svbrd.trajectories.arrays import Bools, Floats, Ints
+from svbrd.trajectories.splits import Unit, groups_of
+from svbrd.trajectories.table import Tracks
+from svbrd.trajectories.windows import cut
+
+_RESAMPLES = 2000
+_MOST_GROUPS = 200  # beyond this, groups are pooled: the interval is the same and far quicker
+
+
+def score(truth: Bools, said: Floats, groups: Ints, rank: Floats | None = None) -> Scores:
+    """The scores of `said`, which is 1 for the positive class, 0 for the other, NaN for unknown.
+
+    `groups` are resampled whole. `rank` orders the cases for ROC-AUC; by default `said` does.
+    """
+    credit = np.nan_to_num(said, nan=0.5)
+    counts, ranked = confusion(truth, credit, groups), credit if rank is None else rank
+    rates = {name: _number(value) for name, value in metrics(counts.sum(axis=0)).items()}
+    return Scores(
+        count=len(truth),
+        interval=intervals(counts).get("balanced_accuracy"),
+        roc_auc=float(roc_auc_score(truth, ranked)) if truth.any() and not truth.all() else None,
+        unknown=float(np.isnan(said).sum() / max(len(said), 1)),
+        **rates,
+    )
+
+
+def pooled(groups: Ints, truth: Bools) -> Ints:
+    """The unit that each case is resampled with, numbered from 0."""
+    group = np.unique(groups, return_inverse=True)[1]
+    share = np.bincount(group, truth) / np.bincount(group)
+    kind = pd.Series(np.ceil(share) + np.floor(share))
+    unit = kind * _MOST_GROUPS + kind.groupby(kind).cumcount() % _MOST_GROUPS
+    return np.unique(unit.to_numpy(), return_inverse=True)[1][group]
+
+
+def confusion(truth: Bools, credit: Floats, groups: Ints) -> Floats:
+    """A row a group: true positives, false negatives, false positives, true negatives."""
+    unit = pooled(groups, truth)
+    cells = (truth * credit, truth * (1 - credit), ~truth * credit, ~truth * (1 - credit))
+    return np.column_stack([np.bincount(unit, cell) for cell in cells]).astype(np.float64)
+
+
+def resamples(counts: Floats) -> Floats | None:
+    """How often each group is drawn in each resample, keeping the number that hold each class.
+
+    None if a class has only one group, since nothing then shows how groups differ.
+    """
+    positive, negative = counts[:, :2].sum(axis=1) > 0, counts[:, 2:].sum(axis=1) > 0
+    if min(positive.sum(), negative.sum()) < 2:
+        return None
+    random, draws = np.random.default_rng(0), np.zeros((_RESAMPLES, len(counts)))
+    for kind in (positive & negative, positive & ~negative, negative & ~positive):
+        if size := int(kind.sum()):
+            draws[:, kind] = random.multinomial(size, np.full(size, 1 / size), _RESAMPLES)
+    return draws
+
+
+def intervals(counts: Floats) -> dict[str, tuple[float, float]]:
+    """Each metric's 95% bootstrap interval over groups; none if there are too few groups.
+
+    A few groups can agree by luck, so no interval is narrower than if the cases were independent.
+    """
+    if (draws := resamples(counts)) is None:
+        return {}
+    # Gamma draws with half a case added to each cell give each rate its Jeffreys interval.
+    cases = np.random.default_rng(0).gamma(counts.sum(axis=0) + 0.5, size=(_RESAMPLES, 4))
+    by_group, by_case, bounds = metrics(draws @ counts), metrics(cases), {}
+    for name, values in by_group.items():
+        if np.isfinite(values).any():
+            lows, highs = np.nanquantile([values, by_case[name]], [0.025, 0.975], axis=1)
+            bounds[name] = float(lows.min()), float(highs.max())
+    return bounds
+
+
+def metrics(counts: Floats) -> dict[str, Floats]:
+    """Each metric by name, from the four confusion counts along the last axis."""
+    tp, fn, fp, tn = np.moveaxis(counts, -1, 0)
+    with np.errstate(invalid="ignore"):
+        recall, specificity = tp / (tp + fn), tn / (tn + fp)
+        return {
+            "accuracy": (tp + tn) / (tp + fn + fp + tn),
+            "balanced_accuracy": (recall + specificity) / 2,
+            "precision": tp / (tp + fp),
+            "recall": recall,
+            "specificity": specificity,
+            "f1": 2 * tp / (2 * tp + fp + fn),
+        }
+
+
+def rule_figures(
+    rule: Rule, outcome: Floats, measurer: Measurer, ids: pd.DataFrame, groups: Ints
+) -> RuleFigures:
+    """One rule's figures on the windows in `ids`, whose index is their position in `outcome`."""
+    outcome, groups = outcome[ids.index], groups[ids.index]
+    applies, favoured = ~np.isnan(outcome), (ids["label"] == rule.favours).to_numpy()
+    right = pd.Series(outcome == favoured, ids.index)[applies]
+    by_site = (
+        right.groupby([ids["site"], ids["label"]], observed=True)
+        .mean()
+        .groupby("site", observed=True)
+    )
+    typical = {
+        node.text: pd.Series(measurer.value(node)[ids.index], ids.index)
+        .groupby(ids["label"], observed=True)
+        .median()
+        for node in rule.measures
+    }
+    return RuleFigures(
+        scores=score(favoured[applies], outcome[applies], groups[applies]),
+        coverage=float(applies.sum() / max(len(applies), 1)),
+        sites={str(site): float(both.mean()) for site, both in by_site if len(both) == 2},
+        typical={
+            text: {str(label): _number(value) for label, value in medians.items()}
+            for text, medians in typical.items()
+        },
+    )
+
+
+def _number(value: float | Floats) -> float | None:
+    return float(value) if np.isfinite(value) else None
+
+
+def vehicle_votes(verdicts: Verdicts, *parts: str) -> pd.DataFrame:
+    """A row a vehicle and value of `parts`: its `vote`, and its windows' mean `seconds`.
+
+    The vote is the share of its judged windows that got the first class, or NaN if it has none.
+    Unlike a vehicle's verdict, it has the same mean for any length of track.
+    """
+    ids, said = verdicts.ids, verdicts.said
+    seconds = (ids["t_end"] - ids["t_start"]).where(~np.isnan(said))
+    vehicles = ids.assign(vote=said, seconds=seconds).groupby(
+        ["recording", "vehicle", *parts], observed=True
+    )
+    return vehicles[["vote", "seconds"]].mean().reset_index()
+
+
+def tallies_of(verdicts: Verdicts) -> tuple[Tally, ...]:
+    """A tally for each recording and class of these labelled windows."""
+    votes = vehicle_votes(verdicts, "label").dropna(subset="vote")
+    return tuple(
+        Tally(
+            label=str(label),
+            vehicles=len(own),
+            votes=round(own["vote"].sum(), 6),
+            squares=round((own["vote"] ** 2).sum(), 6),
+            seconds=round(own["seconds"].median(), 2),
+        )
+        for (_, label), own in votes.groupby(["recording", "label"], observed=True)
+    )
+
+
+def performance(
+    library: Library, tracks: Tracks, unit: Unit
+) -> tuple[Performance | None, tuple[RuleFigures, ...]]:
+    """The scores of a library and of each rule alone; none if no window can be judged."""
+    windows = cut(tracks, library.window)
+    measurer = Measurer(windows.select(windows.usable))
+    if not len(measurer.windows):
+        return None, ()
+    verdicts = apply(library, measurer)
+    whole = Performance(
+        window=score_verdicts(verdicts, unit),
+        vehicle=score_verdicts(per_vehicle(verdicts, by_label=True), unit),
+        left_out=int(np.sum(~windows.usable)),
+        tallies=tallies_of(verdicts),
+    )
+    return whole, figures_alone(verdicts, measurer, unit)
+
+
+def figures_alone(verdicts: Verdicts, measurer: Measurer, unit: Unit) -> tuple[RuleFigures, ...]:
+    """The figures of each rule behind these verdicts on labelled windows."""
+    groups = groups_of(verdicts.ids, unit)
+    return tuple(
+        rule_figures(rule, outcome, measurer, verdicts.ids, groups)
+        for rule, outcome in zip(verdicts.library.rules, verdicts.outcomes, strict=True)
+    )
+
+
+def score_verdicts(verdicts: Verdicts, unit: Unit) -> Scores:
+    truth = (verdicts.ids["label"] == verdicts.library.classes[0]).to_numpy()
+    return score(truth, verdicts.said, groups_of(verdicts.ids, unit), verdicts.odds)

@@ -1,0 +1,120 @@
+"""Rule versions and libraries with all that is known of them, as `svbrd rules` shows them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+from sqlmodel import Session
+
+from svbrd.rules.language.words import unit_of
+from svbrd.rules.rule import Library, Rule
+from svbrd.rules.scoring.figures import Performance, RuleFigures, Verification
+from svbrd.rules_db.libraries import (
+    StoredLibrary,
+    active_id,
+    read_library,
+    rule_of,
+    version_measurements,
+)
+from svbrd.rules_db.lineage import Lineage
+from svbrd.rules_db.tables import VersionRow
+from svbrd.trajectories.signals import Window
+
+IN_LIBRARY = "in the library"
+
+
+@dataclass(frozen=True)
+class RuleCard:
+    """All that is known of one version of a rule."""
+
+    rule: Rule
+    status: str  # "in the library", or why it is not
+    fired: float | None  # its points, if it is in the library
+    silent: float | None
+    learning: Verification | None
+    test: RuleFigures | None  # None unless this very rule was scored on held-out data
+    reason: str = ""  # why this version was made
+    parent: int | None = None  # the version that it was made from
+    session: int | None = None
+    created: str | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        """Flat and ready for JSON."""
+        own = to_jsonable_python(self)
+        units = {node.text: unit_of(node) for node in self.rule.measures}
+        rule = own.pop("rule")
+        first = {"id": self.rule.id, "version": self.rule.version}
+        return {**first, **rule, "meaning": self.rule.meaning, "units": units, **own}
+
+
+@dataclass(frozen=True)
+class LibraryCards:
+    """A library with a card for each of its rules."""
+
+    id: int | str  # its number, or the name of its file
+    library: Library
+    held_out: Performance | None
+    cards: list[RuleCard]
+    description: str
+    credit: str
+    parent: int | None = None
+
+
+def card_of(lineage: Lineage, stored: StoredLibrary, row: VersionRow) -> RuleCard:
+    db, rule = lineage.db, rule_of(row)
+    entry = next((entry for entry in stored.library.entries if entry.rule == rule), None)
+    if entry or row.fate:
+        status = IN_LIBRARY if entry else row.fate
+    elif retired := lineage.retirement(row):
+        status = f"taken out in library {retired.id} ({retired.reason})"
+    else:
+        status = "not in the library"
+    parent = db.get(VersionRow, row.parent_id) if row.parent_id else None
+    return RuleCard(
+        rule,
+        status,
+        entry.fired if entry else None,
+        entry.silent if entry else None,
+        *version_measurements(db, row, stored.session_id),
+        reason=row.reason,
+        parent=parent.version if parent else None,
+        session=row.session_id,
+        created=row.created,
+    )
+
+
+@dataclass(frozen=True)
+class LibrarySummary:
+    """One line of the list of libraries."""
+
+    id: int | str  # a number, or a built-in library's name
+    rules: int
+    window: Window
+    simulated: bool
+    held_out: Performance | None
+    reason: str  # why it was made; of a built-in library, its description
+    active: bool = False
+    parent: int | None = None
+    session: int | None = None
+    created: str | None = None
+
+
+def stored_libraries(db: Session, family_only: bool = False) -> list[LibrarySummary]:
+    lineage = Lineage(db)
+    numbers = lineage.family(read_library(db).id) if family_only else lineage.libraries
+    active = active_id(db)
+    return [
+        LibrarySummary(
+            id=row.id,
+            rules=len(lineage.members[row.id]),
+            window=row.settings["window"],
+            simulated=row.settings["simulated"],
+            held_out=Performance.model_validate(row.held_out) if row.held_out else None,
+            reason=row.reason,
+            active=row.id == active,
+            parent=row.parent_id,
+            session=row.session_id,
+            created=row.created,
+        )
+        for row in map(lineage.libraries.__getitem__, numbers)
+    ]

@@ -1,0 +1,17 @@
+"""What a library stores of a recording in order to recognise it. `matching.py` makes them.
+
+It has a module of its own so that reading a library needs no numpy.
+"""
+
+from pydantic import BaseModel
+
+
+class Fingerprint(BaseModel, frozen=True):
+    recording: str
+    vehicle: str | None = None  # set where vehicles, not whole recordings, were held out
+    anchors: list[int] = []  # hashes of short runs of speed
+    probes: list[tuple[str, float, float]] = []  # vehicle, time and speed
+
+    @property
+    def name(self) -> str:
+        return "/".join(filter(None, (self.recording, self.vehicle)))

@@ -1,0 +1,205 @@
+"""Cards, figures and changes as plain text, for the command line and the review app alike."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from svbrd.rules.language.words import unit_of
+from svbrd.wording import amount, counted, percent, percent_range, window_name
+
+if TYPE_CHECKING:
+    from svbrd.editing.preview import Effect, Flip
+    from svbrd.rules.rule import Library, Rule
+    from svbrd.rules.scoring.figures import RuleFigures, Scores, Verification
+    from svbrd.rules_db.cards import LibraryCards, LibrarySummary, RuleCard
+
+TextRow = tuple[str, ...]
+
+RULE_COLUMNS = ("Id", ">V", "Rule", "For", ">Points", ">Learn", ">Test", "By")
+HISTORY_COLUMNS = (">V", ">From", "Rule", ">Learn", ">Test", "By", "Why")
+FLIP_COLUMNS = ("Recording", "Vehicle", "Truth", "Before", "After", "")
+FIGURE_COLUMNS = ("Learning data", ">Before", ">After", ">Change")
+LIBRARY_COLUMNS = (">Library", ">From", ">Rules", ">Window", ">Test", "Made", "Why")
+AS_TYPED = "Measured as typed, on the data that set the points: new data may score lower."
+_ORIGINS = {
+    "model": "proposed by a model",
+    "search": "found by the search",
+    "paper": "taken from the paper",
+    "person": "written by a person",
+}
+
+
+def heading(shown: LibraryCards) -> str:
+    library = shown.library
+    simulated = ", learned from SIMULATED data" if library.simulated else ""
+    count = counted(len(library.rules), "rule")
+    return f"Library {shown.id}: {count} for {window_name(library.window)}{simulated}"
+
+
+def held_out_line(shown: LibraryCards) -> str:
+    if shown.held_out is None:
+        return "No held-out score: 'svbrd evaluate' measures one."
+    window, vehicle = _with_interval(shown.held_out.window), _with_interval(shown.held_out.vehicle)
+    return f"Held-out balanced accuracy: {window} per window, {vehicle} per vehicle."
+
+
+def rule_row(card: RuleCard) -> TextRow:
+    rule = card.rule
+    points = "-" if card.fired is None else f"{card.fired:+.2f}"
+    return rule.id, str(rule.version), rule.text, rule.favours, points, *_alone(card), rule.origin
+
+
+def history_row(card: RuleCard) -> TextRow:
+    rule = card.rule
+    version = f"{'* ' * (card.fired is not None)}{rule.version}"
+    left = card.fired is None and card.status != "not in the library"
+    why = card.reason + (f"; {card.status}" if left else "")
+    parent = str(card.parent or "")
+    return version, parent, f"{rule.text} -> {rule.favours}", *_alone(card), rule.origin, why
+
+
+def library_row(one: LibrarySummary) -> TextRow:
+    why = one.reason if one.created else one.reason.split(". ")[0]
+    return (
+        f"{'* ' * one.active}{one.id}",
+        str(one.parent or ""),
+        str(one.rules),
+        "pass" if one.window == "pass" else f"{one.window:g} s",
+        percent(one.held_out.window.balanced_accuracy if one.held_out else None),
+        (one.created or "built in")[:10],
+        why + " (simulated data)" * one.simulated,
+    )
+
+
+def card_rows(card: RuleCard, library: Library) -> list[TextRow]:
+    """A label and a text for each line of a card; lines with nothing to say are left out."""
+    rule, learning = card.rule, card.learning
+    lineage = f"version {rule.version}" + (f", from version {card.parent}" if card.parent else "")
+    made = f"; session {card.session}, {card.created[:10]}" if card.created else ""
+    points = f"none: {card.status}"
+    if card.fired is not None:
+        points = (
+            f"{card.fired:+.2f} when it fires, {card.silent:+.2f} when silent "
+            f"(log-odds of {library.classes[0]})"
+        )
+    rows = [
+        ("Meaning", rule.meaning),
+        ("Author's note", rule.description),
+        ("Condition", rule.condition),
+        ("Context", rule.context or ""),
+        ("Typical" if learning else "Units", _typical(rule, learning)),
+        ("Points", points),
+        ("Held out", _account(card.test) if card.test else "this version has not been tested"),
+        ("Learning data", _account(learning.figures) if learning else "not measured"),
+        ("Sites", _sites(learning.figures if learning else None, card.test)),
+        ("Verified", verdict(learning) if learning else ""),
+        ("Origin", f"{_ORIGINS[rule.origin]}; {rule.kind}; {lineage}{made}"),
+        ("Why", card.reason),
+    ]
+    return [row for row in rows if row[1]]
+
+
+def verdict(verification: Verification) -> str:
+    if verification.problems:
+        return "NO: " + "; ".join(verification.problems)
+    return f"yes, with confidence {amount(verification.confidence)}"
+
+
+def figure_rows(before: Verification | None, after: Verification | None) -> list[TextRow]:
+    """A rule's figures on the learning data: name, before, after and change."""
+    old, new = _figures(before), _figures(after)
+    return [_compared(name, old.get(name), new.get(name)) for name in {**old, **new}]
+
+
+def effect_rows(effect: Effect) -> list[TextRow]:
+    """`figure_rows` of the changed rule, then of the library."""
+    was, now = effect.library_before, effect.library_after
+    return [
+        *figure_rows(effect.before, effect.after),
+        _compared("Library per window", was.window.balanced_accuracy, now.window.balanced_accuracy),
+        _compared(
+            "Library per vehicle", was.vehicle.balanced_accuracy, now.vehicle.balanced_accuracy
+        ),
+        _compared("Windows unknown", was.window.unknown, now.window.unknown),
+    ]
+
+
+def flip_summary(effect: Effect) -> str:
+    flips, vehicles = effect.flips, effect.library_after.vehicle.count
+    windows = f"{effect.flipped_windows:,} of {effect.library_after.window.count:,} windows"
+    right = sum(flip.after == flip.label for flip in flips)
+    lost = sum(flip.before == flip.label for flip in flips)
+    gains = f" ({right:,} now right, {lost:,} no longer)" if flips else ""
+    return f"Verdicts flip for {len(flips):,} of {vehicles:,} vehicles{gains} and {windows}."
+
+
+def flip_row(flip: Flip) -> TextRow:
+    before, after = f"{flip.before} {flip.p_before:.2f}", f"{flip.after} {flip.p_after:.2f}"
+    result = {flip.after: "now right", flip.before: "no longer right"}.get(flip.label, "")
+    return flip.recording, flip.vehicle, flip.label, before, after, result
+
+
+def _alone(card: RuleCard) -> TextRow:
+    both = (card.learning.figures if card.learning else None, card.test)
+    return tuple(percent(figures.scores.balanced_accuracy if figures else None) for figures in both)
+
+
+def _figures(verification: Verification | None) -> dict[str, float | None]:
+    if verification is None:
+        return {}
+    figures = verification.figures
+    return {
+        "Balanced accuracy": figures.scores.balanced_accuracy,
+        "Confidence": verification.confidence,
+        "Recall": figures.scores.recall,
+        "Specificity": figures.scores.specificity,
+        "Applies to": figures.coverage,
+        **{f"At {site}": value for site, value in figures.sites.items() if len(figures.sites) > 1},
+    }
+
+
+def _compared(name: str, before: float | None, after: float | None) -> TextRow:
+    change = 0 if before is None or after is None else round(after, 3) - round(before, 3)
+    return name, percent(before), percent(after), f"{100 * change:+.1f}" if change else ""
+
+
+def _with_interval(scores: Scores) -> str:
+    interval = percent_range(scores.interval)
+    return percent(scores.balanced_accuracy) + (f" ({interval})" if interval else "")
+
+
+def _account(figures: RuleFigures) -> str:
+    scores = figures.scores
+    if not scores.count:
+        return "it never applies"
+    interval = percent_range(scores.interval)
+    sure = f"95% interval {interval}" if interval else "too few groups for an interval"
+    return (
+        f"balanced accuracy {percent(scores.balanced_accuracy)} ({sure}); recall "
+        f"{percent(scores.recall)}, specificity {percent(scores.specificity)}; applies to "
+        f"{scores.count:,} windows ({figures.coverage:.0%})"
+    )
+
+
+def _sites(learning: RuleFigures | None, test: RuleFigures | None) -> str:
+    lines = []
+    for name, figures in (("learning", learning), ("held out", test)):
+        if figures and len(figures.sites) > 1:
+            wrong = [site for site, value in figures.sites.items() if value <= 0.5]
+            each = ", ".join(f"{site} {percent(value)}" for site, value in figures.sites.items())
+            agree = f"fails at {', '.join(wrong)}" if wrong else "they agree"
+            lines.append(f"{name}: {each}; {agree}")
+    return "\n".join(lines) or ("not compared: that needs both classes at two" if learning else "")
+
+
+def _typical(rule: Rule, learning: Verification | None) -> str:
+    """Each measure with its unit and, if it was measured, each class's median."""
+    lines = []
+    for node in rule.measures:
+        unit = unit_of(node)
+        if medians := learning.figures.typical.get(node.text) if learning else None:
+            each = ", ".join(f"{name} {amount(value, unit)}" for name, value in medians.items())
+            lines.append(f"{node.text}\n  median {each}")
+        elif unit:
+            lines.append(f"{node.text} is in {unit}")
+    return "\n".join(lines)

@@ -1,0 +1,147 @@
+"""Showing sessions: the steps of one as they happen, its result, the list, and a replay."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from svbrd.ui.terminal.output import err, out, table
+from svbrd.wording import counted, percent, percent_range
+
+if TYPE_CHECKING:
+    from svbrd.api.discover import Discovery
+    from svbrd.api.sessions import Replay, SessionSummary
+    from svbrd.rules_db.calls import CallRow
+
+_STYLES = {"kept": "green", "refined": "cyan", "weak": "yellow"}
+_FEW = 12  # recordings or vehicles: with fewer, only a plain difference can be told from chance
+_NAMED = 12  # held-out recordings are listed by name up to this many
+
+
+def show_step(step: int, node: str, log: list[str]) -> None:
+    """A line for each decision, cut to the screen: `svbrd sessions` has them in full."""
+    for line in log:
+        word, gap, rest = line.partition("  ")
+        if gap:
+            style = _STYLES.get(word, "dim")
+            err.print(f"  {word:<9} {rest}", style=style, no_wrap=True, overflow="ellipsis")
+        else:
+            err.print(line, style="bold")
+
+
+def show_result(found: Discovery) -> None:
+    library = found.library
+    for reason, count in found.dropped.items():
+        out.print(f"Left out {count:,} rows: {reason}.")
+    if not library.entries:
+        out.print(f"\nNo rule was found: {found.stopped}. The active library is now empty.")
+        if len(found.learned_from) < _FEW:
+            more = " Add more, or learn from all with --test-share 0." if found.tested_on else ""
+            out.print(f"It learned from only {counted(len(found.learned_from), found.unit)}.{more}")
+        return
+    window = "each pass" if library.window == "pass" else f"{library.window:g} s windows"
+    simulated = ", learned from SIMULATED data" if library.simulated else ""
+    rules = table(
+        *("Id", "Rule", "For", ">Points", ">Applies", ">Learn", ">Test", "By"),
+        title=f"\n{counted(len(library.entries), 'rule')} for {window}{simulated}",
+    )
+    for entry, (learning, test) in zip(library.entries, found.figures, strict=True):
+        rule = entry.rule
+        rules.add_row(
+            rule.id,
+            rule.text,
+            rule.favours,
+            f"{entry.fired:+.2f}",
+            f"{learning.figures.coverage:.0%}" if learning else "-",
+            percent(learning.figures.scores.balanced_accuracy if learning else None),
+            percent(test.scores.balanced_accuracy if test else None),
+            rule.origin,
+        )
+    rules.caption = "Learn, Test: a rule's balanced accuracy alone, where it applies."
+    rules.caption_justify = "left"
+    out.print(rules)
+    _show_held_out(found)
+
+
+def _show_held_out(found: Discovery) -> None:
+    learned = counted(len(found.learned_from), found.unit)
+    if found.held_out is None:
+        out.print(f"\nLearned from {learned}. There is no test score: that needs a --test-share")
+        out.print(f"above 0, and at least three {found.unit}s of a class.")
+        return
+    tested = counted(len(found.tested_on), f"held-out {found.unit}")
+    scores = table(
+        *("Per", ">Count", ">Balanced accuracy", ">95% interval", ">Accuracy", ">Unknown"),
+        title=f"\nOn {tested}, after learning from {learned}",
+    )
+    for per, own in (("window", found.held_out.window), ("vehicle", found.held_out.vehicle)):
+        interval = percent_range(own.interval) or "too few groups"
+        shares = (percent(own.balanced_accuracy), interval, percent(own.accuracy))
+        scores.add_row(per, f"{own.count:,}", *shares, percent(own.unknown))
+    out.print(scores)
+    if (bounds := found.held_out.window.interval) and bounds[0] <= 0.5:
+        out.print("The test does not show that this library is better than chance.", style="yellow")
+    if found.held_out.left_out:
+        out.print(f"Not scored: {found.held_out.left_out:,} windows, too short or at a standstill.")
+    if len(found.tested_on) <= _NAMED:
+        out.print(f"Held out: {', '.join(found.tested_on)}")
+
+
+def show_sessions(sessions: list[SessionSummary]) -> None:
+    rows = table(">No.", "Begun (UTC)", "Kind", "Data", ">Calls", ">Tokens", "Outcome")
+    for one in sessions:
+        rows.add_row(
+            str(one.id),
+            one.created[:16].replace("T", " "),
+            _kind(one),
+            _data([Path(path).name for path in one.data]),
+            f"{one.usage.calls:,}",
+            f"{one.usage.prompt_tokens + one.usage.reply_tokens:,}",
+            one.stopped or one.status,
+        )
+    out.print(rows)
+    out.print("To replay one, give its number.")
+
+
+def show_replay(replay: Replay, brief: bool) -> None:
+    one, usage = replay.session, replay.session.usage
+    out.print(f"Session {one.id}, begun {one.created}: {_kind(one)}, {one.status}", style="bold")
+    if one.data:
+        out.print(f"Data: {_data(one.data)}", soft_wrap=True)
+    for step in replay.steps:
+        out.print(f"\n== Step {step.number}: {step.title}", style="bold", soft_wrap=True)
+        for call in step.calls:
+            _show_call(call, brief)
+        for line in step.decisions:
+            out.print(line, soft_wrap=True)
+    if usage.calls or usage.cached:
+        out.print(
+            f"\nIn all: {usage.calls:,} calls, {usage.prompt_tokens:,} tokens of prompts and "
+            f"{usage.reply_tokens:,} of replies; {usage.cached:,} more replies from the cache."
+        )
+
+
+def _show_call(call: CallRow, brief: bool) -> None:
+    def section(heading: str, text: str, style: str = "") -> None:
+        out.print(f"-- {heading}", style="bold cyan", soft_wrap=True)
+        # The margin tells a model's words from ours.
+        for line in text.splitlines():
+            out.print(f"| {line}", style=style, soft_wrap=True)
+
+    size = f", {call.prompt_tokens:,} tokens" if call.prompt_tokens else ""
+    section(f"Prompt to {call.model} at {call.server}{size}", "" if brief else call.prompt, "dim")
+    if call.reply is None:
+        section("Failed", call.fault, "red")
+        return
+    section(f"Reply, {call.reply_tokens:,} tokens{', from the cache' * call.cached}", call.reply)
+    if call.problems:
+        section("Problems", call.problems, "yellow")
+
+
+def _kind(one: SessionSummary) -> str:
+    how = ", ".join(filter(None, (one.method, one.model)))
+    return f"{one.kind} ({how})" if how and one.kind != "import" else one.kind
+
+
+def _data(names: list[str]) -> str:
+    return ", ".join(names[:2]) + (f" and {len(names) - 2:,} more" if names[2:] else "")
