@@ -49,7 +49,7 @@ class Ran:
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Run a command in this process. It must exit with `status`, and never with a traceback."""
-    from svbrd.ui.terminal import output
+    from svbrd.cli import output
 
     for console in (output.out, output.err):
         monkeypatch.setattr(console, "width", 200)
