@@ -1,6 +1,6 @@
 """The AV share of unlabelled traffic, corrected for the library's error rates."""
 
-from svbrd.eval.traffic import Share, traffic_share
+from svbrd.eval.share import Share, traffic_share
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent
 from svbrd.rules.bundle import LibraryName

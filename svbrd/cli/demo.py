@@ -17,9 +17,5 @@ def command(db: options.Db = Path("demo.db")) -> None:
         show_result(svbrd.demo(db=db, listener=show_step, progress=progress))
     out.print("\nNext:")
     data = [DEMO_DATA, "--scene", DEMO_SCENE]
-    for words in (
-        ["review"],
-        ["classify", *data, "--out", "verdicts.csv"],
-        ["evaluate", *data],
-    ):
+    for words in (["review"], ["classify", *data, "--out", "verdicts.csv"], ["evaluate", *data]):
         out.print("  " + shlex.join(map(str, ["svbrd", *words, "--db", db])), soft_wrap=True)

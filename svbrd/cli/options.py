@@ -42,12 +42,10 @@ Columns = Annotated[
     ),
 ]
 Model = Annotated[
-    str | None,
-    Option("--model", envvar="SVBRD_MODEL", help="The model's name on its server."),
+    str | None, Option("--model", envvar="SVBRD_MODEL", help="The model's name on its server.")
 ]
 BaseUrl = Annotated[
-    str | None,
-    Option("--base-url", envvar="OPENAI_BASE_URL", help="An OpenAI-compatible server."),
+    str | None, Option("--base-url", envvar="OPENAI_BASE_URL", help="An OpenAI-compatible server.")
 ]
 Proposer = Annotated[
     Literal["llm", "search", "both"] | None,

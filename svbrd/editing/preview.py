@@ -12,9 +12,8 @@ from svbrd.rules.learning.points import MOST_OVERLAP, fit_library, fit_points, v
 from svbrd.rules.learning.study import RECORDED, make_study
 from svbrd.rules.learning.verification import verify_rule, youden_j
 from svbrd.rules.rule import Library, Rule
-from svbrd.rules.scoring.distributions import Distribution, distributions_of
 from svbrd.rules.scoring.figures import Performance, Verification
-from svbrd.rules.scoring.metrics import score_verdicts
+from svbrd.rules.scoring.metrics import Distribution, distributions_of, score_verdicts
 from svbrd.rules.scoring.scorecard import Verdicts, apply, per_vehicle
 from svbrd.trajectories.splits import Unit
 from svbrd.trajectories.table import Tracks

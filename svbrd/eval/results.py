@@ -5,8 +5,8 @@
 from pydantic import Field, InstanceOf
 
 from svbrd.rules.rule import Entry, Frozen, Rule
-from svbrd.rules.scoring.distributions import Distribution
 from svbrd.rules.scoring.figures import RuleFigures, Scores
+from svbrd.rules.scoring.metrics import Distribution
 from svbrd.trajectories.signals import Window
 from svbrd.trajectories.splits import Unit
 

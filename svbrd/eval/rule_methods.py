@@ -19,9 +19,8 @@ from svbrd.eval.results import RuleVersion, ScoredLibrary, ScoredRule
 from svbrd.progress import Progress, silent
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.rule import Library
-from svbrd.rules.scoring.distributions import distributions_of
 from svbrd.rules.scoring.figures import Verification
-from svbrd.rules.scoring.metrics import figures_alone
+from svbrd.rules.scoring.metrics import distributions_of, figures_alone
 from svbrd.rules.scoring.scorecard import apply, per_vehicle
 from svbrd.trajectories.splits import Unit
 from svbrd.trajectories.table import natural

@@ -9,8 +9,7 @@ import pandas as pd
 
 from svbrd.agent.llm.survey import Lead, Survey
 from svbrd.agent.state import Briefing, Candidate
-from svbrd.prompts.excerpt import excerpt
-from svbrd.prompts.render import fill_template
+from svbrd.prompts.render import excerpt, fill_template
 from svbrd.rules.language.parser import parse
 from svbrd.rules.learning.points import vote_of
 from svbrd.rules.learning.verification import LEAST_COVERAGE

@@ -7,8 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from svbrd.prompts.excerpt import excerpt
-from svbrd.prompts.render import fill_template, longest_fitting
+from svbrd.prompts.render import excerpt, fill_template, longest_fitting
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.rule import Library
 from svbrd.rules.scoring.figures import Verification

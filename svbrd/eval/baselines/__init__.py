@@ -23,16 +23,16 @@ class Baseline:
 
 
 BASELINES = {
-    "lr": Baseline("Logistic regression on six statistics", "statistics"),
-    "dt": Baseline("Decision tree on six statistics", "statistics"),
-    "rf": Baseline("Random forest on six statistics", "statistics"),
+    "lr": Baseline("Logistic regression on six statistics", "classical"),
+    "dt": Baseline("Decision tree on six statistics", "classical"),
+    "rf": Baseline("Random forest on six statistics", "classical"),
     "lstm": Baseline("LSTM, 2 x 128, on the trajectory", "networks", "torch"),
     "idm": Baseline("Intelligent driver model's gap error", "physics"),
     "ovm": Baseline("Optimal velocity model's gap error", "physics"),
-    "svm": Baseline("Support vector machine on four car-following signals", "following"),
-    "knn": Baseline("Nearest neighbours on four car-following signals", "following"),
-    "frnn": Baseline("Fixed-radius neighbours on four car-following signals", "following"),
-    "rf-cf": Baseline("Random forest on four car-following signals", "following"),
+    "svm": Baseline("Support vector machine on four car-following signals", "classical"),
+    "knn": Baseline("Nearest neighbours on four car-following signals", "classical"),
+    "frnn": Baseline("Fixed-radius neighbours on four car-following signals", "classical"),
+    "rf-cf": Baseline("Random forest on four car-following signals", "classical"),
     "lstm-cf": Baseline("LSTM on four car-following signals", "networks", "torch"),
     "calm": Baseline("Cluster-aware LSTM on four car-following signals", "networks", "torch"),
     "lightgbm": Baseline("Boosted trees on all our measures", "boosted", "lightgbm"),

@@ -10,8 +10,17 @@ from sklearn.cluster import KMeans
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from svbrd.eval.baselines.sequences import FOLLOWING, need_leaders, reader, spread_over
-from svbrd.eval.baselines.tuning import FittedBaseline, balanced, calibrated, inner_folds, thinned
+from svbrd.eval.baselines.tuning import (
+    FOLLOWING,
+    FittedBaseline,
+    balanced,
+    calibrated,
+    inner_folds,
+    need_leaders,
+    reader,
+    spread_over,
+    thinned,
+)
 from svbrd.rules.learning.study import RECORDED, Study
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.signals import RATE

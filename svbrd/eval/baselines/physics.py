@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svbrd.eval.baselines.sequences import need_leaders
-from svbrd.eval.baselines.tuning import FittedBaseline, balanced, class_means
+from svbrd.eval.baselines.tuning import FittedBaseline, balanced, class_means, need_leaders
 from svbrd.eval.folds import Unsupported
 from svbrd.rules.learning.study import RECORDED, Study
 from svbrd.trajectories.arrays import Bools, Floats

@@ -1,4 +1,4 @@
-"""Tuning a baseline: its weights, settings and threshold all come from the learning data."""
+"""What baselines share: their inputs, and tuning, weights and a threshold from learning data."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from svbrd.eval.folds import Unsupported
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.tree import Node
 from svbrd.rules.learning.study import RECORDED, Study
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.splits import classes_share_recordings
+from svbrd.trajectories.windows import Windows
 
 INNER_FOLDS = 3
 _SUREST = 0.01  # a share of votes is kept this far from 0 and 1
@@ -21,6 +23,10 @@ _SUREST = 0.01  # a share of votes is kept this far from 0 and 1
 Scorer = Callable[[Floats], Floats]
 # From features, classes and weights that average 1.
 Fitter = Callable[[Floats, Bools, Floats], Scorer]
+FOLLOWING = ("leader_speed", "speed", "accel", "gap")  # the car-following paper's inputs
+_LEAST_FOLLOWING = 0.25  # of the learning samples
+# From windows, and a row of sample numbers for each, to an array of window, sample and signal.
+Reader = Callable[[Windows, Ints], Floats]
 
 
 @dataclass(frozen=True)
@@ -71,8 +77,8 @@ def tuned(
 def inner_folds(study: Study) -> Ints:
     """Each window's tuning fold. Recordings stay whole, except a site's only one of a class.
 
-    Held out whole, that one would leave models that take the site for the class. The final model does
-    not, so their scores would misplace its threshold.
+    Held out whole, that one would leave models that take the site for the class. The final model
+    does not, so their scores would misplace its threshold.
     """
     fold, kind = pd.Series(study.fold % INNER_FOLDS), study.positive.astype(np.int64)
     # Where a recording holds both classes, no site loses one with it.
@@ -155,3 +161,34 @@ def standardised(nodes: Sequence[Node], study: Study) -> Callable[[Measurer], Fl
     centre, spread = known.median().to_numpy(), known.std().to_numpy()
     spread = np.where(spread > 0, spread, np.nan)
     return lambda measurer: np.nan_to_num((measured(nodes, measurer) - centre) / spread)
+
+
+def need_leaders(study: Study) -> None:
+    tracks = study.measurer.windows.tracks
+    share = np.mean(np.isfinite(tracks.numbers("gap") + tracks.numbers("leader_speed")))
+    if share < _LEAST_FOLLOWING:
+        have = f"only {share:.0%} of the learning data has" if share else "the data has no"
+        raise Unsupported(f"Car-following methods need a leader, and {have} gap and leader_speed.")
+
+
+def reader(study: Study, signals: Sequence[str]) -> Reader:
+    """Scales each signal so that its usual range in the learning data runs from -1 to 1.
+
+    No leader reads as a distant one; any other missing value as the middle of the range.
+    """
+    tracks = study.measurer.windows.tracks
+    low, high = np.array([np.nanquantile(tracks.numbers(s), [0.01, 0.99]) for s in signals]).T
+    middle, reach = (low + high) / 2, np.maximum((high - low) / 2, 1e-3)
+    missing = np.array([name == "gap" for name in signals], dtype=np.float64)
+
+    def read(windows: Windows, samples: Ints) -> Floats:
+        rows = windows.start[:, None] + np.minimum(samples, windows.length[:, None] - 1)
+        values = np.stack([windows.tracks.numbers(name)[rows] for name in signals], axis=-1)
+        return np.where(np.isnan(values), missing, ((values - middle) / reach).clip(-4, 4))
+
+    return read
+
+
+def spread_over(windows: Windows, count: int) -> Ints:
+    """So many evenly spaced samples of each window, from its first to its last."""
+    return np.rint(np.linspace(0, windows.length - 1, count).T).astype(np.int64)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from svbrd.eval.comparison import RULES
 from svbrd.eval.results import Comparison, MethodFigures, MethodResult
-from svbrd.rules.scoring.distributions import Distribution
+from svbrd.rules.scoring.metrics import Distribution
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. The page uses them too.
 OURS, OTHER, FAINT = "#009e73", "#333333", "#b5b5b5"

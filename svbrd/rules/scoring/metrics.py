@@ -1,10 +1,14 @@
 """Scoring a library and its rules, with intervals that resample whole recordings or vehicles."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.language.words import unit_of
 from svbrd.rules.rule import Library, Rule
 from svbrd.rules.scoring.figures import Performance, RuleFigures, Scores, Tally
 from svbrd.rules.scoring.scorecard import Verdicts, apply, per_vehicle
@@ -189,3 +193,26 @@ def figures_alone(verdicts: Verdicts, measurer: Measurer, unit: Unit) -> tuple[R
 def score_verdicts(verdicts: Verdicts, unit: Unit) -> Scores:
     truth = (verdicts.ids["label"] == verdicts.library.classes[0]).to_numpy()
     return score(truth, verdicts.said, groups_of(verdicts.ids, unit), verdicts.odds)
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """One measure of a rule, over the windows where the rule applies."""
+
+    measure: str
+    unit: str
+    values: dict[str, Floats]  # by class
+    thresholds: list[tuple[str, float]]  # such as ("<", 0.8)
+
+
+def distributions_of(rule: Rule, measurer: Measurer, classes: Sequence[str]) -> list[Distribution]:
+    """One for each measure of the rule's condition, on the measurer's labelled windows."""
+    condition, label = rule.trees[0], measurer.windows.table["label"]
+    applies, found = ~np.isnan(measurer.outcome(rule)), []
+    for node in condition.measures:
+        values = measurer.value(node)
+        by_class = {name: values[applies & ~np.isnan(values) & (label == name)] for name in classes}
+        tests = [t for t in condition.comparisons if t.is_threshold and t.args[0].text == node.text]
+        thresholds = [(test.op, float(test.args[1].value)) for test in tests]
+        found.append(Distribution(node.text, unit_of(node), by_class, thresholds))
+    return found

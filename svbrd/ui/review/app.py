@@ -17,7 +17,7 @@ from svbrd.editing.editor import Editor, EditResult
 from svbrd.errors import SvbrdError
 from svbrd.files import AnyPath
 from svbrd.rules.rule import Rule
-from svbrd.rules.scoring.distributions import Distribution
+from svbrd.rules.scoring.metrics import Distribution
 from svbrd.rules_db.cards import LibrarySummary, RuleCard
 from svbrd.trajectories.source import Data
 from svbrd.ui.review.change import ChangeScreen

@@ -18,7 +18,7 @@ from svbrd.editing.edit import Edit
 from svbrd.editing.editor import Editor, EditResult
 from svbrd.errors import SvbrdError
 from svbrd.rules.rule import Rule
-from svbrd.rules.scoring.distributions import Distribution
+from svbrd.rules.scoring.metrics import Distribution
 from svbrd.ui.review.widgets import Charts, EditorThread, compact_table, complaint, plain
 from svbrd.ui.terminal import rule_text as text
 from svbrd.wording import printable

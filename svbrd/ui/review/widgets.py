@@ -13,7 +13,7 @@ from textual.widgets import DataTable
 
 from svbrd.editing.editor import Editor
 from svbrd.errors import SvbrdError
-from svbrd.rules.scoring.distributions import Distribution
+from svbrd.rules.scoring.metrics import Distribution
 from svbrd.ui.terminal.charts import Histograms
 from svbrd.ui.terminal.output import table
 from svbrd.ui.terminal.rule_text import TextRow

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from svbrd.rules.language.operations import OPERATIONS
 from svbrd.rules.language.samples import Samples
-from svbrd.rules.scoring.distributions import Distribution
+from svbrd.rules.scoring.metrics import Distribution
 from svbrd.trajectories.arrays import Bools, Floats
 from svbrd.wording import amount, printable
 

@@ -12,7 +12,7 @@ from svbrd.wording import amount, percent
 if TYPE_CHECKING:
     import pandas as pd
 
-    from svbrd.eval.traffic import Share
+    from svbrd.eval.share import Share
     from svbrd.rules.scoring.explanation import Explanation, RuleResult
 
 _ORDER = ("fired", "silent", "did not apply")

@@ -12,7 +12,7 @@ from textual.events import Key
 
 from svbrd.api.rules import add_rule, edit_rule, list_rules
 from svbrd.editing.editor import Editor
-from svbrd.rules.scoring.distributions import Distribution
+from svbrd.rules.scoring.metrics import Distribution
 from svbrd.ui.review.app import ReviewApp
 from svbrd.ui.terminal.charts import histogram, sparkline
 from tests.support.reviewed import GOOD, reviewed

@@ -1,29 +1,37 @@
-"""The car-following paper's classical learners, on its four signals laid end to end.
+"""The two papers' classical learners: on six statistics, and on four car-following signals.
 
-That paper tuned each one for each window length, so its best setting is one option of several.
+The car-following paper tuned each for each window length, so its best setting is one of several.
 """
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances_chunked
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
-from svbrd.eval.baselines.sequences import FOLLOWING, need_leaders, reader, spread_over
 from svbrd.eval.baselines.tuning import (
+    FOLLOWING,
     FittedBaseline,
     Scorer,
     Variant,
     classifier,
     log_odds,
+    need_leaders,
+    reader,
+    spread_over,
+    standardised,
     tuned,
     with_and_without_copies,
 )
 from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.language.parser import parse
 from svbrd.rules.learning.study import Study
 from svbrd.trajectories.arrays import Bools, Floats
 
@@ -31,20 +39,28 @@ _MOST_SAMPLES = 30  # of each signal in a window
 _PAPER_INPUTS = 40  # its radius is for windows of 1 s
 _MOST_SUPPORT = 3000  # windows, as an SVM's cost grows with their square
 _BATCH = 4096
+_STATISTICS = (
+    *("mean(speed)", "std(speed)", "mean(accel)", "std(accel)", "std(jerk)"),
+    "events(lane_change)",
+)
 
 
 def svm(study: Study) -> FittedBaseline:
     options = [Variant(f"RBF, C = {c}", partial(_svm, c), copies=False) for c in (1, 10)]
-    return _fit(study, [*options, Variant("RBF, C = 1, with copies", partial(_svm, 1))], True)
+    return _on_sequences(
+        study, [*options, Variant("RBF, C = 1, with copies", partial(_svm, 1))], True
+    )
 
 
 def knn(study: Study) -> FittedBaseline:
     options = [with_and_without_copies(f"k = {k}", partial(_knn, k)) for k in (15, 75)]
-    return _fit(study, [option for pair in options for option in pair])
+    return _on_sequences(study, [option for pair in options for option in pair])
 
 
 def frnn(study: Study) -> FittedBaseline:
-    return _fit(study, [Variant(f"r = {r}", partial(_frnn, r), copies=False) for r in (1, 2, 3)])
+    return _on_sequences(
+        study, [Variant(f"r = {r}", partial(_frnn, r), copies=False) for r in (1, 2, 3)]
+    )
 
 
 def rf_cf(study: Study) -> FittedBaseline:
@@ -53,10 +69,10 @@ def rf_cf(study: Study) -> FittedBaseline:
 
     options = with_and_without_copies("15 trees of depth 8", classifier(forest(15, 8)))
     larger = Variant("50 trees of depth 15", classifier(forest(50, 15)), copies=False)
-    return _fit(study, [*options, larger])
+    return _on_sequences(study, [*options, larger])
 
 
-def _fit(study: Study, options: Sequence[Variant], thin: bool = False) -> FittedBaseline:
+def _on_sequences(study: Study, options: Sequence[Variant], thin: bool = False) -> FittedBaseline:
     need_leaders(study)
     read, count = reader(study, FOLLOWING), min(int(study.windows.length.max()), _MOST_SAMPLES)
 
@@ -98,3 +114,25 @@ def _frnn(radius: float, table: Floats, truth: Bools, weight: Floats) -> Scorer:
 
     chunks = partial(pairwise_distances_chunked, Y=table, reduce_func=vote, working_memory=32)
     return lambda new: np.concatenate(list(chunks(new, squared=True)))
+
+
+def lr(study: Study) -> FittedBaseline:
+    return _on_statistics(study, lambda: LogisticRegression(C=1.0, max_iter=1000))
+
+
+def dt(study: Study) -> FittedBaseline:
+    return _on_statistics(
+        study,
+        lambda: DecisionTreeClassifier(max_depth=10, min_samples_leaf=5, random_state=study.seed),
+    )
+
+
+def rf(study: Study) -> FittedBaseline:
+    return _on_statistics(
+        study, lambda: RandomForestClassifier(100, max_depth=15, random_state=study.seed)
+    )
+
+
+def _on_statistics(study: Study, make: Callable[[], Any]) -> FittedBaseline:
+    options = with_and_without_copies("", classifier(make))
+    return tuned(study, standardised([parse(text) for text in _STATISTICS], study), options)
