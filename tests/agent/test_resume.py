@@ -1,5 +1,6 @@
 """A session that is killed in any node goes on to the result of an unbroken one."""
 
+import os
 import signal
 import sqlite3
 import subprocess
@@ -8,8 +9,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from langgraph.checkpoint.sqlite import SqliteSaver
 
 import svbrd
+from svbrd.agent.state import State
 from svbrd.api.demo import DEMO_DATA
 from svbrd.errors import InputError
 from tests.support.planted import planted
@@ -81,6 +84,22 @@ def test_resume_after_a_kill(where, unbroken, cli):
     assert contents("rules.db") == unbroken
 
 
+def test_a_checkpoint_of_version_0_1_is_resumed(unbroken, cli):
+    def interrupt(step, node, log):
+        if node == "reflect":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        svbrd.discover(DEMO_DATA, max_rounds=2, listener=interrupt)
+    with SqliteSaver.from_conn_string("rules.db") as saver:
+        saved = saver.get_tuple({"configurable": {"thread_id": "session-1"}})
+        values = saved.checkpoint["channel_values"]
+        values["state"] = {name: values.pop(name, None) for name in State.model_fields}
+        saver.put(saved.parent_config, saved.checkpoint, saved.metadata, {})
+    cli("discover", "--resume")
+    assert contents("rules.db") == unbroken
+
+
 def test_resume_after_ctrl_c_with_the_same_command(unbroken, cli):
     stopped = die_in("nodes.Nodes:verify", signal.SIGINT)
     assert "--resume" in stopped.stderr
@@ -106,17 +125,26 @@ def test_an_unfinished_session_leaves_the_active_library_and_notices_changed_dat
         svbrd.discover(resume=True)
 
 
-def test_tracing_in_the_environment_uploads_nothing(monkeypatch):
+@pytest.mark.parametrize(
+    "variable",
+    ["LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_HANDLER"],
+)
+def test_tracing_in_the_environment_uploads_nothing(monkeypatch, variable):
     from langsmith.utils import get_env_var, tracing_is_enabled
 
-    monkeypatch.setenv("LANGSMITH_TRACING", "true")
+    monkeypatch.setenv(variable, "true")
     monkeypatch.setenv("LANGSMITH_ENDPOINT", "http://127.0.0.1:9")
     get_env_var.cache_clear()
     tracing = []
     try:
-        assert tracing_is_enabled()
-        svbrd.discover(planted(), listener=lambda *_: tracing.append(tracing_is_enabled()))
+        assert tracing_is_enabled() or variable == "LANGCHAIN_HANDLER"
+        svbrd.discover(
+            planted(seconds=10),
+            max_rounds=1,
+            listener=lambda *_: tracing.append(tracing_is_enabled()),
+        )
     finally:
         get_env_var.cache_clear()
     assert tracing
     assert not any(tracing)
+    assert os.environ[variable] == "true"

@@ -266,3 +266,21 @@ def test_any_value_anywhere_is_read_or_refused(session):
             assert read_library_file(saved(library_text(found))).library == found.library
 
     check()
+
+
+def test_an_edited_library_with_other_smoothing_finds_its_data_again(cli, session):
+    rule = f'[[rules]]\ncondition = "{GOOD}"\nfavours = "AV"'
+    cli("rules", "import", saved(f"[settings]\nwindow = 20\nsmoothing = 2\n{rule}"))
+    cli(
+        "rules",
+        "edit",
+        list_rules().cards[0].rule.id,
+        "--condition",
+        "std(jerk) < 0.2",
+        "--data",
+        session.data,
+    )
+    planted(seed=1, recordings=4, vehicles=2).to_parquet("new.parquet")
+    result = cli("evaluate", "new.parquet", "--baselines", "lr", "--json").json
+    assert result["skipped"] == []
+    assert [method["name"] for method in result["methods"]] == ["rules", "lr"]
