@@ -18,7 +18,7 @@ from hashlib import sha256
 from pathlib import Path
 from time import perf_counter
 
-from docs.generate import DOCS, filled, table
+from docs.generate import markdown, rewrite
 from svbrd.agent.graph import setup_for
 from svbrd.agent.state import Settings
 from svbrd.eval import experiments, tables
@@ -33,8 +33,7 @@ from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.source import load
 from svbrd.trajectories.table import Tracks
 
-PAGE = DOCS / "accuracy.md"
-BLOCKS = ("long", "sites", "short", "leakage", "sweep")
+BLOCKS = ("long", "seeds", "sites", "short", "leakage", "sweep")
 # Li, Li, Yao, Liang and Xie, tables 4 and 5, windows of 5 s: recall of AVs and of HDVs, precision
 # and F1. They have about 0.68 AV windows to each human one.
 PUBLISHED = {
@@ -53,11 +52,6 @@ BEGAN = perf_counter()
 
 def progress(task: str, done: float, total: float | None) -> None:
     print(f"{perf_counter() - BEGAN:6.0f} s  {task}: {done} of {total}", file=sys.stderr)
-
-
-def markdown(*sheets: TextTable) -> str:
-    parts = [(table([h.lstrip(">") for h in s.headers], s.rows), s.caption) for s in sheets]
-    return "\n\n".join(text for part in parts for text in part if text)
 
 
 def beside_the_paper(leakage: Leakage) -> TextTable:
@@ -130,6 +124,15 @@ class Bench:
         own = experiments.only(both, [RULES, *(m.name for m in ablated)])
         yield "ablations", markdown(tables.summary(own.model_copy(update={"always": None})))
 
+    def seeds(self) -> Iterator[tuple[str, str]]:
+        rows = []
+        for seed in range(3):
+            rules = Discoveries(Settings(seed=seed), "recording").method(RULES, "Our rules")
+            design = replace(self.design(self.tracks), seed=seed)
+            own = compare([rules], design, f"Seed {seed}", progress)[0].methods[0]
+            rows.append([str(seed), *map(tables.with_interval, (own, own.vehicle))])
+        yield "seeds", markdown(TextTable("", ("Seed", "Per window", "Per vehicle"), rows))
+
     def short(self) -> Iterator[tuple[str, str]]:
         result = compare(self.everyone(), self.design(self.tracks, 5.0), "5 s", progress)[0]
         yield "short", markdown(tables.summary(complete(result)))
@@ -167,8 +170,7 @@ def main() -> None:
     bench = Bench(set() if options.fresh is None else set(options.fresh or BASELINES))
     for block in options.only:
         for name, text in getattr(bench, block)():
-            print(f"{name}\n\n{text}\n", flush=True)
-            PAGE.write_text(filled(PAGE.read_text(), name, text))
+            rewrite("accuracy.md", name, text)
 
 
 if __name__ == "__main__":

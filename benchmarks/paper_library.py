@@ -8,6 +8,7 @@ The library has learned from none of this data, so all of it is scored.
 import os
 from pathlib import Path
 
+from docs.generate import rewrite, table
 from svbrd.rules.scoring.metrics import performance
 from svbrd.rules_db.libraries import find_library
 from svbrd.trajectories.classes import labelled
@@ -25,19 +26,17 @@ def with_interval(scores):
 
 def report(tracks):
     library = find_library(library="paper").library
-    print("| Windows | Per window | Per vehicle | AV windows right | HDV windows right |")
-    print("|---|---|---|---|---|")
-    alone = {}
+    alone, rows = {}, []
     for window in WINDOWS:
         sized = library.model_copy(update={"window": window})
         whole, alone[window] = performance(sized, tracks, "recording")
         rates = (percent(whole.window.recall), percent(whole.window.specificity))
         cells = (window_name(window), *map(with_interval, (whole.window, whole.vehicle)), *rates)
-        print(f"| {' | '.join(cells)} |")
+        rows.append(cells)
+    headers = ("Windows", "Per window", "Per vehicle", "AV windows right", "HDV windows right")
+    rewrite("editing.md", "paper", table(headers, rows))
     sites = sorted(tracks.segments["site"].unique())
-    print(f"\n| Rule | Condition | Applies to | Balanced accuracy | {' | '.join(sites)} |")
-    print("|---" * (4 + len(sites)) + "|")
-    idle = {}
+    idle, rows = {}, []
     for rule, figures in zip(library.rules, alone[RULES_AT], strict=True):
         if not figures.scores.count:
             absent = rule.signals - set(tracks.signals)
@@ -45,10 +44,11 @@ def report(tracks):
             continue
         each = (percent(figures.sites.get(site)) for site in sites)
         cells = (f"{figures.coverage:.0%}", with_interval(figures.scores), *each)
-        print(f"| {rule.id} | `{rule.condition}` | {' | '.join(cells)} |")
-    print("\n| Cannot apply | The benchmark has no |\n|---|---|")
-    for absent, ids in idle.items():
-        print(f"| {', '.join(ids)} | {absent} |")
+        rows.append((rule.id, f"`{rule.condition}`", *cells))
+    headers = ("Rule", "Condition", "Applies to", "Balanced accuracy", *sites)
+    rewrite("editing.md", "paper-rules", table(headers, rows))
+    rows = [(", ".join(ids), absent) for absent, ids in idle.items()]
+    rewrite("editing.md", "paper-idle", table(("Cannot apply", "The benchmark has no"), rows))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How quickly the review app follows typing, and `rules list` answers, on the benchmark.
+"""How quickly the review app follows typing on the benchmark. It rewrites docs/editing.md.
 
 python -m benchmarks.review [--db DISCOVERED_FROM_THE_BENCHMARK.db]
 python -m benchmarks.review --screenshot docs/images/review.png    # of the simulated demo
@@ -8,8 +8,6 @@ import argparse
 import asyncio
 import os
 import re
-import subprocess
-import sys
 import time
 from pathlib import Path
 from statistics import median
@@ -17,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 from textual.widgets import TextArea
 
+from docs.generate import rewrite, table
 from svbrd.api.demo import demo
 from svbrd.api.discover import discover
 from svbrd.ui.review.app import ReviewApp
@@ -36,8 +35,8 @@ async def settled(app, pilot):
 
 
 async def typing(db):
-    """From a change in the text to the repainted screen: median seconds, and of CPU."""
-    app = ReviewApp(db)
+    """From a change in the text to the repainted screen: the median time of each kind."""
+    app, rows = ReviewApp(db), []
     async with app.run_test(size=(120, 40)) as pilot:
         await pilot.press("e")
         await settled(app, pilot)
@@ -45,26 +44,16 @@ async def typing(db):
         for name, template in TYPED.items():
             times = []
             for digit in range(1, 10):
-                start, cpu = time.perf_counter(), time.process_time()
+                start = time.perf_counter()
                 screen.query_one(TextArea).text = condition = template.format(digit)
                 while screen.change.after.condition != condition:
                     await asyncio.sleep(0.004)
                 painted = asyncio.Event()
                 screen.call_after_refresh(painted.set)
                 await painted.wait()
-                times.append((time.perf_counter() - start, time.process_time() - cpu))
-            wall, cpu = (1000 * median(each) for each in zip(*times, strict=True))
-            print(f"| Typing {name} | {wall:.0f} ms | {cpu:.0f} ms |")
-
-
-def command(name, *args):
-    times = []
-    for _ in range(3):
-        start, cpu = time.perf_counter(), sum(os.times()[2:4])
-        subprocess.run([sys.executable, "-m", "svbrd", *args], check=True, capture_output=True)
-        times.append((time.perf_counter() - start, sum(os.times()[2:4]) - cpu))
-    wall, cpu = map(min, zip(*times, strict=True))
-    print(f"| `{name}` | {wall:.2f} s | {cpu:.2f} s |")
+                times.append(time.perf_counter() - start)
+            rows.append((name, f"{1000 * median(times):.0f} ms"))
+    return rows
 
 
 async def screenshot(db):
@@ -96,11 +85,7 @@ def main(args, db):
         return
     if not args.db:
         discover(Path(os.environ["SVBRD_TEST_DATA"]) / "data/openacc/benchmark.parquet", db=db)
-    print("| Action | Time | CPU time |\n|---|---|---|")
-    asyncio.run(typing(db))
-    command("rules list", "rules", "list", "--db", db)
-    edit = ["rules", "edit", "R1", "--condition", "std(jerk) < 0.2", "--dry-run"]
-    command("rules edit", *edit, "--db", db)
+    rewrite("editing.md", "typing", table(("Typing", "Time"), asyncio.run(typing(db))))
 
 
 if __name__ == "__main__":

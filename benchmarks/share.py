@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
+from docs.generate import rewrite, table
 from svbrd.agent.graph import learn
 from svbrd.agent.state import Settings
 from svbrd.errors import InputError
@@ -110,19 +111,16 @@ def main():
         for verdicts in unseen_verdicts(tracks, args.libraries)
         for result in trials(verdicts, args.splits, args.vehicles, random)
     )
-    print(
-        "| Seen for | True share | Counting: mean | Error | Holds "
-        "| Corrected: mean | Error | Holds | Holds in one place | Width |"
-    )
-    print("|---" + "|--:" * 9 + "|")
+    headers = ("Seen for", "True share", "Counting: mean", "Error", "Holds", "Corrected: mean")
+    headers, rows = (*headers, "Error", "Holds", "Holds in one place", "Width"), []
     for (seen, share), own in results.groupby(["seen", "share"]):
         errors = (own[["counted", "ours"]] - share).abs()
         columns = [own["counted"], errors["counted"], own["count holds"], own["ours"]]
         columns += [errors["ours"], own["holds"], own["holds alone"], own["width"]]
-        cells = " | ".join(f"{100 * column.mean():.0f}" for column in columns)
-        print(f"| {seen} | {100 * share:.0f} | {cells} |")
+        rows.append([seen, *(f"{100 * value:.0f}" for value in (share, *map(np.mean, columns)))])
     refused = results["holds"].isna().sum() + results["holds alone"].isna().sum()
-    print(f"\nPer cent; {len(own)} trials a row. Refused: {refused} of {2 * len(results)} samples.")
+    note = f"Per cent; {len(own)} trials a row. Refused: {refused} of {2 * len(results)} samples."
+    rewrite("share.md", "coverage", f"{table(headers, rows)}\n\n{note}")
 
 
 if __name__ == "__main__":

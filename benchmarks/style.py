@@ -6,6 +6,7 @@ python -m benchmarks.style
 import os
 from pathlib import Path
 
+from docs.generate import markdown, rewrite
 from svbrd.api.style import style
 from svbrd.eval.comparison import compare
 from svbrd.eval.style import risk
@@ -24,20 +25,9 @@ VARIANTS = {
 }
 
 
-def show(sheet):
-    print(f"{sheet.title}\n")
-    print("|", " | ".join(header.lstrip(">") for header in sheet.headers), "|")
-    print("|" + "".join("--:|" if header[0] == ">" else "---|" for header in sheet.headers))
-    for row in sheet.rows:
-        print("|", " | ".join(row), "|")
-    print(f"\n{sheet.caption}\n", flush=True)
-
-
 def main():
     tracks = load(Path(os.environ["SVBRD_TEST_DATA"]) / "data/ngsim")
     styles = style(tracks)
-    for sheet in style_tables(styles)[:3]:
-        show(sheet)
     drivers = three_signals(risk.with_styles(risk.followers(tracks), styles.to_frame()))
     truth = truth_of(drivers)
 
@@ -46,7 +36,8 @@ def main():
         return errors(compare([rules_method(measures)], design)[0].methods[0])
 
     rows = [[name, f"{count(*variant):g}"] for name, variant in VARIANTS.items()]
-    show(TextTable("The rules, run otherwise", ("Change", ">Errors"), rows))
+    variants = TextTable("The rules, run otherwise", ("Change", ">Errors"), rows)
+    rewrite("style.md", "style", markdown(*style_tables(styles)[:3], variants, titles=True))
 
 
 if __name__ == "__main__":

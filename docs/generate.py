@@ -21,6 +21,15 @@ def table(headers: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
     return "\n".join("| " + " | ".join(c.replace("|", "\\|") for c in r) + " |" for r in lines)
 
 
+def markdown(*tables, titles: bool = False) -> str:
+    """`TextTable`s with their captions."""
+    parts = (
+        (f"**{t.title}**" * titles, table([h.lstrip(">") for h in t.headers], t.rows), t.caption)
+        for t in tables
+    )
+    return "\n\n".join(text for part in parts for text in part if text)
+
+
 def filled(page: str, name: str, text: str) -> str:
     """`page` with `text` between its marks `<!-- name -->` and `<!-- /name -->`."""
     block = re.compile(rf"(<!-- {name} -->\n).*?(<!-- /{name} -->)", re.DOTALL)

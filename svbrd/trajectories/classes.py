@@ -53,6 +53,5 @@ def require_column(tracks: Tracks, column: str) -> None:
 def require_classes(tracks: Tracks, classes: tuple[str, str]) -> None:
     """Raise if a labelled vehicle is of neither of a library's classes."""
     if others := set(tracks.segments["label"]) - set(classes):
-        raise InputError(
-            f"The library tells {' from '.join(classes)}, but one label is '{min(others)}'."
-        )
+        told = " from ".join(classes)
+        raise InputError(f"The library tells {told}, but the data has the label '{min(others)}'.")
