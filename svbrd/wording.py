@@ -8,7 +8,7 @@ def percent(share: float | None) -> str:
 
 
 def percent_range(ends: tuple[float, float] | None) -> str:
-    """Empty where there is no interval."""
+    """An interval such as `80.1% to 90.2%`; empty if there is none."""
     return " to ".join(map(percent, ends or ()))
 
 
@@ -21,11 +21,12 @@ def window_name(window: float | str) -> str:
 
 
 def printable(text: str) -> str:
-    """Names and reasons are other people's text: no escape code of theirs reaches a screen."""
+    """`text` with its control characters replaced, so that no escape code reaches a screen."""
     return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text)
 
 
 def amount(value: float | None, unit: str = "") -> str:
+    """A value to three significant digits, with its unit; a dash if it is missing."""
     return (
         "-" if value is None or isnan(value) else f"{float(f'{value:.3g}') + 0.0:g} {unit}".strip()
     )

@@ -97,7 +97,5 @@ def _followers(path: Path, run: Run) -> pd.DataFrame:
     except InputError as error:
         path.unlink()  # such as a network's sign-in page, which must not stay in the cache
         raise InputError(f"What came for {run.file} is not an OpenACC file. {error}") from error
-    rows: pd.DataFrame = reading.table.select(
-        ["site", "recording", "vehicle", "make", *_MEASURED]
-    ).to_pandas()
+    rows = reading.rows[["site", "recording", "vehicle", "make", *_MEASURED]]
     return rows.dropna(subset=_MEASURED).round(3).assign(label=run.label, fold=run.fold)

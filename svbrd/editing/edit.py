@@ -14,7 +14,7 @@ from svbrd.rules_db.lineage import Lineage, version_of, versions_of
 
 @dataclass(frozen=True)
 class Edit:
-    """A field that is None stays as it is; an empty context removes the context."""
+    """A change to one rule. A field that is None stays; an empty context removes the context."""
 
     action: Literal["add", "edit", "retire", "revert"]
     rule: str | int = ""

@@ -23,7 +23,7 @@ RULES = "rules"
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """One method on one fold."""
+    """One method's decisions on one fold, and what they cost."""
 
     window: Decisions
     vehicle: Decisions | None = None  # in the order of `vehicles_of`; None if a window is a vehicle
@@ -43,7 +43,7 @@ class Method:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """What all methods of a comparison have in common."""
+    """The design of a comparison: the splits and settings that all its methods share."""
 
     splits: Sequence[Split]
     setup: Setup
@@ -54,7 +54,7 @@ class Design:
 
 
 def vehicles_of(ids: pd.DataFrame) -> Ints:
-    """A vehicle that changes its label counts once under each."""
+    """A number for each row's vehicle. One that changes its label gets one for each label."""
     return numbered(ids, "recording", "vehicle", "label")
 
 

@@ -16,14 +16,14 @@ _CALIBRATION_BINS = 10
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """What a method made of each case."""
+    """A method's log-odds and verdict for each case."""
 
     odds: Floats  # log-odds of the first class
     said: Floats  # 1 for the first class, 0 for the second, NaN for unknown
 
     @classmethod
     def from_odds(cls, odds: Floats) -> "Decisions":
-        """NaN odds are an unknown verdict."""
+        """The verdicts that these log-odds give. NaN gives an unknown one."""
         return cls(np.nan_to_num(odds), np.where(np.isnan(odds), np.nan, odds >= 0))
 
 

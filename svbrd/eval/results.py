@@ -31,7 +31,7 @@ class MethodFigures(Scores):
 
 
 class MethodResult(MethodFigures):
-    """Its own figures are per window, over all folds together."""
+    """One method in a comparison. Its own figures are per window, over all folds together."""
 
     name: str
     title: str = ""

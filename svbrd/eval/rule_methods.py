@@ -129,7 +129,7 @@ def predict(learned: LearnedLibrary, fold: Fold, unit: Unit) -> Prediction:
 
 
 def predict_by_model(judge: "ModelJudge", learned: LearnedLibrary, fold: Fold) -> Prediction:
-    """The model's verdicts. It states no probability, so they are also all that ranks the cases."""
+    """The model's verdicts. It states no probability, so the ROC curve uses the verdicts too."""
     from svbrd.agent.llm.model_judge import decide, warnings_of  # `openai` is slow to import
 
     measurer, began = Measurer(fold.test), perf_counter()

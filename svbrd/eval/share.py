@@ -53,7 +53,7 @@ class ErrorRate:
 
 @dataclass(frozen=True)
 class ShareEstimate:
-    """Shares are fractions of vehicles, and intervals are 95%."""
+    """A class's estimated share of the traffic, as a fraction of vehicles, with 95% intervals."""
 
     label: str  # the class whose share this is
     share: float  # among the judged vehicles
@@ -67,7 +67,7 @@ class ShareEstimate:
 def estimate_share(
     votes: Floats, tallies: Sequence[Tally], classes: tuple[str, str]
 ) -> ShareEstimate:
-    """`votes` has one for each vehicle of the traffic, NaN where it was not judged."""
+    """The first class's share, from a vote for each vehicle: NaN if it was not judged."""
     judged, total = int(np.sum(~np.isnan(votes))), float(np.nansum(votes))
     known = judged / len(votes)
     random = np.random.default_rng(0)
@@ -146,7 +146,7 @@ def _rates(
 
 
 def _log_likelihood(tallies: Sequence[Tally], dispersion: float) -> Floats:
-    """A row a spread, a column a rate."""
+    """The beta-binomial log likelihood, with a row a spread and a column a rate."""
     yes, no = np.outer(_CONCENTRATIONS, _RATES), np.outer(_CONCENTRATIONS, 1 - _RATES)
     total: Floats = -len(tallies) * betaln(yes, no)
     for tally in tallies:

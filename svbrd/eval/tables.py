@@ -35,12 +35,12 @@ class TextTable:
 
 
 def per_cent(value: float | None) -> str:
-    """In per cent, without the sign."""
+    """A share in per cent, without the % sign."""
     return "-" if value is None else f"{100 * value:.1f}"
 
 
 def span(ends: Interval | None, sign: str = "") -> str:
-    """In whole per cent; but an end near zero keeps a decimal, to show which side it is on."""
+    """An interval in whole per cent. An end near zero keeps a decimal, to show its sign."""
     texts = (f"{100 * end:{sign}z.{int(0 < abs(end) < 0.01)}f}" for end in ends or ())
     return f" ({' to '.join(texts)})" if ends else ""
 

@@ -23,13 +23,13 @@ class Lineage:
 
     @cached_property
     def libraries(self) -> dict[int, LibraryRow]:
-        """Oldest first."""
+        """Every library by its id, oldest first."""
         rows = self.db.exec(select(LibraryRow).order_by(col(LibraryRow.id)))
         return {row.id: row for row in rows}
 
     @cached_property
     def members(self) -> dict[int, dict[int, VersionRow]]:
-        """By library, then by rule number."""
+        """Each library's rule versions, by rule number."""
         members: dict[int, dict[int, VersionRow]] = {number: {} for number in self.libraries}
         for library_id, version in self.db.exec(
             select(EntryRow.library_id, VersionRow).join(VersionRow)
@@ -75,7 +75,7 @@ class Lineage:
 
 
 def versions_of(db: Session, number: int) -> list[VersionRow]:
-    """Oldest first."""
+    """Every version of a rule, oldest first."""
     own = select(VersionRow).where(VersionRow.number == number).order_by(col(VersionRow.version))
     if not (versions := list(db.exec(own))):
         raise InputError(f"There is no rule R{number}. 'svbrd rules list' shows the rules.")

@@ -19,7 +19,7 @@ TESTED: tuple[Role, ...] = ("test", "tested earlier")  # no edit may learn from 
 def add_session(
     db: Session, row: SessionRow, split: Mapping[Role, Sequence[Fingerprint]]
 ) -> SessionRow:
-    """`split` holds the fingerprints of the session's data, by role."""
+    """Store a session with the fingerprints of its data, by role. The row gets its id."""
     db.add(row)
     db.flush()
     rows = [
@@ -49,7 +49,7 @@ def read_fingerprints(db: Session, session_id: int, roles: Sequence[Role]) -> li
 
 
 def record_step(db: Session, session_id: int, step: int, node: str, log: list[str]) -> None:
-    """A step that is repeated after a kill takes the place of its first run."""
+    """Store a node's log. A step that is repeated after a kill replaces its first run."""
     db.merge(StepRow(session_id=session_id, step=step, node=node, log=log))
 
 

@@ -40,13 +40,13 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
-        """A consistent view."""
+        """A transaction that sees one consistent state of the database."""
         with self._transaction("BEGIN") as db:
             yield db
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
-        """All or nothing. It takes the write lock at once, so what it reads cannot go stale."""
+        """A transaction that takes the write lock at once, so what it reads cannot go stale."""
         with self._transaction("BEGIN IMMEDIATE") as db:
             yield db
 
@@ -89,7 +89,7 @@ class Store:
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """SQLite does not wait out its busy timeout for this switch, so two new processes can clash."""
+    """Switch to WAL, retrying: for this, SQLite does not wait out its busy timeout."""
     deadline = time.monotonic() + _PATIENCE
     while True:
         try:

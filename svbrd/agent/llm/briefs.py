@@ -1,4 +1,4 @@
-"""Writing the prompts of discovery and reflection from a briefing: from learning data alone."""
+"""Writing the prompts of discovery and reflection, from the learning data alone."""
 
 from collections.abc import Callable, Sequence
 from functools import cache

@@ -98,7 +98,7 @@ def balanced(study: Study, rows: Bools) -> Floats:
 
 
 def thinned(study: Study, rows: Bools, most: int | None) -> tuple[Ints, Floats]:
-    """About `most` of these windows and their new weights. Light ones go: the commoner class's."""
+    """A sample of about `most` of these windows, favouring heavy ones, and its weights."""
     kept, weight = np.flatnonzero(rows), balanced(study, rows)
     if most is None or len(kept) <= most:
         return kept, weight
@@ -134,7 +134,7 @@ def log_odds(p: Floats) -> Floats:
 
 
 def classifier(make: Callable[[], Any]) -> Fitter:
-    """For an estimator in scikit-learn's manner that gives probabilities."""
+    """The fitter of an estimator with scikit-learn's `fit` and `predict_proba`."""
 
     def fit(table: Floats, truth: Bools, weight: Floats) -> Scorer:
         model = make()

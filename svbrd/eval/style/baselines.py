@@ -97,6 +97,6 @@ def _odds(option: _Choice, truth: Bools, learning: Ints, test: Ints) -> Floats:
 
 
 def _logs(table: Floats) -> Floats:
-    """Of measures that are never negative. Zero, or a ratio to zero, gets the column's floor."""
+    """The logarithms of non-negative measures. Zero or NaN gets the column's lowest value."""
     least = np.where(table > 0, table, np.inf).min(axis=0)
     return np.log(np.fmax(table, np.where(np.isfinite(least), least, 1)))

@@ -26,7 +26,7 @@ _MOST_DRIVERS = 1000  # an SVM's time grows with their square
 
 
 class Recognition(Comparison):
-    """Its methods are scored per driver, and it has none if the drivers were too few."""
+    """A comparison of methods per driver. It has no methods if the drivers were too few."""
 
     classes: tuple[str, str] = STYLES
     # By method: how many more drivers it gets wrong than the rules do.

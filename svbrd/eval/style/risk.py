@@ -58,7 +58,7 @@ def surrogates(drivers: Tracks, braking: float) -> pd.DataFrame:
 
 
 def correlations(risk: pd.DataFrame) -> dict[str, float | None]:
-    """Pearson's, between each two surrogates, over the samples in motion. None for a constant."""
+    """Pearson's r of each two surrogates, over the samples in motion. None for a constant."""
     pearson = risk.dropna().corr().to_numpy()
     return {
         f"{first}-{second}": float(pearson[i, j]) if np.isfinite(pearson[i, j]) else None

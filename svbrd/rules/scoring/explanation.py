@@ -41,7 +41,7 @@ class RuleResult:
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """`base`, `prior` and the votes' points add up to `log_odds`; `p` is its logistic."""
+    """One verdict. `base`, `prior` and the votes' points add up to `log_odds`, which gives `p`."""
 
     library: Library
     recording: str

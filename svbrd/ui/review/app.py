@@ -21,7 +21,7 @@ from svbrd.rules.scoring.metrics import Distribution
 from svbrd.rules_db.cards import LibrarySummary, RuleCard
 from svbrd.trajectories.source import Data
 from svbrd.ui.review.change import ChangeScreen
-from svbrd.ui.review.widgets import Charts, EditorThread, Listing, compact_table, complaint, plain
+from svbrd.ui.review.widgets import Charts, EditorThread, Listing, compact_table, error_text, plain
 from svbrd.ui.terminal import rule_text as text
 from svbrd.wording import amount, percent
 
@@ -83,7 +83,7 @@ class RulesScreen(Screen[None]):
 
     @property
     def card(self) -> RuleCard | None:
-        """Of the rule under the cursor."""
+        """The card of the rule under the cursor."""
         cards = self.listed.cards
         return (
             cards[min(self.query_one("#rules", Listing).cursor_row, len(cards) - 1)]
@@ -131,8 +131,8 @@ class RulesScreen(Screen[None]):
         try:
             distributions, cases = await self._editing.ask(lambda editor: _evidence(editor, rule))
         except SvbrdError as error:
-            charts.show(notice=complaint(error))
-            hint.update(complaint(error))
+            charts.show(notice=error_text(error))
+            hint.update(error_text(error))
             table.fill((), ())
             return
         charts.show(distributions)
@@ -192,7 +192,7 @@ class RulesScreen(Screen[None]):
 
 
 class ReviewApp(App[None]):
-    """`data` is needed only if the library's learning data is not where it was."""
+    """The app on the database `db`. `data` is the learning data, if that has moved."""
 
     TITLE = "svbrd review"
     ENABLE_COMMAND_PALETTE = False

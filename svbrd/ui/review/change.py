@@ -19,7 +19,7 @@ from svbrd.editing.editor import Editor, EditResult
 from svbrd.errors import SvbrdError
 from svbrd.rules.rule import Rule
 from svbrd.rules.scoring.metrics import Distribution
-from svbrd.ui.review.widgets import Charts, EditorThread, compact_table, complaint, plain
+from svbrd.ui.review.widgets import Charts, EditorThread, compact_table, error_text, plain
 from svbrd.ui.terminal import rule_text as text
 from svbrd.wording import printable
 
@@ -35,8 +35,8 @@ _IN_TURN = {
 
 
 async def _in_turn(field: Widget, event: Key) -> None:
-    """Textual types a letter at once but queues a bound key, so keys that arrive together, as over
-    a slow link, would swap: backspace then 9 would delete the 9."""
+    """Run an editing key's action at once. Textual would queue it behind letters that arrive with
+    it, as over a slow link, so that backspace then 9 would delete the 9."""
     if event.key in _IN_TURN:
         event.prevent_default().stop()
         await field.run_action(_IN_TURN[event.key])
@@ -122,7 +122,7 @@ class ChangeScreen(Screen[EditResult | None]):
         self._preview(self._edit)
 
     def _asked(self) -> Edit:
-        """Only fields that were touched, so that another person's change to the rest survives."""
+        """The edit, with only the fields that were touched: another person may change the rest."""
         if not self._typed:
             return self._edit
         fields = {
@@ -152,7 +152,7 @@ class ChangeScreen(Screen[EditResult | None]):
         try:
             self._show(*await self._editing.ask(lambda editor: _tried(editor, asked)))
         except SvbrdError as error:
-            self._say(complaint(error), stale=True)
+            self._say(error_text(error), stale=True)
             if not self._charts.distributions:
                 self._charts.show()
 
@@ -193,7 +193,7 @@ class ChangeScreen(Screen[EditResult | None]):
             self.dismiss(await self._editing.ask(lambda editor: editor.save(asked, reason)))
         except SvbrdError as error:
             self._saving = False
-            self._say(complaint(error), stale=True)
+            self._say(error_text(error), stale=True)
 
 
 def _input(name: str, value: str | None, placeholder: str) -> Input:

@@ -29,7 +29,7 @@ class EditorThread:
         self._editor, self._thread = editor, ThreadPoolExecutor(1)
 
     async def ask(self, job: Callable[[Editor], _T]) -> _T:
-        """If the caller is cancelled before the job starts, it never runs."""
+        """The job's result. If the caller is cancelled before the job starts, it never runs."""
         return await asyncio.wrap_future(self._thread.submit(job, self._editor))
 
     def close(self) -> None:
@@ -40,8 +40,8 @@ def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def complaint(error: SvbrdError) -> Text:
-    """A parser's carets become a highlight, which stays in place when the line wraps."""
+def error_text(error: SvbrdError) -> Text:
+    """An error as red text. A parser's carets become a highlight, which survives wrapping."""
     *lines, carets = printable(str(error)).split("\n")
     if len(lines) < 2 or set(carets) - {" ", "^"}:
         return plain(str(error), "red")

@@ -43,7 +43,7 @@ class Histograms:
 
 
 def histogram(distribution: Distribution, width: int, rows: int) -> Text:
-    """Each class is scaled to its own tallest bar. Bars are bright where the test holds."""
+    """Both classes' histograms, each scaled to its tallest bar, bright where the test holds."""
     title = Text(distribution.measure, "bold")
     title.truncate(width, overflow="ellipsis")
     classes = [values for values in distribution.values.values() if len(values)]
@@ -83,7 +83,7 @@ def _reach(values: Floats) -> tuple[float, float]:
 
 
 def _edges(ends: list[float], cuts: list[float], width: int) -> Floats:
-    """Of equal bars that span `ends`, except that the edge nearest to each cut is moved onto it."""
+    """The edges of equal bars that span `ends`, with the nearest edge moved onto each cut."""
     count, low = width - len(cuts), min(ends)
     step = (max(ends) - low) / (count - 3)
     if step < 1e-9 * max(abs(low), 1):
@@ -111,7 +111,7 @@ def _legend(name: str, values: Floats, distribution: Distribution) -> str:
 
 
 def _axis(labels: list[tuple[str, int, str]], width: int) -> Text:
-    """Each label has a column and a style, and is left out if it would touch an earlier one."""
+    """An axis with each label at its column, unless it would touch an earlier one."""
     cells = [("─", "dim")] * width
     for label, column, style in labels:
         start = max(0, min(column - len(label) // 2, width - len(label)))

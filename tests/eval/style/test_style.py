@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from svbrd.api.style import style
+from svbrd.eval.comparison import compare
 from svbrd.eval.style import baselines, comparison, features, risk, rules
-from svbrd.eval.style.results import Styles, style_tables
+from svbrd.eval.style.results import Styles, errors, style_tables
 from svbrd.rules.language.parser import parse
 from svbrd.trajectories.source import load
 from tests.support.planted import wander
@@ -180,9 +181,12 @@ def test_on_ngsim_the_rules_err_less_than_the_papers_best(shared):
     drivers = styled(shared / "data" / "ngsim")
     truth = comparison.truth_of(drivers)
     assert (len(truth), truth.sum()) == (336, 84)
-    fold, best = comparison.folds_of(truth, 0), next(baselines.classifiers(drivers, 0))
-    assert best.name == "svm-dwt"
-    theirs = comparison.errors_of(truth, baselines.cross_validated(best, truth, fold)).sum()
+    fold, (name, _, options) = (
+        comparison.folds_of(truth, 0),
+        next(baselines.classifiers(drivers, 0)),
+    )
+    assert name == "svm-dwt"
+    theirs = np.sum((baselines.left_out_odds(options, truth, np.arange(336)) >= 0) != truth)
     assert theirs == 70  # 79.2%, as an independent run of the paper's method gives
-    ours = comparison.rules_cross_validated(drivers, fold, rules.MEASURES, 0)
-    assert comparison.errors_of(truth, ours).sum() < theirs
+    ours = compare([rules.rules_method(rules.MEASURES)], comparison.design_of(drivers, fold, 0))[0]
+    assert errors(ours.methods[0]) < theirs
