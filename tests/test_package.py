@@ -7,10 +7,14 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-# A module that is None in sys.modules cannot be imported, as if its extra were not installed.
+# Importing a module of an extra fails, as if the extra were not installed.
 CORE_ONLY = """
 import sys
-sys.modules.update(dict.fromkeys("torch cv2 av ultralytics supervision lightgbm dask".split()))
+class NoExtras:
+    def find_spec(self, name, *_):
+        if name in "torch cv2 av ultralytics supervision lightgbm dask".split():
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, NoExtras())
 import svbrd
 assert "site" in svbrd.__file__.split("/")[-3:], svbrd.__file__
 from svbrd.cli import main
