@@ -1,6 +1,5 @@
-"""TOML files that people edit by hand: reading them within limits, and writing their values."""
+"""TOML files that people edit by hand, read within limits."""
 
-import json
 import re
 import tomllib
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from svbrd.errors import InputError, suggest
+from svbrd.trajectories.readers.files import NotTracks, encoding_of
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 # tomllib takes quadratic time and memory over a key with very many parts.
 _DEEP_KEY = re.compile(
     r"""(?:^|[{,\[])[ \t]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){16}""",
@@ -31,9 +30,6 @@ class TomlTable(BaseModel):
         return known_keys(given, list(cls.model_fields)) if isinstance(given, dict) else given
 
 
-Part = TomlTable
-
-
 def known_keys(given: dict[Any, Any], known: list[str]) -> dict[str, Any]:
     """The table with its keys spelled as in `known`. Raises `ValueError`, as validators do."""
     tidy = {}
@@ -48,18 +44,6 @@ def known_keys(given: dict[Any, Any], known: list[str]) -> dict[str, Any]:
     return tidy
 
 
-def decode(data: bytes) -> tuple[str, str]:
-    """A file's text, with \\n for each line's end, and the name of its encoding."""
-    from charset_normalizer import from_bytes
-
-    # Odd names must not make the library doubt valid UTF-8, which is what TOML prescribes.
-    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=3, preemptive_behaviour=False)
-    if not found:
-        raise UnicodeError
-    best = min(found, key=lambda match: match.encoding != "utf_8")
-    return re.sub(r"\r\n?", "\n", str(best)), best.encoding
-
-
 def read_toml(path: Path, what: str, most_bytes: int) -> dict[str, Any]:
     """A file's content, or one error that calls it a `what` and says why it cannot be read."""
     if not path.is_file():
@@ -67,13 +51,11 @@ def read_toml(path: Path, what: str, most_bytes: int) -> dict[str, Any]:
     try:
         if path.stat().st_size > most_bytes:
             raise ValueError(f"it is larger than {most_bytes / 1e6:g} MB")
-        text, encoding = decode(path.read_bytes())
-        if encoding == "cp1252":
-            raise UnicodeError
+        text = path.read_text(encoding_of(path.read_bytes()))
         if _DEEP_KEY.search(text):
             raise RecursionError
         content = tomllib.loads(text)
-    except UnicodeError as error:
+    except (NotTracks, UnicodeError) as error:
         raise InputError(f"{path} is not UTF-8 text. Save the {what} as UTF-8.") from error
     except RecursionError as error:
         raise InputError(f"{path} is not a {what}: it is nested too deeply.") from error
@@ -82,27 +64,3 @@ def read_toml(path: Path, what: str, most_bytes: int) -> dict[str, Any]:
     if not content:
         raise InputError(f"The {what} {path} is empty.")
     return content
-
-
-def assignments(table: dict[str, Any]) -> list[str]:
-    """A `key = value` for each value but None, which TOML cannot hold."""
-    return [
-        f"{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else inline(key)} = {inline(value)}"
-        for key, value in table.items()
-        if value is not None
-    ]
-
-
-def inline(value: object) -> str:
-    """A value on one line. Numbers read back exactly."""
-    if isinstance(value, dict):
-        return f"{{ {', '.join(assignments(value))} }}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(inline, value))}]"
-    if isinstance(value, float):
-        return repr(float(value))
-    # JSON's strings and numbers are TOML's too, once what cannot be printed is escaped.
-    text = json.dumps(value, ensure_ascii=False)
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)

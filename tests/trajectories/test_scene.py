@@ -92,7 +92,7 @@ def test_a_mistake_is_named_with_its_place(old, new, message):
     assert "\n" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_a_name_reads_the_same_in_any_usual_encoding(encoding):
     assert read(CLEAN.replace("EB-1", "Straße"), encoding).lanes[0].name == "Straße"
 
