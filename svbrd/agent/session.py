@@ -1,4 +1,4 @@
-"""A stored discovery: beginning, resuming and running it, and finding its data again."""
+"""A stored discovery: beginning it, resuming it, running it and storing its library."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from langgraph.checkpoint.sqlite import SqliteSaver
 from sqlmodel import Session
 
 from svbrd.agent.graph import Listener, run_graph, setup_for
 from svbrd.agent.llm.proposer import model_proposer
 from svbrd.agent.nodes import Nodes
+from svbrd.agent.session_data import session_tracks, stored_split
 from svbrd.agent.state import Settings, State
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
@@ -21,20 +21,12 @@ from svbrd.progress import Progress
 from svbrd.rules.learning.study import learning_windows, make_study
 from svbrd.rules.rule import Rule, rule_number
 from svbrd.rules_db.libraries import add_library, add_measurement, add_version, next_number
-from svbrd.rules_db.sessions import (
-    add_session,
-    all_sessions,
-    read_fingerprints,
-    read_session,
-    record_step,
-)
+from svbrd.rules_db.sessions import add_session, all_sessions, read_session, record_step
 from svbrd.rules_db.store import Store
 from svbrd.rules_db.tables import SessionRow
 from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.fingerprint import Fingerprint
-from svbrd.trajectories.matching import checksum_of, fingerprints_of, named_in, recognised
-from svbrd.trajectories.signals import SMOOTHING
-from svbrd.trajectories.source import Data, Source, as_source, load
+from svbrd.trajectories.matching import checksum_of, fingerprints_of, recognised
 from svbrd.trajectories.splits import Split, hold_out, split_by, split_unit, whole_groups
 from svbrd.trajectories.table import Tracks
 
@@ -141,44 +133,3 @@ def _store(db: Session, session: SessionRow, state: State) -> None:
     reason = f"discovered in session {session.id}"
     add_library(db, library, session.id, reason, state.outcome.held_out)
     session.status, session.note = "finished", state.stop or ""
-
-
-def source_record(data: Data) -> dict[str, Any]:
-    """Where the data is and how it is read, for `SessionRow.source`; empty if not in files."""
-    if isinstance(data, pd.DataFrame | Tracks):
-        return {}
-    source = as_source(data)
-    files = {"scene": source.scene, "labels": source.labels}
-    return {
-        "paths": [str(Path(path).absolute()) for path in source.paths],
-        "columns": list(source.columns or ()),
-        **{name: str(Path(path).absolute()) for name, path in files.items() if path},
-    }
-
-
-def session_tracks(session: SessionRow, smoothing: float = SMOOTHING) -> Tracks:
-    """The labelled tracks that a session used. Raises `InputError` if they moved or changed.
-
-    `smoothing` is that of the session's library: other smoothing gives another checksum.
-    """
-    if session.kind == "import":
-        raise InputError("The library was imported, and its data does not come with it.")
-    if not session.source:
-        raise InputError(f"Session {session.id} did not read its data from files.")
-    source, whose = Source(**session.source), f"The data of session {session.id}"
-    if gone := [path for path in source.paths if not Path(path).exists()]:
-        raise InputError(f"{whose} has moved: it is no longer at {gone[0]}.")
-    try:
-        tracks = labelled(load(source, smoothing), session.info.label)
-    except InputError as error:
-        raise InputError(f"{whose} has changed or moved. {error}") from error
-    if checksum_of(tracks) != session.checksum:
-        raise InputError(f"{whose}, at {source.paths[0]}, has changed since it was read.")
-    return tracks
-
-
-def stored_split(store: Store, session: SessionRow, tracks: Tracks) -> Split:
-    """The split that a session made of its own labelled tracks."""
-    with store.reading() as db:
-        held = named_in(tracks, read_fingerprints(db, session.id, ["test"]))
-    return split_by(tracks, held, "vehicle" if session.unit == "vehicle" else "recording")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from svbrd.agent.session import source_record
+from svbrd.agent.session_data import source_record
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent, working

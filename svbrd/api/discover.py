@@ -8,7 +8,8 @@ from sqlmodel import select
 from svbrd.agent.graph import Listener
 from svbrd.agent.llm.proposer import model_proposer
 from svbrd.agent.llm.server import address_of
-from svbrd.agent.session import begin_session, resume_session, run_session, source_record
+from svbrd.agent.session import begin_session, resume_session, run_session
+from svbrd.agent.session_data import source_record
 from svbrd.agent.state import Limits, ProposerName, Settings, checking_options, proposer_and_model
 from svbrd.errors import InputError
 from svbrd.files import AnyPath

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlmodel import Session
 
-from svbrd.agent.session import session_tracks, source_record, stored_split
+from svbrd.agent.session_data import session_tracks, source_record, stored_split
 from svbrd.errors import InputError
 from svbrd.rules.rule import Library
 from svbrd.rules_db.sessions import (

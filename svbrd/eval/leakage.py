@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from svbrd.agent.session import session_tracks
+from svbrd.agent.session_data import session_tracks
 from svbrd.agent.state import Settings
 from svbrd.errors import InputError
 from svbrd.eval.comparison import Design

@@ -80,7 +80,10 @@ def ordered_groups(ids: pd.DataFrame, unit: Unit, seed: int) -> pd.DataFrame:
 
 
 def hold_out(tracks: Tracks, unit: Unit, share: float, seed: int) -> Bools:
-    """Which segments are kept for the test: about `share` of each class's groups."""
+    """Which segments are kept for the test: about `share` of each class's groups.
+
+    scikit-learn's `StratifiedGroupKFold` ignores sites, and often leaves a site's rarer class out.
+    """
     if not 0 <= share < 1:
         raise InputError(f"The test share must be at least 0 and below 1, not {share:g}.")
     groups = ordered_groups(tracks.segments, unit, seed)

@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from svbrd.agent.session import source_record
+from svbrd.agent.session_data import source_record
 from svbrd.errors import InputError
 from svbrd.eval import tables
 from svbrd.eval.baselines import BASELINES

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
 
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.words import unit_of
@@ -26,6 +25,8 @@ def score(truth: Bools, said: Floats, groups: Ints, rank: Floats | None = None) 
 
     `groups` are resampled whole. `rank` orders the cases for ROC-AUC; by default `said` does.
     """
+    from sklearn.metrics import roc_auc_score  # slow to import
+
     credit = np.nan_to_num(said, nan=0.5)
     counts, ranked = confusion(truth, credit, groups), credit if rank is None else rank
     rates = {name: _number(value) for name, value in metrics(counts.sum(axis=0)).items()}
