@@ -76,7 +76,7 @@ def _road(scene: Scene, calibrated: Calibrated) -> tuple[Floats, Floats]:
     grid = np.meshgrid(np.linspace(0, width, 161), np.linspace(0, height, 121))
     pixels = np.column_stack([axis.ravel() for axis in grid])
     pixels = pixels[ground_pixel(homography, pixels) <= MAX_PIXEL]
-    areas = [shapely.Polygon(lane.polygon) for lane in scene.lanes]
+    areas: list[shapely.Geometry] = [shapely.Polygon(lane.polygon) for lane in scene.lanes]
     ground = homography.to_ground(pixels)
     on_road = np.zeros(len(pixels), dtype=bool)
     around = np.ptp(homography.world, axis=0).max() / 3
