@@ -9,6 +9,7 @@ from typer.main import get_command
 
 import svbrd
 from svbrd.cli import app
+from svbrd.rules.behaviour import DIMENSIONS, vocabulary
 from svbrd.rules.language.functions import FUNCTIONS
 from svbrd.trajectories.signals import SIGNALS
 
@@ -63,6 +64,22 @@ def functions(summary: bool) -> str:
     return table(("Function", "Meaning"), ((f"`{f.signature}`", f.meaning) for f in chosen))
 
 
+def behaviours() -> Iterator[str]:
+    for dimension in DIMENSIONS:
+        yield f"## {dimension.capitalize()}"
+        chosen = (b for b in vocabulary() if b.dimension == dimension)
+        yield table(("Behaviour", "What is measured", "Unit", "Expression"), map(behaviour, chosen))
+
+
+def behaviour(b) -> tuple[str, str, str, str]:
+    marks = {"paper": " (P)", "model": " (M)"}.get(b.origin, "") + " (L)" * b.level
+    expression = f"`{(b.parameter or b).expression}`"
+    if b.parameter:
+        values = ", ".join(f"{value:g}" for value in b.parameter.values)
+        expression += f" with {b.parameter.name} = {values}"
+    return f"**{b.name}**{marks}", b.sentence, b.unit, expression
+
+
 def commands(command=None, path: str = "svbrd") -> Iterator[str]:
     command = command or get_command(app)
     inner = getattr(command, "commands", {})
@@ -111,6 +128,7 @@ def pages() -> dict[Path, str]:
             "summaries": functions(summary=True),
             "per-sample": functions(summary=False),
         },
+        "behaviours.md": {"behaviours": "\n\n".join(behaviours())},
         "commands.md": {"commands": "\n\n".join(commands())},
         "api.md": {"api": "\n\n".join(api())},
     }

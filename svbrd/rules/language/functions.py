@@ -107,6 +107,7 @@ FUNCTIONS = {
         _per_sample("abs x", "size without sign", "the size of {0}"),
         _per_sample("sqrt x", "square root", "the square root of {0}", "?"),
         _per_sample("log x", "natural logarithm", "the logarithm of {0}", ""),
+        _per_sample("asin x", "the angle whose sine is x", "the angle whose sine is {0}", "deg"),
         _per_sample("lag x shift", "x that many seconds earlier", "{0} {1} s earlier"),
         _per_sample("change x seconds", "x minus x that long ago", "the change in {0} over {1} s"),
         _per_sample("smooth x seconds", "centred moving average", "{0} averaged over {1} s"),
@@ -131,4 +132,4 @@ FUNCTIONS = {
     )
 }
 # These also apply to one value a window, as in abs(mean(accel)).
-POINTWISE = ("abs", "sqrt", "log")
+POINTWISE = ("abs", "sqrt", "log", "asin")

@@ -165,6 +165,7 @@ OPERATIONS: dict[str, Callable[..., Floats]] = {
     "abs": lambda x: np.abs(x.values),
     "sqrt": lambda x: np.sqrt(x.values),
     "log": lambda x: _finite(np.log(x.values)),
+    "asin": lambda x: np.degrees(np.arcsin(x.values)),
     "lag": _lag,
     "change": lambda x, seconds: x.values - _lag(x, seconds),
     "smooth": _smooth,

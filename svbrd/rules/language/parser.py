@@ -58,20 +58,27 @@ def parse(text: str) -> Node:
     return _Parser(text).parse()
 
 
+def parse_measure(text: str) -> Node:
+    """An expression with one number, or one yes or no, for each window."""
+    node = parse(text)
+    if not node.signals:
+        raise RuleError(f"'{node.text}' reads no signal, so it says nothing about a vehicle.")
+    if node.shape == "sample":
+        example = {"number": f"mean({node.text})", "condition": f"share({node.text}) > 0.5"}
+        raise RuleError(
+            f"'{node.text}' changes from sample to sample, but a rule needs one answer a window. "
+            "Summarise it, as in: " + example.get(node.kind, 'share(signal == "red")')
+        )
+    return node
+
+
 def parse_condition(text: str) -> Node:
     """An expression that is true or false for a whole window, as a condition or context is."""
     node = parse(text)
-    if node.shape == "constant":
-        raise RuleError(f"'{node.text}' reads no signal, so it says nothing about a vehicle.")
-    if node.kind != "condition":
+    if node.kind != "condition" and node.signals:
         example = node.text if node.shape == "window" else "std(jerk)"
         raise RuleError(f"'{node.text}' is not true or false. Compare it, as in: {example} < 1")
-    if node.shape == "sample":
-        raise RuleError(
-            f"'{node.text}' changes from sample to sample, but a rule needs one answer a window. "
-            f"Summarise it, as in: share({node.text}) > 0.5"
-        )
-    return node
+    return parse_measure(text)
 
 
 class _Parser:
