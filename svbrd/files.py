@@ -19,11 +19,23 @@ def cache_folder(purpose: str) -> Path:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` if the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid4().hex[:8]}.{path.name}")
+    """Yield a scratch path that takes the place of `path` if the block ends without an error.
+
+    A link is followed, the file keeps its permissions, and an error names `path`.
+    """
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{uuid4().hex[:8]}{path.suffix}")
     try:
         yield scratch
-        scratch.replace(path)
+        if target.exists():
+            scratch.chmod(target.stat().st_mode)
+        scratch.replace(target)
+    except OSError as error:
+        if error.filename and scratch.name not in str(error.filename):
+            raise
+        why = os.strerror(abs(error.errno)) if error.errno else str(error)
+        raise OSError(error.errno, why.replace(str(scratch), str(path)), str(path)) from error
     finally:
-        scratch.unlink(missing_ok=True)
+        if scratch.exists():
+            scratch.unlink()

@@ -1,6 +1,10 @@
 """Figures and names as text, so that they read the same wherever they are shown."""
 
+import re
 from math import isnan
+
+# Control characters but the tab and the line feed, and those that turn the direction of text.
+CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def percent(share: float | None) -> str:
@@ -23,6 +27,11 @@ def window_name(window: float | str) -> str:
 def printable(text: str) -> str:
     """`text` with its control characters replaced, so that no escape code reaches a screen."""
     return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text)
+
+
+def escaped(text: str) -> str:
+    """`text` for a file, with control characters spelled out, so that names stay distinct."""
+    return re.sub(CONTROL, lambda found: ascii(found[0])[1:-1], text)
 
 
 def amount(value: float | None, unit: str = "") -> str:

@@ -12,15 +12,16 @@ import pandas as pd
 from svbrd.agent.session_data import source_record
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
+from svbrd.outputs import check_output, marked
 from svbrd.progress import Progress, silent, working
-from svbrd.rules.bundle import LibraryName, locate
+from svbrd.rules.bundle import LibraryName
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.rule import UNKNOWN
 from svbrd.rules.scoring.scorecard import Verdicts, apply, evidence, per_vehicle, prior_odds
 from svbrd.rules_db.libraries import find_library
 from svbrd.rules_db.store import Store
 from svbrd.rules_db.tables import SessionInfo, SessionRow
-from svbrd.trajectories.source import Data, load_batches, refuse_overwrite
+from svbrd.trajectories.source import Data, data_files, load_batches
 from svbrd.trajectories.threads import map_ahead
 from svbrd.trajectories.windows import cut
 from svbrd.trajectories.writers import write_csv
@@ -28,13 +29,17 @@ from svbrd.trajectories.writers import write_csv
 if TYPE_CHECKING:
     from svbrd.agent.llm.model_judge import CallEstimate, Judged
 
-_SQLITE = b"SQLite format 3\0"
+_VERDICTS = marked(
+    "the verdicts of 'svbrd classify'",
+    rb"\A\W?recording\W+vehicle\W+t_start\W+t_end\W+p_.*\Wverdict\W+evidence\W?\n",
+)
 
 
 def classify(
     data: Data,
     *,
     out: AnyPath | None = None,
+    force: bool = False,
     db: AnyPath = "rules.db",
     library: LibraryName = None,
     per: Literal["window", "vehicle"] = "window",
@@ -57,7 +62,7 @@ def classify(
     if judge not in ("scorecard", "llm", "cascade"):
         raise InputError(f"The judge is scorecard, llm or cascade, not '{judge}'.")
     if out is not None:
-        _check_output(Path(out), data, Path(db), library)
+        check_output(out, _VERDICTS, force=force, inputs=data_files(data), db=db, library=library)
     found, prior = find_library(db, library), prior_odds(av_share)
     scorecard, notes = found.library, []
     simulated = [scorecard.simulated]
@@ -107,21 +112,3 @@ def _judged_table(judged: "Judged") -> pd.DataFrame:
         lines[case] = f"{account}: {reasoning} | scorecard said {names[case]}: {lines[case]}"
         names[case] = verdict or UNKNOWN
     return table.assign(verdict=names, evidence=lines).astype({"verdict": "str", "evidence": "str"})
-
-
-def _check_output(out: Path, data: Data, db: Path, library: LibraryName) -> None:
-    """Refuse an output that would overwrite an input, before any work is done or paid for."""
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Name a file for --out, such as verdicts.csv.")
-    refuse_overwrite(out, data)
-    taken = [f"{db.resolve()}{ending}" for ending in ("", "-wal", "-shm", "-journal")]
-    is_database = str(out.resolve()) in taken
-    if out.is_file():
-        with out.open("rb") as file:
-            is_database |= file.read(len(_SQLITE)) == _SQLITE
-        if isinstance(source := locate(library), Path) and out.samefile(source):
-            raise InputError(f"{out} is the library, and is not overwritten. Name another output.")
-    if is_database:
-        raise InputError(
-            f"{out} is a database's file, and is not overwritten. Name another output."
-        )

@@ -19,13 +19,14 @@ from svbrd.eval.report import check_report, provenance_of, write_report
 from svbrd.eval.results import Evaluation
 from svbrd.eval.rule_methods import Discoveries, LearnedLibrary, predict, predict_by_model
 from svbrd.files import AnyPath
+from svbrd.outputs import check_output
 from svbrd.progress import Progress, silent, working
 from svbrd.rules.bundle import LibraryName, locate
 from svbrd.rules_db.libraries import find_library
 from svbrd.rules_db.store import Store
 from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.signals import SMOOTHING
-from svbrd.trajectories.source import Data, load, refuse_overwrite
+from svbrd.trajectories.source import Data, data_files, load
 from svbrd.trajectories.splits import split_unit
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ def evaluate(
     baselines: Names = DEFAULT,
     experiments: Names | None = None,
     report: AnyPath | None = None,
+    force: bool = False,
     networks: Literal["small", "paper"] = "small",
     judge: Names = "scorecard",
     seed: int = 0,
@@ -80,10 +82,8 @@ def evaluate(
     if folds is not None and library is not None:
         raise InputError("--folds discovers new rules in each fold, so it takes no --library.")
     if report is not None:
-        check_report(Path(report))  # before the work, which may take minutes
-        refuse_overwrite(Path(report), data)
-        if Path(report).resolve() == Path(db).resolve():
-            raise InputError(f"{report} is the database. Name another report.")
+        check = partial(check_output, force=force, inputs=data_files(data), db=db, library=library)
+        check_report(Path(report), check)  # before the work, which may take minutes
     found = find_library(db, library) if folds is None else None
     label = label or (found.library.label if found else "label")
     proposer, proposing = proposer_and_model(proposer, model)

@@ -10,10 +10,11 @@ import pooch
 
 from svbrd.errors import InputError
 from svbrd.files import AnyPath, cache_folder
+from svbrd.outputs import OutputKind, check_output
 from svbrd.progress import Progress, silent
 from svbrd.trajectories.readers.formats import read_file
 from svbrd.trajectories.signals import AV, HDV
-from svbrd.trajectories.writers import write_parquet
+from svbrd.trajectories.writers import parquet_columns, write_parquet
 
 OPENACC_URL = "https://jeodpp.jrc.ec.europa.eu/ftp/jrc-opendata/TransportExpData/JRCDBT0001/LATEST/"
 CREDIT = "OpenACC: European Commission, Joint Research Centre; Makridis et al. (2021); CC BY 4.0."
@@ -46,10 +47,20 @@ RUNS = tuple(
     for number in numbers
 )
 _MEASURED = ["t", "speed", "leader_speed", "gap"]
+_COLUMNS = ["site", "recording", "vehicle", "make", *_MEASURED]
+_BENCHMARK = OutputKind(
+    "the benchmark as 'svbrd fetch' writes it",
+    lambda path: parquet_columns(path) == [*_COLUMNS, "label", "fold"],
+    is_data=True,
+)
 
 
 def fetch_openacc(
-    out: AnyPath = "openacc.parquet", url: str | None = None, progress: Progress = silent
+    out: AnyPath = "openacc.parquet",
+    url: str | None = None,
+    progress: Progress = silent,
+    *,
+    force: bool = False,
 ) -> pd.DataFrame:
     """Write the benchmark, with its folds, as one Parquet table and return it.
 
@@ -61,6 +72,7 @@ def fetch_openacc(
         raise InputError(f"Cannot write {path}: its name must end in .parquet.")
     if not url.startswith(("https://", "http://")):
         raise InputError(f"{url} is not an http or https address.")
+    check_output(path, _BENCHMARK, force=force)
     # By address, so that a mirror's files are never taken for the JRC's.
     folder = cache_folder("openacc") / sha256(url.encode()).hexdigest()[:8]
     pooch.get_logger().setLevel(logging.WARNING)
@@ -97,5 +109,5 @@ def _followers(path: Path, run: Run) -> pd.DataFrame:
     except InputError as error:
         path.unlink()  # such as a network's sign-in page, which must not stay in the cache
         raise InputError(f"What came for {run.file} is not an OpenACC file. {error}") from error
-    rows = reading.rows[["site", "recording", "vehicle", "make", *_MEASURED]]
+    rows = reading.rows[_COLUMNS]
     return rows.dropna(subset=_MEASURED).round(3).assign(label=run.label, fold=run.fold)

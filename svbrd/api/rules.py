@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from svbrd.editing.edit import Edit
 from svbrd.errors import InputError
 from svbrd.files import AnyPath, replacing
+from svbrd.outputs import check_output, marked
 from svbrd.rules.bundle import LibraryName, locate
 from svbrd.rules.library_file import read_library_file
 from svbrd.rules.library_text import library_text
@@ -27,6 +28,8 @@ from svbrd.rules_db.store import Store
 if TYPE_CHECKING:
     from svbrd.editing.editor import EditResult
     from svbrd.trajectories.source import Data
+
+_EXPORT = marked("a library that 'svbrd rules export' wrote", rb"\A# An svbrd rule library")
 
 
 @dataclass(frozen=True)
@@ -158,6 +161,7 @@ def _content(card: RuleCard) -> tuple[object, ...]:
 def export_library(
     out: AnyPath | None = None,
     *,
+    force: bool = False,
     db: AnyPath = "rules.db",
     library: LibraryName = None,
     description: str | None = None,
@@ -170,24 +174,10 @@ def export_library(
         replace(found, description=checked_text(description), credit=checked_text(credit))
     )
     if out is not None:
-        _refuse_overwrite(Path(out), locate(library))
+        check_output(out, _EXPORT, force=force, db=db, library=library)
         with replacing(Path(out)) as scratch:
             scratch.write_text(text, encoding="utf-8", newline="\n")
     return text
-
-
-def _refuse_overwrite(out: Path, source: Path | int | None) -> None:
-    """Only an earlier export is replaced: never the database, a data file or the source."""
-    if not out.exists() or (out.is_file() and not out.stat().st_size):
-        return
-    if isinstance(source, Path) and out.samefile(source):
-        raise InputError(f"{out} is the library being read. Name another output.")
-    try:
-        read_library_file(out)
-    except InputError as error:
-        raise InputError(
-            f"{out} exists and is no library file, so it is not overwritten. Name another output."
-        ) from error
 
 
 def add_rule(

@@ -10,12 +10,17 @@ from svbrd.eval.style import risk
 from svbrd.eval.style.comparison import recognise, unscored
 from svbrd.eval.style.results import Styles
 from svbrd.files import AnyPath
+from svbrd.outputs import check_output, marked
 from svbrd.progress import Progress, silent, working
 from svbrd.trajectories.context.leaders import CAR_LENGTH
-from svbrd.trajectories.source import Data, load, refuse_overwrite
+from svbrd.trajectories.source import Data, data_files, load
 from svbrd.trajectories.splits import groups_of
 from svbrd.trajectories.table import Tracks
-from svbrd.trajectories.writers import track_suffix, write_csv, write_tracks
+from svbrd.trajectories.writers import STYLED_TRACKS, track_suffix, write_csv, write_tracks
+
+_DRIVERS = marked(
+    "a table of drivers from 'svbrd style'", rb"\Arecording,vehicle,style,.*,median_mmtc\n"
+)
 
 
 def style(
@@ -23,6 +28,7 @@ def style(
     *,
     out: AnyPath | None = None,
     tracks_out: AnyPath | None = None,
+    force: bool = False,
     compare: bool = True,
     thw: float = 2.0,
     ittc: float = 0.28,
@@ -39,7 +45,7 @@ def style(
         thresholds = risk.Thresholds(thw=thw, ittc=ittc, braking=braking)
     except ValidationError as error:
         raise InputError(f"{error.errors()[0]['loc'][0]} must be a number above 0.") from error
-    _check_outputs(out, tracks_out, data)
+    _check_outputs(out, tracks_out, data, force)
     with working(progress, "Reading"):
         tracks = load(data)
     if tracks_out and risk.STYLE in tracks:
@@ -68,7 +74,9 @@ def style(
     )
 
 
-def _check_outputs(out: AnyPath | None, tracks_out: AnyPath | None, data: Data) -> None:
+def _check_outputs(
+    out: AnyPath | None, tracks_out: AnyPath | None, data: Data, force: bool
+) -> None:
     if out and Path(out).suffix.lower() != ".csv":
         raise InputError(
             f"Cannot write {out}: the drivers' table is a .csv file. For the tracks with a "
@@ -78,8 +86,9 @@ def _check_outputs(out: AnyPath | None, tracks_out: AnyPath | None, data: Data) 
         track_suffix(Path(tracks_out))
     if out and tracks_out and Path(out).resolve() == Path(tracks_out).resolve():
         raise InputError(f"The drivers' table and the tracks cannot both be written to {out}.")
-    for path in filter(None, (out, tracks_out)):
-        refuse_overwrite(Path(path), data)
+    for path, kind in ((out, _DRIVERS), (tracks_out, STYLED_TRACKS)):
+        if path:
+            check_output(path, kind, force=force, inputs=data_files(data))
 
 
 def _notes(tracks: Tracks, drivers: Tracks) -> list[str]:

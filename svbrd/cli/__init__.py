@@ -46,6 +46,9 @@ def main(args: list[str] | None = None) -> None:
     except SvbrdError as error:
         output.fail(str(error))
         sys.exit(1)
+    except MemoryError:
+        output.fail("Out of memory. Give fewer files at a time, or free some memory.")
+        sys.exit(1)
     except OSError as error:
         output.fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         sys.exit(1)

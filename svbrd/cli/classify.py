@@ -12,6 +12,7 @@ from svbrd.ui.terminal.verdicts import show_verdicts
 def command(
     data: options.Data,
     to: Annotated[Path, Option("--out", help="The CSV file to write.")],
+    force: options.Force = False,
     db: options.Db = options.DEFAULT_DB,
     library: options.Library = None,
     per: Annotated[Literal["window", "vehicle"], Option(help="What gets a verdict.")] = "window",
@@ -35,6 +36,7 @@ def command(
             verdicts = svbrd.classify(
                 svbrd.Source(data, scene, None, columns),
                 out=to,
+                force=force,
                 db=db,
                 library=library,
                 per=per,

@@ -36,6 +36,7 @@ def command(
             metavar="FILE.html", help="Write a page, with its tables beside it as CSV and JSON."
         ),
     ] = None,
+    force: options.Force = False,
     experiments: Annotated[
         str | None,
         Option(
@@ -77,6 +78,7 @@ def command(
             baselines=baselines,
             experiments=experiments,
             report=report,
+            force=force,
             networks=networks,
             judge=judge,
             seed=seed,

@@ -21,6 +21,7 @@ def command(
     plot: Annotated[
         Path | None, Option("--plot", help="Draw signals and points to a PNG, SVG or PDF file.")
     ] = None,
+    force: options.Force = False,
     db: options.Db = options.DEFAULT_DB,
     library: options.Library = None,
     av_share: Annotated[
@@ -31,14 +32,13 @@ def command(
     columns: options.Columns = None,
 ) -> None:
     """Show why one vehicle got its verdict: each rule, its measured values and its points."""
-    from svbrd.trajectories.source import refuse_overwrite
+    from svbrd.trajectories.source import data_files
 
     source = svbrd.Source(data, scene, None, columns)
     if plot:
-        from svbrd.ui.explanation_plot import check_format
+        from svbrd.ui.explanation_plot import check_plot
 
-        check_format(plot)
-        refuse_overwrite(plot, source)
+        check_plot(plot, force, data_files(source))
     with progress_bars() as progress:
         told = svbrd.explain(
             source,
@@ -51,7 +51,7 @@ def command(
             progress=progress,
         )
     if plot:
-        svbrd.plot_explanation(told, plot)
+        svbrd.plot_explanation(told, plot, force=force)
     if as_json:
         print_json(told.as_dict())
     else:

@@ -13,6 +13,9 @@ _READING = "Reading DATA"
 Data = Annotated[list[Path], Argument(metavar="DATA", help="Trajectory files or folders.")]
 Db = Annotated[Path, Option("--db", help="The rules database.")]
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
+Force = Annotated[
+    bool, Option("--force", help="Replace a file that is not this command's own kind of output.")
+]
 Seed = Annotated[int, Option("--seed", min=0, max=2**32 - 1, help="Seed of every random choice.")]
 Window = Annotated[
     str | None,

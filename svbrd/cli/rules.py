@@ -208,13 +208,16 @@ def export(
     to: Annotated[
         Path | None, Option("--out", help="The TOML file to write. Default: print it.")
     ] = None,
+    force: options.Force = False,
     db: options.Db = options.DEFAULT_DB,
     library: options.Library = None,
     description: Annotated[str | None, Option(help="What the library is for.")] = None,
     credit: Annotated[str | None, Option(help="Whose data and work it rests on.")] = None,
 ) -> None:
     """Write the library as one readable file, for sharing and version control."""
-    text = svbrd.export_library(to, db=db, library=library, description=description, credit=credit)
+    text = svbrd.export_library(
+        to, force=force, db=db, library=library, description=description, credit=credit
+    )
     if to is None:
         sys.stdout.buffer.write(text.encode())  # TOML is UTF-8 in any locale
     else:

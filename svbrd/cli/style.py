@@ -20,6 +20,7 @@ def command(
         Path | None,
         Option(help="A file for the tracks with a 'style' column, which discover can learn."),
     ] = None,
+    force: options.Force = False,
     compare: Annotated[
         bool, Option(help="Score rules and other methods at recognising the styles.")
     ] = True,
@@ -44,6 +45,7 @@ def command(
             svbrd.Source(data, scene, None, columns),
             out=to,
             tracks_out=tracks_out,
+            force=force,
             compare=compare,
             thw=thw,
             ittc=ittc,

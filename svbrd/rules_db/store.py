@@ -1,10 +1,13 @@
 """Opening a rules database, and transactions on it."""
 
+import os
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sqlalchemy import NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
@@ -21,7 +24,7 @@ class Store:
     """A rules database at the latest schema. Any number of threads and processes may share one."""
 
     def __init__(self, path: AnyPath, create: bool = False) -> None:
-        self.path = Path(path)
+        self.path = self._file = Path(path)
         if create:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         elif not self.path.is_file():
@@ -29,12 +32,19 @@ class Store:
                 f"There is no rules database at {self.path}. Make one with 'svbrd discover', "
                 "or name another with --db."
             )
+        real = self.path.resolve()
+        if real.is_file() and not all(os.access(place, os.W_OK) for place in (real, real.parent)):
+            # Even reading a write-ahead log, or an older schema, takes writing. So read a copy.
+            self._copy = TemporaryDirectory(prefix="svbrd-")
+            self._file = Path(self._copy.name, real.name)
+            for file in filter(Path.is_file, (real, real.with_name(f"{real.name}-wal"))):
+                shutil.copyfile(file, self._file.with_name(file.name))
         self._engine = create_engine("sqlite://", creator=self.connect, poolclass=NullPool)
         with self._errors():
             self._migrate()
 
     def connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self.path, timeout=_PATIENCE, check_same_thread=False)
+        connection = sqlite3.connect(self._file, timeout=_PATIENCE, check_same_thread=False)
         connection.execute("PRAGMA foreign_keys = ON")
         return connection
 
@@ -47,6 +57,8 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Session]:
         """A transaction that takes the write lock at once, so what it reads cannot go stale."""
+        if self._file != self.path:
+            raise InputError(f"{self.path} or its folder is read-only. Copy it to change it.")
         with self._transaction("BEGIN IMMEDIATE") as db:
             yield db
 
@@ -83,7 +95,7 @@ class Store:
 
         settings = config.Config()
         settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-        with self.writing() as db:
+        with self._transaction("BEGIN IMMEDIATE") as db:
             settings.attributes["connection"] = db.connection()
             command.upgrade(settings, "head")
 

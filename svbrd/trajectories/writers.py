@@ -1,5 +1,6 @@
 """Writing track tables and other tables. Every file appears whole or not at all."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -9,8 +10,10 @@ import pyarrow.csv
 
 from svbrd.errors import InputError
 from svbrd.files import replacing
+from svbrd.outputs import OutputKind
 from svbrd.trajectories.summaries import summary_lines
-from svbrd.trajectories.table import Tracks
+from svbrd.trajectories.table import IDS, Tracks
+from svbrd.wording import CONTROL, escaped
 
 SUFFIXES = (".parquet", ".csv", ".jsonl")
 # Text that a spreadsheet would run gets an apostrophe before it. So does such text that already
@@ -31,6 +34,36 @@ def write_tracks(tracks: Tracks, path: Path) -> None:
             file.writelines(summary_lines(tracks))
 
 
+def parquet_columns(path: Path) -> list[str]:
+    """The columns of a Parquet file as `write_parquet` leaves it; none for any other file."""
+    from pyarrow import parquet
+
+    try:
+        found = parquet.read_metadata(path)
+    except (pa.ArrowException, OSError):
+        return []
+    return [] if found.metadata else list(found.schema.names)
+
+
+def _is_derived_table(path: Path, column: str = "t") -> bool:
+    """True if `write_tracks` wrote it with this column, and not for `extract`."""
+    clip = re.sub(r"(tracks\.parquet|summaries\.jsonl)$", "rejected.csv", path.name)
+    if clip != path.name and path.with_name(clip).exists():
+        return False
+    with path.open("rb") as file:
+        line = file.readline(1 << 26).decode(errors="replace")
+    columns = parquet_columns(path) or line.strip().replace('"', "").split(",")
+    if line.startswith('{"svbrd_summary":'):
+        return f'"{column}":' in line
+    return columns[:5] == [*IDS, "t"] and {column, "accel", "jerk"} <= {*columns}
+
+
+TRACK_TABLE = OutputKind("a track table as 'svbrd convert' writes it", _is_derived_table, True)
+STYLED_TRACKS = OutputKind(
+    "a track table from 'svbrd style'", lambda path: _is_derived_table(path, "style"), True
+)
+
+
 def track_suffix(path: Path) -> str:
     """The suffix of a path that tracks can be written to."""
     if path.suffix.lower() not in SUFFIXES:
@@ -49,7 +82,7 @@ def write_parquet(frame: pd.DataFrame, path: Path) -> None:
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Write UTF-8 CSV in which no text becomes a spreadsheet formula."""
+    """Write UTF-8 CSV in which no text becomes a spreadsheet formula or a terminal's code."""
     header, plain_header = _without_formulas(pd.Index(frame.columns))
     columns, plain = [], True
     for _, column in frame.items():
@@ -73,6 +106,8 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 def _without_formulas(values: "pd.Index[str]") -> tuple[pa.Array, bool]:
     """Values as text that is no formula, and whether all of it can go without quotes."""
     text = pa.array(values.astype(str).tolist(), pa.string())
-    escaped = pc.replace_substring_regex(text, f"^({FORMULA})", r"'\1", max_replacements=1)
-    text = pc.if_else(pc.match_substring_regex(text, _NEGATIVE), text, escaped)
+    if pc.any(pc.match_substring_regex(text, CONTROL)).as_py():
+        text = pa.array(map(escaped, text.to_pylist()), pa.string())
+    quoted = pc.replace_substring_regex(text, f"^({FORMULA})", r"'\1", max_replacements=1)
+    text = pc.if_else(pc.match_substring_regex(text, _NEGATIVE), text, quoted)
     return text, not pc.any(pc.match_substring_regex(text, '[,;"\t\r\n]')).as_py()

@@ -1,5 +1,6 @@
 """A picture of one verdict: the vehicle's signals, and the points that add up to it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -10,24 +11,27 @@ from matplotlib.figure import Figure
 
 from svbrd.errors import InputError
 from svbrd.files import AnyPath, replacing
+from svbrd.outputs import check_output, marked
 from svbrd.rules.scoring.explanation import Explanation
 from svbrd.trajectories.signals import RATE, SIGNALS
 from svbrd.wording import printable
 
 _FORMATS = (".png", ".svg", ".pdf")
+_MARK = "svbrd explain --plot"  # in the metadata
 _FIRST, _SECOND, _NEITHER = "#0072b2", "#e69f00", "#999999"
 
 
-def check_format(path: Path) -> None:
+def plot_explanation(explanation: Explanation, out: AnyPath, *, force: bool = False) -> None:
+    """Write a PNG, SVG or PDF."""
+    check_plot(Path(out), force)
+    with rc_context({"text.parse_math": False, "font.size": 9}), replacing(Path(out)) as scratch:
+        _figure(explanation).savefig(scratch, dpi=110, metadata={"Creator": _MARK})
+
+
+def check_plot(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"A plot is written as {', '.join(_FORMATS)}, not as {path.name}.")
-
-
-def plot_explanation(explanation: Explanation, out: AnyPath) -> None:
-    """Write a PNG, SVG or PDF."""
-    check_format(Path(out))
-    with rc_context({"text.parse_math": False, "font.size": 9}), replacing(Path(out)) as scratch:
-        _figure(explanation).savefig(scratch, dpi=110)
+    check_output(path, marked(f"a plot of '{_MARK}'", _MARK.encode()), force=force, inputs=inputs)
 
 
 def _figure(told: Explanation) -> Figure:

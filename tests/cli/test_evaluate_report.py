@@ -65,7 +65,7 @@ def test_a_report_overwrites_no_input(cli):
     followers(seconds=5).to_csv("runs.methods.csv", index=False)
     before = Path("runs.methods.csv").read_bytes()
     ran = cli("evaluate", "runs.methods.csv", "--folds", "fold", "--report", "runs.html", status=1)
-    assert "which no report wrote" in ran.err
+    assert "one of the inputs" in ran.err
     assert Path("runs.methods.csv").read_bytes() == before
 
 

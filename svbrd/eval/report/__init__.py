@@ -2,13 +2,13 @@
 
 import os
 import platform
+import re
 import shlex
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 import pandas as pd
@@ -20,13 +20,14 @@ from svbrd.eval import tables
 from svbrd.eval.baselines import BASELINES
 from svbrd.eval.results import Comparison, Evaluation, MethodFigures
 from svbrd.files import replacing
+from svbrd.outputs import OutputKind, marked
 from svbrd.rules.bundle import scorecard_hash
 from svbrd.rules.rule import Library
 from svbrd.trajectories.matching import checksum_of
 from svbrd.trajectories.source import Data, as_source
 from svbrd.trajectories.table import Tracks
 from svbrd.trajectories.writers import write_csv
-from svbrd.wording import window_name
+from svbrd.wording import escaped, window_name
 
 # The files beside the page, and how each begins.
 _BESIDE = {
@@ -45,24 +46,11 @@ def report_files(page: Path) -> list[Path]:
     return [page, *(page.with_name(f"{page.stem}.{ending}") for ending in _BESIDE)]
 
 
-def check_report(page: Path) -> None:
-    """Stop if the report cannot be written, or would replace a file that is no earlier report's."""
-    _, *beside = report_files(page)
-    if page.is_dir():
-        raise InputError(f"{page} is a folder. Name a file for the report.")
-    for path, start in zip(beside, _BESIDE.values(), strict=True):
-        if path.exists():
-            with path.open("rb") as file:
-                if file.read(len(start)) != start:
-                    raise InputError(
-                        f"The report's tables would overwrite {path}, which no report wrote. "
-                        "Name another report."
-                    )
-    try:
-        page.parent.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=page.parent).close()
-    except OSError as error:
-        raise InputError(f"Cannot write {page}: {error.strerror}.") from error
+def check_report(page: Path, check: Callable[[Path, OutputKind], None]) -> None:
+    """Apply `check_output`, with its options bound, to each of the report's files."""
+    marks = (rb": svbrd evaluation</title>", *(rb"\A" + re.escape(s) for s in _BESIDE.values()))
+    for path, mark in zip(report_files(page), marks, strict=True):
+        check(path, marked("part of a report of 'svbrd evaluate'", mark))
 
 
 def write_report(evaluation: Evaluation, page: Path) -> None:
@@ -90,7 +78,7 @@ def write_report(evaluation: Evaluation, page: Path) -> None:
             plots=plots,
             downloads=downloads,
         )
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_text(escaped(text), encoding="utf-8")
 
 
 def _comparisons(evaluation: Evaluation) -> Iterator[tuple[str, Comparison | None]]:

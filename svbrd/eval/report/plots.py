@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from svbrd.eval.comparison import RULES
 from svbrd.eval.results import Comparison, MethodFigures, MethodResult
 from svbrd.rules.scoring.metrics import Distribution
+from svbrd.wording import escaped
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. The page uses them too.
 OURS, OTHER, FAINT = "#009e73", "#333333", "#b5b5b5"
@@ -99,7 +100,8 @@ def _url(figure: Figure) -> str:
     image = BytesIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "svbrd"}):
         figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
-    return f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"
+    text = escaped(image.getvalue().decode())  # XML cannot hold control characters
+    return f"data:image/svg+xml;base64,{b64encode(text.encode()).decode()}"
 
 
 def histogram(distribution: Distribution) -> str:

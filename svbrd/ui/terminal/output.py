@@ -14,11 +14,12 @@ from rich.text import Text
 from typer import confirm
 
 from svbrd.progress import Progress
+from svbrd.wording import CONTROL
 
 if TYPE_CHECKING:
     from svbrd.agent.llm.model_judge import CallEstimate
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile(CONTROL)
 _LARGE_BATCH = 100  # calls
 
 

@@ -1,0 +1,95 @@
+"""The one rule for a file that a command is asked to write.
+
+A command replaces its own kind of output, and any other file only with `force`. It never replaces
+what it reads. Call `check_output` before the work, and write through `files.replacing`.
+"""
+
+import json
+import os
+import re
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from stat import S_IWUSR
+
+from svbrd.errors import InputError
+from svbrd.files import AnyPath
+
+_SEARCHED = 1 << 16  # bytes at each end of a file, where formats keep their headers and metadata
+
+
+@dataclass(frozen=True)
+class OutputKind:
+    """What one command writes, and how to tell such a file from any other."""
+
+    name: str  # such as "the verdicts of 'svbrd classify'"
+    recognises: Callable[[Path], bool]
+    is_data: bool = False  # such a file can be read as trajectories
+
+
+def marked(name: str, mark: bytes) -> OutputKind:
+    """The kind of file in whose start or end the regular expression `mark` is found."""
+
+    def recognises(path: Path) -> bool:
+        with path.open("rb") as file:
+            start = file.read(_SEARCHED)
+            file.seek(max(len(start), path.stat().st_size - _SEARCHED))
+            return bool(re.search(mark, start + file.read()))
+
+    return OutputKind(name, recognises)
+
+
+def check_output(
+    out: AnyPath,
+    kind: OutputKind,
+    *,
+    force: bool = False,
+    inputs: Iterable[AnyPath] = (),
+    db: AnyPath = "rules.db",
+    library: AnyPath | int | None = None,
+) -> None:
+    """Raise `InputError` if `out` cannot be written, or if writing it would lose something."""
+    path = Path(out).resolve()
+    folder = next(parent for parent in (*path.parents, path) if parent.exists())
+    if Path(out).is_dir():
+        raise InputError(f"{out} is a folder. Name a file in it.")
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write {out}: {folder} is not a folder that can be written to.")
+    if str(path) in [f"{Path(db).resolve()}{end}" for end in ("", "-wal", "-shm", "-journal")]:
+        raise InputError(f"{out} belongs to the database, and is not overwritten.")
+    if not Path(out).exists():
+        return
+    if not path.is_file():
+        raise InputError(f"{out} is a device or a pipe. Name a file.")
+    own = kind.recognises(path)
+    if own and not kind.is_data:  # such as earlier verdicts in a DATA folder, which are not read
+        inputs = ()
+    reads = [Path(str(read)) for read in (*inputs, db, library)]
+    if any(read.exists() and path.samefile(read) for read in reads):
+        raise InputError(f"{out} is one of the inputs, and is not overwritten. Name another file.")
+    if force or not path.stat().st_size:
+        return
+    if not own:
+        why = f"exists and is not {kind.name}"
+    elif not path.stat().st_mode & S_IWUSR:
+        why = "is read-only"
+    elif kind.is_data and (session := _session_learning_from(path, Path(db))):
+        why = f"is the learning data of session {session} in {db}"
+    else:
+        return
+    raise InputError(f"{out} {why}, so it is not overwritten. Name another file, or add --force.")
+
+
+def _session_learning_from(path: Path, db: Path) -> int | None:
+    """The number of a session that read this file, and needs it for edits and baselines."""
+    if not db.is_file():
+        return None
+    with suppress(sqlite3.Error), closing(sqlite3.connect(db)) as connection:
+        query = "SELECT id, source FROM sessions WHERE kind != 'judgement'"
+        for number, source in connection.execute(query):
+            paths = json.loads(source).get("paths", ())
+            if any(path.is_relative_to(Path(read).resolve()) for read in paths):
+                return int(number)
+    return None
