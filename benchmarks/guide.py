@@ -16,7 +16,7 @@ from svbrd.api.extract import extract
 from svbrd.api.label import Labelling
 from svbrd.extraction.video.frames import frame_at
 from svbrd.trajectories.source import Source
-from svbrd.ui.label.page import LabelPage
+from svbrd.ui.label.page import label_page
 from svbrd.ui.label.ranking import EXAMPLES, AppearanceRanking
 from svbrd.ui.render.clips import render
 from svbrd.ui.scene.editor import SceneEditor
@@ -117,7 +117,7 @@ def main():
         extract(video, detections=boxed, scene=scene, out="tracks", on_clip=succeeded)
         labelling = Labelling("tracks")
         with AppearanceRanking(labelling, "facebook/dinov2-small") as ranking:
-            page = LabelPage(labelling, ranking).page()
+            page = label_page(labelling, ranking)
             visit(browser, page, label_some, labels_of(FILMED, table, boxes))
 
     # The rules come from other clips, which need no pictures: the simulation labels them.

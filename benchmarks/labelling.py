@@ -16,7 +16,7 @@ from svbrd.api.extract import extract
 from svbrd.api.label import Labelling
 from svbrd.extraction import store
 from svbrd.extraction.labels.appearance import likeness, load_embedding
-from svbrd.extraction.labels.file import read_rows
+from svbrd.trajectories.readers.labels.table import read_label_table
 from svbrd.ui.label.ranking import EMBEDDED_CROPS, EXAMPLES
 from tests.support import footage, intersection
 from tests.support.camera import Detector, film, write_mot
@@ -74,7 +74,7 @@ def keeping(seed, folder):
             typed = [f"clip,{id},AV,{truth}\n" for id, truth in chosen]
             (out / "labels.csv").write_text("recording,vehicle,label,truth\n" + "".join(typed))
             tracks = extracted(out, *second)
-            after = read_rows(out)
+            after = read_label_table(out / "labels.csv").rows
             placed = [row for row in after if row["vehicle"] in tracks]
             own = [tracks[r["vehicle"]][r["truth"]] / tracks[r["vehicle"]].total() for r in placed]
             present = {seen.most_common(1)[0][0] for seen in tracks.values()}
@@ -104,10 +104,11 @@ def embedded(seed, folder, embed):
     extract(video, detections=video.with_suffix(".txt"), scene=SCENE, out=out)
     labelling, truth = Labelling(out), true_ids(out, video.stem, filmed)
     cache = labelling.caches[video.stem]
-    crops = [vehicle.crops[:EMBEDDED_CROPS] for vehicle in labelling.vehicles]
+    crops = [vehicle.crops[:EMBEDDED_CROPS] for vehicle in labelling.vehicles.values()]
     cache.cut([crop for some in crops for crop in some], lambda: False)
     vectors = np.array([embed([cache.read(crop) for crop in some]).mean(axis=0) for some in crops])
-    return vectors, np.array([truth[v.id].most_common(1)[0][0] in avs for v in labelling.vehicles])
+    ids = [vehicle.id for vehicle in labelling.vehicles.values()]
+    return vectors, np.array([truth[id].most_common(1)[0][0] in avs for id in ids])
 
 
 def sorting(vectors, av, draws=200):

@@ -11,10 +11,11 @@ from svbrd.extraction.archive import find_videos, in_processes, on_cluster
 from svbrd.extraction.clip import DETECT_RATE, Job, Outcome, extract_clip, finished
 from svbrd.extraction.detection.weights import weights_id
 from svbrd.extraction.geometry.calibration import Calibrated, calibrate
-from svbrd.extraction.labels.relabel import SetAsideLabel, attach_labels
+from svbrd.extraction.labels.relabel import attach_labels
 from svbrd.extraction.store import name_clips
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent
+from svbrd.trajectories.readers.labels.matching import SetAsideLabel
 from svbrd.trajectories.scene import Scene, read_scene
 
 

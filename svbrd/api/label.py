@@ -1,47 +1,46 @@
 """Labelling the tracks of an output folder of `extract`."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
+from threading import RLock
 from typing import Literal
 
 from svbrd.errors import InputError, suggest
 from svbrd.extraction import store
 from svbrd.extraction.labels.crops import Crop, CropCache, best_crops
-from svbrd.extraction.labels.file import (
-    LabelRow,
-    editing_rows,
-    labels_path,
-    new_row,
-    notes,
-    read_rows,
-)
-from svbrd.extraction.labels.relabel import (
-    ClipTracks,
-    SetAsideLabel,
-    attach_labels,
-    labels_aside,
-    recording_of,
-)
+from svbrd.extraction.labels.file import OpenLabels, editing_labels, labels_path, notes
+from svbrd.extraction.labels.relabel import ClipTracks, attach_labels
 from svbrd.extraction.store import Clip
 from svbrd.files import AnyPath
+from svbrd.history import History, history_path
 from svbrd.progress import Progress, silent
-from svbrd.trajectories.readers.labels import known_label
+from svbrd.trajectories.readers.labels import spelled_for
+from svbrd.trajectories.readers.labels.matching import Recording, SetAsideLabel, VehicleLabels
+from svbrd.trajectories.readers.labels.table import digest, new_row
 from svbrd.trajectories.table import natural
 
-# Readers take "unsure" as no label. It keeps a track from being offered again.
+# Learning takes "unsure" as no label. It keeps a track from being offered again.
 LabelChoice = Literal["AV", "HDV", "unsure", ""]
 
 
 @dataclass(frozen=True, slots=True)
 class PicturedVehicle:
+    key: str  # tells it from the vehicles of other clips, and of other extractions of its own
     recording: str
     id: str
     crops: list[Crop]  # the best first
     image_size: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class SavedLabels:
+    labels: dict[str, str]  # by each vehicle's key, as `VehicleLabels.label` gives them
+    errors: list[str]
+    aside: list[SetAsideLabel]
+    history: History
 
 
 def finished_clips(folder: Path, patterns: Sequence[str] = ()) -> list[Clip]:
@@ -68,93 +67,133 @@ class Labelling:
     def __init__(
         self, folder: AnyPath, clips: Sequence[str] = (), progress: Progress = silent
     ) -> None:
-        self.folder, self.path = Path(folder), labels_path(Path(folder))
-        self._clips = {clip.name: clip for clip in finished_clips(self.folder, clips)}
-        attach_labels(self.folder)
+        self.folder, self._lock = Path(folder), RLock()
+        self._stamps = dict.fromkeys((c.name for c in finished_clips(self.folder, clips)), "")
+        self._saved: tuple[str, SavedLabels] | None = None
+        self._clips: dict[str, Clip] = {}
         self._tracks = lru_cache(maxsize=8)(lambda name: ClipTracks(self.folder, self._clips[name]))
-        self._versions = {name: self._version(name) for name in self._clips}
-        self._read: tuple[object, list[LabelChoice], list[SetAsideLabel]] | None = None
-        self.vehicles: list[PicturedVehicle] = []
+        self._pictured: dict[str, list[PicturedVehicle]] = {name: [] for name in self._stamps}
+        self._ids: dict[Recording, list[str]] = {}
+        self.vehicles: dict[str, PicturedVehicle] = {}  # by key, in order of clip and id
         self.caches: dict[str, CropCache] = {}
         self.unseen: dict[str, str] = {}  # why a clip's vehicles cannot be shown
-        for done, clip in enumerate(self._clips.values(), start=1):
-            if clip.vehicles:
-                self._add(clip)
-            progress("Reading clips", done, len(self._clips))
+        self.extraction = 0  # counts how often the vehicles have changed
+        self._follow_clips(progress)
         if not self.vehicles:
             raise InputError(next(iter(self.unseen.values()), f"{folder} has no vehicles."))
 
-    def labels(self) -> list[LabelChoice]:
-        """Each vehicle's label, as the file has it now."""
-        return self._current()[0]
+    @property
+    def path(self) -> Path:
+        return labels_path(self.folder)
 
-    def aside(self) -> list[SetAsideLabel]:
-        return self._current()[1]
+    def saved(self) -> SavedLabels:
+        """The labels as learning would read them now. What a person has saved is merged first."""
+        with self._lock:
+            self._follow_clips()
+            if not self._saved or self._saved[0] != self._stamp():
+                self._read()
+                assert self._saved is not None
+            return self._saved[1]
 
-    def label(self, choices: Mapping[int, LabelChoice]) -> None:
-        """Save labels, by position in `vehicles`. An empty one takes a label back."""
-        with editing_rows(self.folder) as rows:
-            named = self._by_vehicle(rows)
-            for position, choice in choices.items():
-                vehicle = self.vehicles[position]
-                if self._version(vehicle.recording) != self._versions[vehicle.recording]:
-                    raise InputError(
-                        f"{vehicle.recording} has been extracted again, so its ids have changed. "
-                        "Start `svbrd label` again."
-                    )
-                own = named.get((vehicle.recording, vehicle.id))
-                if not own:
-                    own = [new_row(recording=vehicle.recording)]
-                    rows.extend(own)
-                for row in own:
-                    row.update(label=choice, aside="")
-                    self._tracks(vehicle.recording).put(row, vehicle.id)
-                    if not choice and not notes(row):
-                        rows.remove(row)
-        self._read = None
+    def label(self, choices: Mapping[str, tuple[str, LabelChoice]]) -> tuple[str | None, list[str]]:
+        """Save labels. `choices` has, by key, the label that the person saw and the one they gave.
 
-    def _add(self, clip: Clip) -> None:
-        boxes = store.tracked_boxes(self.folder, clip.name)
-        try:
-            self.caches[clip.name] = CropCache(self.folder, clip, boxes)
-        except InputError as error:
-            self.unseen[clip.name] = str(error)
+        Returns the save's version, and the vehicles that were left because they had another label.
+        """
+        with self._lock:
+            self._follow_clips()
+            if not choices.keys() <= self.vehicles.keys():
+                raise InputError("The clip has been extracted again since this was shown.")
+            with editing_labels(self.folder, "page") as file:
+                labels, left = VehicleLabels(file.rows, file.heading, self._ids), []
+                for key, (seen, choice) in choices.items():
+                    name, id = self.vehicles[key].recording, self.vehicles[key].id
+                    if (now := labels.label(self._recording(name), id)) not in (seen, choice):
+                        left.append(f"{name} {id} is now {now or 'unlabelled'}")
+                        continue
+                    if not (own := labels.own_rows(self._recording(name), id)):
+                        file.rows += (own := [new_row(recording=name)])
+                    for row in own:
+                        row.update(label=spelled_for(file.heading, choice), aside="")
+                        self._tracks(name).put(row, id)
+                        if not choice and not notes(row):
+                            file.rows.remove(row)
+            return file.version, left
+
+    def undo(self, version: str) -> tuple[str | None, list[str]]:
+        """Take back any save, which is a save in turn. Returns what `label` does."""
+        with editing_labels(self.folder, "page") as file:
+            left = file.undo(version)
+        return file.version, left
+
+    def _read(self) -> None:
+        def read() -> tuple[str, OpenLabels, VehicleLabels]:
+            stamp = self._stamp()
+            with editing_labels(self.folder, "page") as file:
+                return stamp, file, VehicleLabels(file.rows, file.heading, self._ids)
+
+        stamp, file, labels = read()
+        if labels.lost:  # typed into a copy from before an extraction, or copied from elsewhere
+            attach_labels(self.folder, labels.lost)
+            stamp, file, labels = read()
+        found = {
+            key: labels.label(self._recording(one.recording), one.id)
+            for key, one in self.vehicles.items()
+        }
+        self._saved = stamp, SavedLabels(found, labels.errors, labels.aside, file.history)
+
+    def _follow_clips(self, progress: Progress = silent) -> None:
+        """Read the clips that have been extracted since they were last read."""
+        changed = []
+        for done, (name, known) in enumerate(self._stamps.items(), start=1):
+            stamp = _stamp_of(store.folder_of(self.folder, name) / "clip.json")
+            if stamp != known:
+                self._add(name, digest(f"{name} {stamp}".encode()))
+                self._stamps[name] = stamp
+                changed.append(name)
+            progress("Reading clips", done, len(self._stamps))
+        if changed:
+            self._tracks.cache_clear()
+            self.vehicles = {one.key: one for some in self._pictured.values() for one in some}
+            self.extraction += 1
+            attach_labels(self.folder, changed)
+
+    def _add(self, name: str, extraction: str) -> None:
+        clip, self._pictured[name] = store.read_clip(self.folder, name), []
+        self._ids.pop(self._recording(name), None)
+        self.unseen.pop(name, None)
+        if not clip or not clip.recipe:
+            self.unseen[name] = f"The extraction of {name} has not finished."
             return
-        camera = store.clip_scene(self.folder, clip.name).camera
+        self._clips[name], boxes = clip, store.tracked_boxes(self.folder, name)
+        ids = sorted(set(boxes["vehicle"][boxes["rejected"].isna()]), key=natural)
+        self._ids[self._recording(name)] = ids
+        if not ids:
+            return
+        try:
+            self.caches[name] = CropCache(self.folder, clip, boxes)
+        except InputError as error:
+            self.unseen[name] = str(error)
+            return
+        camera = store.clip_scene(self.folder, name).camera
         assert camera is not None
-        crops = best_crops(boxes, camera.image_size)
-        size, ids = camera.image_size, sorted(crops, key=natural)
-        self.vehicles += [PicturedVehicle(clip.name, id, crops[id], size) for id in ids]
+        crops, size = best_crops(boxes, camera.image_size), camera.image_size
+        self._pictured[name] = [
+            PicturedVehicle(f"{extraction}-{id}", name, id, crops[id], size) for id in ids
+        ]
 
-    def _version(self, name: str) -> object:
-        """Changes as soon as the clip is extracted again."""
-        clip = store.read_clip(self.folder, name)
-        return clip and clip.recipe, _stamp(store.folder_of(self.folder, name) / "boxes.parquet")
+    def _recording(self, name: str) -> Recording:
+        return self.folder / f"{name}.tracks.parquet", name
 
-    def _by_vehicle(self, rows: list[LabelRow]) -> dict[tuple[str, str], list[LabelRow]]:
-        named = defaultdict(list)
-        for row in rows:
-            named[recording_of(self.folder, row), row["vehicle"]].append(row)
-        return named
-
-    def _current(self) -> tuple[list[LabelChoice], list[SetAsideLabel]]:
-        read, stamp = self._read, _stamp(labels_path(self.folder))
-        if read is None or read[0] != stamp:
-            rows = read_rows(self.folder)
-            named = self._by_vehicle(rows)
-            own = (named[v.recording, v.id] + named[v.recording, ""] for v in self.vehicles)
-            read = self._read = stamp, list(map(_choice, own)), labels_aside(rows)
-        return read[1:]
+    def _stamp(self) -> str:
+        log = _stamp_of(history_path(self.path))
+        return f"{self.extraction} {_stamp_of(self.path)} {log}"
 
 
-def _choice(rows: list[LabelRow]) -> LabelChoice:
-    """A vehicle's own label comes before that of its whole recording."""
-    for row in rows:
-        if label := known_label(row["label"]):
-            return "AV" if label == "AV" else "HDV"
-    return "unsure" if any(row["label"] for row in rows) else ""
-
-
-def _stamp(path: Path) -> tuple[int, int, int] | None:
-    status = path.stat() if path.exists() else None
-    return status and (status.st_ino, status.st_mtime_ns, status.st_size)
+def _stamp_of(path: Path) -> str:
+    """A text that changes whenever the file does."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return "absent"
+    return f"{status.st_ino} {status.st_mtime_ns} {status.st_size}"

@@ -68,7 +68,7 @@ def command(
 ) -> None:
     """Turn roadside video into tracks in metres."""
     from svbrd.api.extract import extract
-    from svbrd.extraction.labels.relabel import aside_summary
+    from svbrd.trajectories.readers.labels.matching import aside_summary
 
     with progress_bars() as progress:
         result = extract(

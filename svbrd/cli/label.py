@@ -25,20 +25,20 @@ def command(
 ) -> None:
     """Mark which vehicles are AVs, from their pictures, in the browser."""
     from svbrd.api.label import Labelling
-    from svbrd.extraction.labels.relabel import aside_summary
-    from svbrd.ui.label.page import LabelPage
+    from svbrd.trajectories.readers.labels.matching import aside_summary
+    from svbrd.ui.label.page import label_page
     from svbrd.ui.label.ranking import AppearanceRanking
 
     with progress_bars() as progress:
         labelling = Labelling(folder, clips or (), progress)
     for reason in labelling.unseen.values():
         err.print(f"Left out: {reason}", soft_wrap=True)
-    if aside := labelling.aside():
+    if aside := labelling.saved().aside:
         err.print(aside_summary(aside), soft_wrap=True)
     with AppearanceRanking(labelling, None if no_sort else embedding) as ranking:
         out.print(f"{len(labelling.vehicles):,} vehicles. {ranking.status}", soft_wrap=True)
-        pages.show(LabelPage(labelling, ranking).page(), port, no_browser)
-    counts = Counter(labelling.labels())
+        pages.show(label_page(labelling, ranking), port, no_browser)
+    counts = Counter(labelling.saved().labels.values())
     listed = ", ".join(f"{counts[label]:,} {label}" for label in ("AV", "HDV", "unsure"))
     out.print(f"{listed} and {counts['']:,} unlabelled, in {labelling.path}.", soft_wrap=True)
     if counts["AV"] and counts["HDV"]:

@@ -14,7 +14,7 @@ from svbrd.errors import InputError, SvbrdError
 from svbrd.extraction import store
 from svbrd.extraction.detection.weights import weights_id
 from svbrd.extraction.geometry.calibration import Calibrated, calibrate
-from svbrd.extraction.labels.relabel import attach_labels, set_labels_aside
+from svbrd.extraction.labels.relabel import attach_labels, lasting_ids
 from svbrd.extraction.store import Clip, Search
 from svbrd.files import replacing
 from svbrd.progress import Progress, silent
@@ -221,6 +221,14 @@ def _write(
     from svbrd.trajectories.table import Tracks
     from svbrd.trajectories.writers import write_csv, write_tracks
 
+    folder, earlier = store.folder_of(job.out, job.name), store.read_clip(job.out, job.name)
+    if earlier and earlier.source != job.source and earlier.content != clip.content:
+        raise InputError(f"Another run has just written {earlier.source} as {job.name}. Run again.")
+    ids = lasting_ids(job.out, clip, tracked)
+    tracked, rows, rejected = (
+        table.assign(vehicle=table["vehicle"].map(ids)) if len(table) else table
+        for table in (tracked, rows, rejected)
+    )
     if len(rows):
         tracks = prepare(rows.assign(recording=job.name), job.scene)
     else:
@@ -228,10 +236,6 @@ def _write(
             ("t", "x", "y", "speed"), "f8"
         )
         tracks = Tracks(pd.DataFrame(columns=list(types)).astype(types), np.zeros(1, np.int64))
-    folder, earlier = store.folder_of(job.out, job.name), store.read_clip(job.out, job.name)
-    if earlier and earlier.source != job.source and earlier.content != clip.content:
-        raise InputError(f"Another run has just written {earlier.source} as {job.name}. Run again.")
-    set_labels_aside(job.out, job.name, tracked)
     if earlier:  # no longer finished, but the name stays its own
         store.write_clip(job.out, earlier.model_copy(update={"recipe": ""}))
     reasons = tracked["vehicle"].map(rejected.set_index("vehicle")["reason"]).astype("str")

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svbrd.extraction.labels.anchors import LabelAnchor, TrackedBoxes
-from svbrd.extraction.labels.file import read_rows
+from svbrd.extraction.labels.anchors import TrackedBoxes
+from svbrd.trajectories.readers.labels.table import LabelAnchor, read_label_table
 from svbrd.trajectories.source import load
 from tests.support.camera import EDGES, Detector, write_mot
 from tests.support.filmed_road import boxes_of, car, extract_boxes, write_film
@@ -23,13 +23,17 @@ TYPED = "recording,vehicle,label\nboxes,1,AV\nboxes,2,HDV\n"
 
 def learned():
     """Speed and label of each labelled track, as `discover` reads them."""
-    rows = load(OUT).rows.reindex(columns=["vehicle", "speed", "label"])
-    tracks = rows.dropna().groupby(["vehicle", "label"])["speed"].median()
+    read = load(OUT).rows.reindex(columns=["vehicle", "speed", "label"])
+    tracks = read.dropna().groupby(["vehicle", "label"])["speed"].median()
     return sorted((round(speed), label) for (_, label), speed in tracks.items())
 
 
+def rows():
+    return read_label_table(LABELS).rows
+
+
 def aside():
-    return [(row["aside"], row["aside_because"]) for row in read_rows(OUT) if row["aside"]]
+    return [(row["aside"], row["aside_because"]) for row in rows() if row["aside"]]
 
 
 def hidden(boxes, start, end):
@@ -44,10 +48,21 @@ def labelled(cli):
     assert learned() == [(4, "AV"), (8, "HDV")]
 
 
-def test_labels_follow_new_ids_and_noisier_boxes(cli, labelled):
+def test_vehicles_keep_their_ids_and_labels_through_noisier_boxes(cli, labelled):
     extract_boxes(cli, boxes_of(EARLY, AV, HUMAN, detector=Detector(noise=2, body="saloon")))
     assert learned() == [(4, "AV"), (8, "HDV")]
-    assert [row["vehicle"] for row in read_rows(OUT)] == ["2", "3"]
+    assert [row["vehicle"] for row in rows()] == ["1", "2"]
+    speeds = load(OUT).rows.groupby("vehicle")["speed"].median().round()
+    assert speeds.to_dict() == {"1": 4, "2": 8, "3": 12}
+
+
+def test_no_id_goes_to_a_second_vehicle(cli):
+    """So even a label file elsewhere, which `extract` knows nothing of, labels no other car."""
+    seen = {}
+    for cars in ([AV], [EARLY], [HUMAN, EARLY], [EARLY, AV, HUMAN], [AV]):
+        speeds = extract_boxes(cli, boxes_of(*cars)).groupby("vehicle")["speed"].median().round()
+        assert all(seen.setdefault(id, speed) == speed for id, speed in speeds.items())
+    assert seen == {"1": 4, "2": 12, "3": 8, "4": 4}
 
 
 def test_a_label_whose_vehicle_is_gone_is_reported_and_comes_back_with_it(cli, labelled):
@@ -63,7 +78,7 @@ def test_the_pieces_of_a_split_track_get_its_label_and_merge_again(cli, labelled
     extract_boxes(cli, split)
     assert learned() == [(4, "AV"), (4, "AV"), (8, "HDV")]
     extract_boxes(cli, boxes_of(AV, HUMAN))
-    assert learned() == [(4, "AV"), (8, "HDV")] and len(read_rows(OUT)) == 2
+    assert learned() == [(4, "AV"), (8, "HDV")] and len(rows()) == 2
 
 
 @pytest.fixture
@@ -88,7 +103,7 @@ def test_a_short_piece_does_not_label_a_long_track(cli):
     LABELS.write_text(TYPED)
     extract_boxes(cli, whole)
     assert learned() == [(8, "HDV")] and "small part" in aside()[0][1]
-    pd.read_csv(LABELS, dtype=str).fillna({"vehicle": "1"}).to_csv(LABELS, index=False)
+    pd.read_csv(LABELS, dtype=str).fillna({"vehicle": "3"}).to_csv(LABELS, index=False)
     extract_boxes(cli, whole)
     assert learned() == [(4, "AV"), (8, "HDV")] and not aside()
 
@@ -141,7 +156,7 @@ def test_a_kill_at_any_write_leaves_no_label_on_another_vehicle(cli, labelled, m
 
 def test_a_row_that_a_person_gives_to_another_vehicle_goes_with_that_one(cli, labelled):
     extract_boxes(cli, boxes_of(EARLY, AV, HUMAN))
-    LABELS.write_text(LABELS.read_text().replace("boxes,2,AV", "boxes,1,AV"))
+    LABELS.write_text(LABELS.read_text().replace("boxes,1,AV", "boxes,3,AV"))
     extract_boxes(cli, boxes_of(EARLY, HUMAN))
     assert learned() == [(8, "HDV"), (12, "AV")]
 
@@ -156,10 +171,11 @@ def test_a_row_that_a_person_gives_to_another_vehicle_goes_with_that_one(cli, la
 )
 def test_files_as_people_type_them_are_followed_and_nothing_is_lost(cli, labelled, typed):
     LABELS.write_text(typed)
-    extract_boxes(cli, boxes_of(HUMAN, AV, car("x", 0, 0.5)))
+    for cars in ([HUMAN], [HUMAN, AV]):
+        extract_boxes(cli, boxes_of(*cars))
     assert learned() == [(4, "AV"), (8, "HDV")]
-    assert [row["vehicle"] for row in read_rows(OUT) if row["note"] == "dome"] == ["2"]
-    assert [path.read_text() for path in OUT.glob(".svbrd/labels-*.csv")] == [typed]
+    assert [row["vehicle"] for row in rows() if "dome" in row.values()] == ["3"]
+    assert LABELS.read_text().startswith(typed[: typed.index("ote")])
 
 
 def test_a_vehicle_that_was_never_there_gets_no_newcomer(cli, labelled):
@@ -177,6 +193,7 @@ def test_the_file_alone_carries_labels_to_a_new_folder(cli, labelled):
         if not before_extracting:
             extract_boxes(cli, boxes_of(EARLY, AV, HUMAN))
         LABELS.write_text(saved)
+        assert before_extracting or learned() == []  # its ids mean other cars here
         extract_boxes(cli, boxes_of(EARLY, AV, HUMAN))
         assert learned() == [(4, "AV"), (8, "HDV")]
 

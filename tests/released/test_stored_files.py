@@ -160,8 +160,8 @@ def test_labels_and_notes_follow_their_vehicles_to_new_ids(cli):
     rows = pd.read_csv("tracks/labels.csv", dtype=str, keep_default_na=False).to_dict("records")
     assert sorted(fields(rows, "vehicle", "label", "aside", "note")) == [
         ("", "", "HDV", ""),
-        ("1", "AV", "", "roof dome"),
         ("2", "HDV", "", ""),
         ("3", "unsure", "", ""),
         ("4", "human", "", "typed since"),
+        ("5", "AV", "", "roof dome"),  # an id that has gone is not given again
     ]

@@ -24,6 +24,12 @@ def settle(tab):
     tab.evaluate("Promise.allSettled([...document.images].map((image) => image.decode()))")
 
 
+def press(tab, *keys):
+    for key in keys:
+        tab.keyboard.press(key)
+    settle(tab)
+
+
 def spot(tab, camera, x, y):
     """Where on the screen the scene page shows a point of the simulated ground."""
     box, (u, v) = tab.locator("#frame").bounding_box(), camera.pixels([x, y, 0]) / camera.size

@@ -157,7 +157,7 @@ def test_a_named_label_file_wins_where_it_has_an_entry():
         ("vehicle,label\n7,AV\n7,HDV\n", "both AV and HDV"),
         ("vehicle,colour\n7,red\n", "needs a 'label' column"),
         ("recording,label\nother,AV\n", "names no vehicle or recording"),
-        ("recording,vehicle,label\na,7,AV\nA,007,HDV\n", "recording 'A'. The data has 'a'"),
+        ("recording,vehicle,label\na,7,AV\nA,7,HDV\n", "both AV and HDV"),
         ("", "empty"),
     ],
 )

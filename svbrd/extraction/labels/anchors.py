@@ -1,51 +1,21 @@
 """Telling which track of a new extraction is the vehicle that a person labelled in an old one.
 
-An anchor is a few of the vehicle's boxes with their times in the video. Neither changes with the
-scene, the weights or the ids.
+An anchor is a few of the vehicle's boxes with their times in the video.
 """
 
-import hashlib
-import re
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from svbrd.extraction.boxes import EDGES, edges_of, overlap
-from svbrd.trajectories.arrays import Bools, Floats
+from svbrd.trajectories.arrays import Ints
+from svbrd.trajectories.readers.labels.table import LabelAnchor, digest
 
 _SAMPLES = 16
 _ENOUGH = 3  # samples that must match
 _ELSEWHERE = 0.25  # overlap (IoU) below which a track is plainly at another place
 _NEAR = 0.3  # s from a box within which a track's place is known
-_NUMBER = r"-?\d{1,7}(?:\.\d{1,3})?"
-_SAMPLE = rf"{_NUMBER}(?: {_NUMBER}){{5}}"
-_TEXT = re.compile(rf"v1/(\w*)/(\w*)/(\w*)/({_SAMPLE}(?:\|{_SAMPLE}){{0,99}})")
-
-
-@dataclass(frozen=True)
-class LabelAnchor:
-    video: str  # a digest of the video; empty for boxes that came without one
-    tracks: str  # a digest of the extraction that the row's vehicle id belongs to
-    row: str  # a digest of the row's recording and vehicle, which shows when a person edits them
-    boxes: str  # "t left top right bottom overlap|...", with the overlap that a match needs
-
-    def __str__(self) -> str:
-        return f"v1/{self.video}/{self.tracks}/{self.row}/{self.boxes}"
-
-    @staticmethod
-    def parse(text: str) -> "LabelAnchor | None":
-        found = _TEXT.fullmatch(text)
-        return LabelAnchor(*found.groups()) if found else None
-
-    @property
-    def samples(self) -> Floats:
-        return np.array([sample.split() for sample in self.boxes.split("|")], np.float64)
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:10]
 
 
 class TrackedBoxes:
@@ -64,6 +34,10 @@ class TrackedBoxes:
         numbers = self._boxes[["t", *EDGES]].to_numpy(np.float64).round(3)
         return digest(numbers.tobytes() + ",".join(self._ids).encode())
 
+    def track_digest(self, vehicle: str) -> str:
+        rows = self.rows[vehicle]
+        return digest(self._t[rows].tobytes() + self._edges[rows].tobytes())
+
     def seconds(self, vehicle: str) -> float:
         return float(np.ptp(self._t[self.rows[vehicle]]))
 
@@ -76,7 +50,7 @@ class TrackedBoxes:
         picked = np.unique(np.searchsorted(along, np.linspace(0, along[-1], _SAMPLES)))
         samples = []
         for row in rows[picked].tolist():
-            beside = np.flatnonzero(self._between(self._t[row], self._t[row]))
+            beside = self._between(self._t[row], self._t[row])
             rival = overlap(self._edges[row], self._edges[beside[beside != row]]).max(initial=0)
             # 1 - IoU is a distance, so a box with this overlap is nearer to the vehicle than to
             # any neighbour, however close the two drive.
@@ -86,7 +60,7 @@ class TrackedBoxes:
 
     def matches(self, anchor: LabelAnchor) -> dict[str, tuple[float, float]]:
         """The tracks that keep to the anchor, each with the first and last time that it does."""
-        samples = anchor.samples
+        samples = np.array([sample.split() for sample in anchor.boxes.split("|")], np.float64)
         samples = samples[(samples[:, 3:5] > samples[:, 1:3]).all(axis=1)]
         t, edges, needed = samples[:, 0], samples[:, 1:5], samples[:, 5]
         found = {}
@@ -104,5 +78,6 @@ class TrackedBoxes:
                 found[str(vehicle)] = float(with_it.min()), float(with_it.max())
         return found
 
-    def _between(self, start: float, end: float) -> Bools:
-        return (self._t >= start) & (self._t <= end)
+    def _between(self, start: float, end: float) -> Ints:
+        """The rows of that time. Boxes are in order of time."""
+        return np.arange(self._t.searchsorted(start), self._t.searchsorted(end, "right"))

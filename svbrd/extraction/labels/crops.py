@@ -12,11 +12,11 @@ import pandas as pd
 from svbrd.errors import InputError, needs_extra
 from svbrd.extraction import store
 from svbrd.extraction.boxes import EDGES, Region, edges_of, size_of
-from svbrd.extraction.labels.anchors import digest
 from svbrd.extraction.store import Clip
 from svbrd.extraction.video.frames import Picture, frame_at, probe, read_frames
 from svbrd.files import replacing
 from svbrd.trajectories.arrays import Floats, Ints
+from svbrd.trajectories.readers.labels.table import digest
 
 with needs_extra("video"):
     import cv2

@@ -1,145 +1,171 @@
 """Keeping labels with their vehicles when clips are extracted again.
 
-Before a clip's files are replaced, its labels are taken off their ids; once it is finished, they
-go to the tracks that match their anchors. A run that is killed in between leaves them aside, where
-nothing reads them, until the next `extract` or `label`.
+A track keeps its id if it is the same vehicle's, and otherwise gets one that the clip has never
+had. So a label is never on another vehicle, however old the copy that it was typed into, and
+whenever a run is killed. Labels of ids that are gone go to the tracks that follow their anchors.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from itertools import count
 from pathlib import Path
 
 import pandas as pd
 
 from svbrd.extraction import store
-from svbrd.extraction.labels.anchors import LabelAnchor, TrackedBoxes, digest
-from svbrd.extraction.labels.file import LabelRow, editing_rows, labels_path, notes
+from svbrd.extraction.labels.anchors import TrackedBoxes
+from svbrd.extraction.labels.file import editing_labels, labels_path, notes
 from svbrd.extraction.store import Clip
+from svbrd.files import replacing
 from svbrd.trajectories.readers.labels import known_label
+from svbrd.trajectories.readers.labels.matching import (
+    RecordingNames,
+    SetAsideLabel,
+    is_aside,
+    said_in,
+)
+from svbrd.trajectories.readers.labels.table import (
+    ClipIds,
+    LabelAnchor,
+    LabelRow,
+    anchor_of,
+    clip_names,
+    loose,
+    row_digest,
+)
 
-_UNFINISHED = "its clip's extraction has not finished"
 _LEAST_SHARE = 1 / 3  # of a new track's duration that the labelled one must account for
-
-
-@dataclass(frozen=True)
-class SetAsideLabel:
-    """A label that is kept in `labels.csv` but is on no vehicle."""
-
-    recording: str
-    label: str
-    reason: str
+_SAME_SHARE = 2 / 3  # of both tracks' durations that they must share to have one id
 
 
 class ClipTracks:
-    """A clip's tracks as they are on disk."""
+    """A clip's tracks as they are on disk, and the ids that it has had."""
 
     def __init__(self, out: Path, clip: Clip) -> None:
-        self.name, self.video = clip.name, clip.content[:10] if clip.video else ""
-        self.boxes = store.tracked_boxes(out, clip.name)
-        self.tracked = TrackedBoxes(self.boxes)
-        self.rejected = dict(self.boxes.groupby("vehicle")["rejected"].first().dropna().items())
+        boxes = store.tracked_boxes(out, clip.name)
+        self.name, self.tracked = clip.name, TrackedBoxes(boxes)
+        self.rejected = dict(boxes.groupby("vehicle")["rejected"].first().dropna().items())
+        self.ids = ClipIds.read(out, clip.name)
+        if self.tracked.digest not in self.ids.videos:  # extracted by a version that kept no ids
+            last = max(map(int, self.tracked.rows), default=0)
+            self.ids = ClipIds(last=last, videos={self.tracked.digest: _video(clip)})
+            _write_ids(out, clip.name, self.ids)
+        self.video = self.ids.videos[self.tracked.digest]
+
+    def anchor(self, vehicle: str) -> LabelAnchor | None:
+        """The anchor of a vehicle of this extraction or of an earlier one."""
+        if vehicle not in self.tracked.rows:
+            return LabelAnchor.parse(self.ids.anchors.get(vehicle, ""))
+        boxes = self.tracked.anchor_boxes(vehicle)
+        return LabelAnchor(self.video, self.tracked.digest, row_digest(self.name, vehicle), boxes)
 
     def put(self, row: LabelRow, vehicle: str, anchor: LabelAnchor | None = None) -> None:
         """Give the row to this vehicle. Its first anchor stays, so that a label cannot drift."""
-        boxes = anchor.boxes if anchor else self.tracked.anchor_boxes(vehicle)
-        video = self.video or (anchor.video if anchor else "")
-        stamp = LabelAnchor(video, self.tracked.digest, _row_digest(self.name, vehicle), boxes)
-        label = row["label"] or row["aside"]
-        row.update(vehicle=vehicle, label=label, aside="", aside_because="", anchor=str(stamp))
+        anchor = anchor or self.anchor(vehicle)
+        assert anchor is not None
+        about = (self.video or anchor.video, self.tracked.digest, row_digest(self.name, vehicle))
+        row.update(vehicle=vehicle, label=said_in(row), aside="", aside_because="")
+        row["anchor"] = str(LabelAnchor(*about, anchor.boxes))
 
 
-def set_labels_aside(out: Path, name: str, tracked: pd.DataFrame) -> None:
-    """Call before any file of the clip is replaced by those of the `tracked` boxes."""
-    if not labels_path(out).exists():
-        return
-    with editing_rows(out) as rows:
-        own = _by_clip(out, rows).get(name, [])
-        if not own:
-            return
-        coming = TrackedBoxes(tracked).digest
-        if clip := _finished(out, name):
-            _anchor_typed(own, clip)
-        for row in own:
-            anchor = _anchor_of(row, name)
-            if row["vehicle"] and not anchor:
-                _set_aside(row, f"no boxes were stored for vehicle {row['vehicle']}")
-                row["anchor"] = ""
-            elif row["vehicle"] and anchor and anchor.tracks != coming:
-                _set_aside(row, _UNFINISHED)
+def lasting_ids(out: Path, clip: Clip, tracked: pd.DataFrame) -> dict[int, int]:
+    """The id for each of the `tracked` vehicles. Call before any file of the clip is replaced."""
+    old, new = _on_disk(out, store.read_clip(out, clip.name)), TrackedBoxes(tracked)
+    ids = old.ids if old else ClipIds.read(out, clip.name)
+    if labels_path(out).exists():  # no newcomer may get an id that was typed by mistake
+        with editing_labels(out, "extraction") as labels:
+            for row in _by_clip(out, labels.rows, clip.name).get(clip.name, []):
+                known = anchor_of(row, clip.name) or (old and old.anchor(loose(row["vehicle"])))
+                if row["vehicle"] and not known:
+                    _set_aside(row, f"no boxes were stored for vehicle {row['vehicle']}", None)
+    kept = _same_vehicles(old, new, _video(clip)) if old else {}
+    unused, numbers = count(ids.last + 1), sorted(map(int, new.rows))
+    given = {n: int(kept.get(str(n)) or (next(unused) if ids.last else n)) for n in numbers}
+    ids.last = max([ids.last, *given.values()])
+    renumbered = TrackedBoxes(tracked.assign(vehicle=tracked["vehicle"].map(given)))
+    ids.videos[renumbered.digest] = _video(clip)
+    _write_ids(out, clip.name, ids)
+    return given
+
+
+def _same_vehicles(old: ClipTracks, new: TrackedBoxes, video: str) -> dict[str, str]:
+    """The old id of each new track that is plainly one old track. It notes the others' anchors."""
+    unchanged = {new.track_digest(track): track for track in new.rows}
+    kept, claims, claimed = {}, [], Counter[str]()
+    for vehicle in old.tracked.rows:
+        track = unchanged.get(old.tracked.track_digest(vehicle))
+        if track and _same_video(old.video, video):
+            kept[track] = vehicle
+            continue
+        # The anchor from when the id was first given, so that an id cannot drift either.
+        anchor = LabelAnchor.parse(old.ids.anchors.setdefault(vehicle, str(old.anchor(vehicle))))
+        if anchor and _same_video(anchor.video, video):
+            times = [float(sample.split()[0]) for sample in anchor.boxes.split("|")]
+            found = new.matches(anchor)
+            claimed.update(found.keys())
+            for track, (start, end) in found.items() if len(found) == 1 else ():
+                if end - start >= _SAME_SHARE * max(times[-1] - times[0], new.seconds(track)):
+                    claims.append((track, vehicle))
+    return {track: vehicle for track, vehicle in claims if claimed[track] == 1} | kept
 
 
 def attach_labels(out: Path, names: Collection[str] | None = None) -> list[SetAsideLabel]:
     """Put the labels of these finished clips, or of all, on their vehicles; list those left."""
     if not labels_path(out).exists():
         return []
-    with editing_rows(out) as rows:
-        for name, own in _by_clip(out, rows).items():
-            if (names is None or name in names) and (clip := _finished(out, name)):
-                _attach(rows, own, clip)
-        return labels_aside(rows)
+    with editing_labels(out, "extraction") as labels:
+        for name, own in _by_clip(out, labels.rows).items():
+            clip = store.read_clip(out, name) if names is None or name in names else None
+            if clip and clip.recipe and (tracks := _on_disk(out, clip)):
+                _attach(labels.rows, own, tracks)
+    left = filter(is_aside, labels.rows)
+    return [SetAsideLabel(row["recording"], said_in(row), row["aside_because"]) for row in left]
 
 
-def labels_aside(rows: Sequence[LabelRow]) -> list[SetAsideLabel]:
-    return [
-        SetAsideLabel(r["recording"], r["aside"], r["aside_because"]) for r in rows if _is_aside(r)
-    ]
-
-
-def aside_summary(aside: Sequence[SetAsideLabel]) -> str:
-    many, label = len(aside) > 1, aside[0].label or "a note"
-    return (
-        f"{len(aside):,} label{'s are' if many else ' is'} on no vehicle, and kept in the 'aside' "
-        f"column of labels.csv. {'The first' if many else 'It'} is {label} in "
-        f"{aside[0].recording}: {aside[0].reason}."
-    )
-
-
-def recording_of(out: Path, row: LabelRow) -> str:
-    """The clip's name, if the row has the longer forms that readers accept: `out/clip.parquet`."""
-    *folders, name = row["recording"].split("/")
-    if folders and tuple(folders) != out.absolute().parts[-len(folders) :]:
-        return row["recording"]
-    return name.removesuffix(".parquet")
-
-
-def _by_clip(out: Path, rows: list[LabelRow]) -> dict[str, list[LabelRow]]:
+def _by_clip(out: Path, rows: list[LabelRow], *coming: str) -> dict[str, list[LabelRow]]:
     """The rows that are about one vehicle. One that names no recording gets a row for each."""
+    names = RecordingNames((out / f"{n}.tracks.parquet", n) for n in {*clip_names(out), *coming})
     clips = defaultdict(list)
     for row in rows:
-        if row["recording"] and (row["vehicle"] or _is_aside(row)):
-            clips[recording_of(out, row)].append(row)
+        if row["recording"] and (row["vehicle"] or is_aside(row)):
+            for _, name in names.named.get(names.form_of(row["recording"]) or "/", ()):
+                clips[name].append(row)
     everywhere = [row for row in rows if row["vehicle"] and not row["recording"]]
     for clip in store.read_clips(out) if everywhere else []:
-        there = tracks.tracked.rows if (tracks := _finished(out, clip.name)) else {}
-        named = {row["vehicle"] for row in clips[clip.name] if row["label"]}
+        tracks = _on_disk(out, clip)
+        there = {*tracks.tracked.rows, *tracks.ids.anchors} if tracks else set()
+        there -= {loose(row["vehicle"]) for row in clips[clip.name] if row["label"]}
         for row in everywhere:
-            if row["vehicle"] in there and row["vehicle"] not in named:
+            if loose(row["vehicle"]) in there:
                 rows.append(row | {"recording": clip.name, "anchor": ""})
                 clips[clip.name].append(rows[-1])
-    copied = {row["vehicle"] for own in clips.values() for row in own}
+    copied = {loose(row["vehicle"]) for own in clips.values() for row in own}
     for row in everywhere:
-        if row["vehicle"] in copied:
+        if loose(row["vehicle"]) in copied:
             rows.remove(row)
         else:
-            _set_aside(row, f"vehicle {row['vehicle']} was named without a recording")
+            _set_aside(row, f"vehicle {row['vehicle']} was named without a recording", None)
     return clips
 
 
 def _attach(rows: list[LabelRow], own: list[LabelRow], clip: ClipTracks) -> None:
-    _anchor_typed(own, clip)
     held: dict[str, list[LabelRow]] = defaultdict(list)
     claims: dict[str, list[tuple[LabelRow, LabelAnchor, tuple[float, float]]]] = defaultdict(list)
     for row in own:
-        anchor = _anchor_of(row, clip.name)
-        if row["vehicle"] and (not anchor or anchor.tracks == clip.tracked.digest):
-            held[row["vehicle"]].append(row)
-        elif anchor and anchor.video and clip.video and anchor.video != clip.video:
-            _set_aside(row, "the clip's video has changed")
-        elif anchor:
-            _set_aside(row, "no track follows the vehicle's boxes")
-            for vehicle, span in clip.tracked.matches(anchor).items():
-                claims[vehicle].append((row, anchor, span))
+        vehicle, given = loose(row["vehicle"]), anchor_of(row, clip.name)
+        if not (anchor := given or clip.anchor(vehicle)):
+            continue
+        measured = vehicle in clip.tracked.rows and vehicle not in clip.rejected
+        if measured and anchor.tracks in clip.ids.videos:
+            held[vehicle].append(row)
+            if not given and (said_in(row) or notes(row)):
+                clip.put(row, vehicle, anchor)
+        elif not _same_video(anchor.video, clip.video):
+            _set_aside(row, "the clip's video has changed", anchor)
+        else:
+            _set_aside(row, "no track follows the vehicle's boxes", anchor)
+            for track, span in clip.tracked.matches(anchor).items():
+                claims[track].append((row, anchor, span))
 
     moved: dict[int, list[LabelRow]] = {}
     for vehicle, claimants in claims.items():
@@ -173,32 +199,9 @@ def _doubt(
     return None
 
 
-def _anchor_typed(rows: list[LabelRow], clip: ClipTracks) -> None:
-    """A vehicle that a person typed is one of the extraction that is on disk."""
-    for row in rows:
-        if row["vehicle"] in clip.tracked.rows and not _anchor_of(row, clip.name):
-            clip.put(row, row["vehicle"])
-
-
-def _anchor_of(row: LabelRow, name: str) -> LabelAnchor | None:
-    """None also if a person has since given the row to another vehicle."""
-    anchor = LabelAnchor.parse(row["anchor"])
-    if not anchor or not row["vehicle"]:
-        return anchor
-    edited = row["aside_because"] or anchor.row != _row_digest(name, row["vehicle"])
-    return None if edited else anchor
-
-
-def _row_digest(name: str, vehicle: str) -> str:
-    return digest(f"{name}/{vehicle}".encode())
-
-
-def _set_aside(row: LabelRow, reason: str) -> None:
-    row.update(vehicle="", label="", aside=row["label"] or row["aside"], aside_because=reason)
-
-
-def _is_aside(row: LabelRow) -> bool:
-    return bool(row["aside_because"] and not row["vehicle"] and not row["label"])
+def _set_aside(row: LabelRow, reason: str, anchor: LabelAnchor | None) -> None:
+    row.update(vehicle="", label="", aside=said_in(row), aside_because=reason)
+    row["anchor"] = str(anchor or "")
 
 
 def _says_the_same(row: LabelRow, other: LabelRow) -> bool:
@@ -206,6 +209,20 @@ def _says_the_same(row: LabelRow, other: LabelRow) -> bool:
     return same and row["anchor"] == other["anchor"]
 
 
-def _finished(out: Path, name: str) -> ClipTracks | None:
-    clip, boxes = store.read_clip(out, name), store.folder_of(out, name) / "boxes.parquet"
-    return ClipTracks(out, clip) if clip and clip.recipe and boxes.is_file() else None
+def _video(clip: Clip) -> str:
+    return clip.content[:10] if clip.video else ""
+
+
+def _same_video(one: str, other: str) -> bool:
+    """Boxes that came without a video may be from any."""
+    return one == other or not one or not other
+
+
+def _on_disk(out: Path, clip: Clip | None) -> ClipTracks | None:
+    there = clip and (store.folder_of(out, clip.name) / "boxes.parquet").is_file()
+    return ClipTracks(out, clip) if clip and there else None
+
+
+def _write_ids(out: Path, name: str, ids: ClipIds) -> None:
+    with replacing(ClipIds.path(out, name)) as scratch:
+        scratch.write_text(ids.model_dump_json(), encoding="utf-8")

@@ -4,7 +4,7 @@ import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -16,7 +16,15 @@ from svbrd.trajectories.readers.cells import renamed
 from svbrd.trajectories.readers.columns import FileRows
 from svbrd.trajectories.readers.files import NoRows, NotTracks, naming, stem_of, unpacked_name
 from svbrd.trajectories.readers.formats import read_file
-from svbrd.trajectories.readers.labels import LABELS_FILE, LabelFile, labelled, read_labels
+from svbrd.trajectories.readers.labels import LABELS_FILE
+from svbrd.trajectories.readers.labels.matching import (
+    Recording,
+    VehicleLabels,
+    aside_summary,
+    labelled,
+    read_labels,
+    vehicles_in,
+)
 from svbrd.trajectories.readers.roles import parse_options
 from svbrd.trajectories.readers.units import projected
 from svbrd.trajectories.table import natural, stacked
@@ -107,7 +115,8 @@ class DataSet:
         self, paths: Sequence[Path], labels: Path | None, columns: Sequence[str], keep_rows: float
     ) -> None:
         self._choices, self._labels = parse_options(columns), labels
-        self._label_files: dict[Path, LabelFile] = {}
+        self._label_files: dict[Path, VehicleLabels] = {}
+        vehicles: dict[Path, dict[Recording, list[str]]] = defaultdict(dict)  # by label file
         self.files: list[FileSummary] = []
         self.skipped: dict[Path, str] = {}
         by_options = False
@@ -129,6 +138,8 @@ class DataSet:
                 unread += [str(refusal)] * suspect
                 continue
             by_options |= read.by_options
+            if label_file := labels or found.labels:
+                vehicles[label_file] |= vehicles_in(read.rows, found.path)
             names, rows = read.rows["recording"].cat.categories.tolist(), len(read.rows)
             own = {n for n in names if read.named_after_file or n == stem_of(found.path)}
             keep_rows -= rows
@@ -137,6 +148,8 @@ class DataSet:
                 FileSummary(found, read.format, rows, {n: n for n in names}, own, kept)
             )
         self._check(paths, by_options, unread)
+        for label_file, labelled_there in vehicles.items():
+            self._match_labels(label_file, labelled_there)
         self._tell_namesakes_apart()
 
     def tables(self) -> Iterator[Recorded]:
@@ -154,15 +167,7 @@ class DataSet:
 
     def _read(self, found: DataFile) -> FileRows:
         with naming(found.path):
-            read = read_file(found.path, self._choices)
-        if not (path := self._labels or found.labels):
-            return read
-        if path not in self._label_files:
-            try:
-                self._label_files[path] = read_labels(path)
-            except NotTracks as error:  # which would pass over the trajectories instead
-                raise InputError(str(error)) from error
-        return replace(read, rows=labelled(read.rows, self._label_files[path], found.path))
+            return read_file(found.path, self._choices)
 
     def _check(self, paths: Sequence[Path], by_options: bool, tables: list[str]) -> None:
         if not self.files:
@@ -176,19 +181,16 @@ class DataSet:
                 f" {len(tables) - 1} more tables were too: see svbrd inspect." if tables[1:] else ""
             )
             _warn(f"Passed over {tables[0]}{more}")
-        recordings = {name for file in self.files for name in file.recordings}
-        for labels in self._label_files.values():
-            labels.check_spelling(recordings)
-            if labels.path == self._labels and not labels.used:
-                raise InputError(
-                    f"{labels.path} names no vehicle or recording of the data, which has "
-                    f"recordings such as {min(recordings, default='')!r}."
-                )
-            if unused := labels.unused(recordings):
-                _warn(
-                    f"{labels.path} labels vehicles that the data lacks: {len(unused)}, "
-                    f"such as {unused[0]!r}."
-                )
+
+    def _match_labels(self, path: Path, vehicles: dict[Recording, list[str]]) -> None:
+        labels = self._label_files[path] = read_labels(path, vehicles, _warn)
+        if path == self._labels and not labels.used:
+            raise InputError(
+                f"{path} is empty, or names no vehicle or recording of the data, which has "
+                f"recordings such as {min((name for _, name in vehicles), default='')!r}."
+            )
+        if labels.aside:
+            _warn(f"{path}: {aside_summary(labels.aside)}")
 
     def _tell_namesakes_apart(self) -> None:
         """Files of one name in different folders are different recordings: day1/cam, day2/cam."""
@@ -222,7 +224,10 @@ class DataSet:
         for file in files:
             read, file.kept = file.kept or self._read(file.found), None
             recording = renamed(pd.Categorical(read.rows["recording"]), file.recordings.get)
-            frames.append(read.rows.assign(recording=recording))
+            rows = read.rows
+            if path := self._labels or file.found.labels:
+                rows = labelled(rows, self._label_files[path], file.found.path)
+            frames.append(rows.assign(recording=recording))
             dropped += read.dropped
         paths = [str(file.found.path) for file in files]
         origin = " and ".join(paths) if len(paths) < 3 else f"{paths[0]} to {paths[-1]}"

@@ -36,7 +36,7 @@ _MAX_RAGGED = 0.01  # share of rows; more than a cut-off last line or a stray no
 def read_rows(file: TextIO) -> list[list[str]]:
     """Every row of a small table, as strings."""
     lines = file.readlines()
-    rows = _split(lines, _separator(lines[:SAMPLE_ROWS]))
+    rows = _split(lines, separator_of(lines[:SAMPLE_ROWS]))
     return [[_ESCAPED.sub(r"\1", c) if c[:1] == "'" else c for c in row] for row in rows]
 
 
@@ -52,7 +52,7 @@ def read_delimited(
         lines = lines[:-1]  # it may be cut short
         if not lines:
             raise NotTracks(f"Its first line is over the limit of {HEAD:,} characters.")
-    separator = _separator(lines)
+    separator = separator_of(lines)
     rows = _split(lines, separator)
     header, at, start = find_header(rows, known)
     names = list(map(bare_name, header))
@@ -80,7 +80,7 @@ def read_delimited(
     return RawTable(under_header(columns, header), rows[:at], dropped=dropped, decimal=decimal)
 
 
-def _separator(lines: list[str]) -> str:
+def separator_of(lines: list[str]) -> str:
     """The character between fields; "" where columns are lined up with spaces."""
     from clevercsv import Detector
 

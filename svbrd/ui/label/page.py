@@ -1,6 +1,7 @@
 """What the label page asks for: the next vehicles, their pictures, and saving a label."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
@@ -9,68 +10,56 @@ from pydantic import Field
 
 from svbrd.api.label import LabelChoice, Labelling
 from svbrd.errors import InputError
-from svbrd.extraction.labels.crops import Crop, CropCache, jpeg
+from svbrd.extraction.labels.crops import jpeg
 from svbrd.ui.label.ranking import AppearanceRanking
 from svbrd.ui.server import Page
 
-_Position = Annotated[int, Field(ge=0)]
 _LISTED = 200
 
 
-class LabelPage:
-    def __init__(self, labelling: Labelling, ranking: AppearanceRanking) -> None:
-        self._labelling, self._ranking = labelling, ranking
-
-    def page(self) -> Page:
-        return Page(
-            "label.html",
-            actions={"status": self._status, "vehicles": self._vehicles, "label": self._label},
-            pictures={"picture": self._picture},
-        )
-
-    def _status(self) -> dict[str, Any]:
-        labelling = self._labelling
+def label_page(labelling: Labelling, ranking: AppearanceRanking) -> Page:
+    def status(keys: list[str]) -> dict[str, Any]:
+        saved = labelling.saved()
         return {
             "path": str(labelling.path),
-            "counts": Counter(labelling.labels()),
-            "sorting": self._ranking.status,
-            "aside": labelling.aside()[:_LISTED],
+            "extraction": labelling.extraction,
+            "labels": {key: saved.labels.get(key) for key in keys},
+            "counts": Counter(saved.labels.values()),
+            "sorting": ranking.status,
+            "errors": saved.errors[:_LISTED],
+            "aside": saved.aside[:_LISTED],
             "unseen": list(labelling.unseen.values())[:_LISTED],
+            "saves": saved.history.listing(20),
         }
 
-    def _vehicles(
-        self,
+    def vehicles(
         showing: LabelChoice | Literal["all"],
         count: Annotated[int, Field(ge=1, le=200)],
-        passed: set[_Position],
+        passed: set[str],
     ) -> dict[str, Any]:
         """The next vehicles with that label, leaving out those that have been `passed`."""
-        labels = self._labelling.labels()
-        left = [
-            i for i, label in enumerate(labels) if showing in (label, "all") and i not in passed
-        ]
+        labels, known = labelling.saved().labels, labelling.vehicles
+        # A label that cannot be read is offered with the unlabelled, to be mended.
+        wanted = {showing, "unclear"} if not showing else {showing}
+        left = [k for k in known if k not in passed and wanted & {labels.get(k), "all"}]
         # Among the HDVs too, where it brings up an AV that was overlooked.
-        scores = self._ranking.scores() if showing not in ("AV", "all") else None
-        if scores is not None:
-            left = [left[i] for i in np.argsort(-scores[left], kind="stable")]
-        vehicles = self._labelling.vehicles
-        shown = [asdict(vehicles[i]) | {"position": i, "label": labels[i]} for i in left[:count]]
-        return {"vehicles": shown, "more": len(left) - len(shown), "sorted": scores is not None}
+        scores = ranking.scores() if showing not in ("AV", "all") else {}
+        left.sort(key=lambda key: -scores.get(key, -np.inf))
+        shown = [asdict(known[key]) | {"label": labels.get(key, "")} for key in left[:count]]
+        return {"vehicles": shown, "more": len(left) - len(shown), "sorted": bool(scores)}
 
-    def _label(self, choices: dict[_Position, LabelChoice]) -> dict[str, Any]:
-        for position in choices:
-            self._crop(position, 0)
-        self._labelling.label(choices)
-        labels = self._labelling.labels()
-        return self._status() | {"labels": {position: labels[position] for position in choices}}
-
-    def _crop(self, position: int, crop: int) -> tuple[CropCache, Crop]:
-        try:
-            vehicle = self._labelling.vehicles[position]
-            return self._labelling.caches[vehicle.recording], vehicle.crops[crop]
-        except IndexError as error:
-            raise InputError("There is no such vehicle.") from error
-
-    def _picture(self, position: _Position, crop: _Position, whole: bool = False) -> bytes:
-        cache, chosen = self._crop(position, crop)
+    def picture(key: str, crop: Annotated[int, Field(ge=0)], whole: bool = False) -> bytes:
+        vehicle = labelling.vehicles.get(key)
+        if not vehicle or crop >= len(vehicle.crops):
+            raise InputError("There is no such vehicle.")
+        cache, chosen = labelling.caches[vehicle.recording], vehicle.crops[crop]
         return jpeg(cache.frame(chosen)) if whole else cache.read(chosen)
+
+    actions: dict[str, Callable[..., object]] = {
+        "status": status,
+        "vehicles": vehicles,
+        "label": labelling.label,
+        "undo": labelling.undo,
+        "history": lambda: labelling.saved().history.listing(),
+    }
+    return Page("label.html", actions, {"picture": picture})

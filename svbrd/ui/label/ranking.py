@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from svbrd.api.label import Labelling
+from svbrd.api.label import Labelling, PicturedVehicle
 from svbrd.errors import SvbrdError
-from svbrd.extraction.labels.anchors import digest
 from svbrd.extraction.labels.appearance import Embedding, likeness, load_embedding
 from svbrd.files import replacing
 from svbrd.trajectories.arrays import Floats
+from svbrd.trajectories.readers.labels.table import digest
 
 EXAMPLES = 3  # AVs that must be labelled before the embedding is loaded
 EMBEDDED_CROPS = 2  # of each vehicle
@@ -23,7 +23,7 @@ class AppearanceRanking:
 
     def __init__(self, labelling: Labelling, model: str | None) -> None:
         self._labelling, self._model = labelling, model or ""
-        self._vectors: dict[int, Floats] = {}
+        self._vectors: dict[str, Floats] = {}
         self._embedding: Embedding | None = None
         self._stop = threading.Event()
         self._cutter = threading.Thread(target=self._cut, daemon=True)
@@ -44,51 +44,51 @@ class AppearanceRanking:
         self._cutter.join(10)
         self._embedder.join(10)  # a download is not waited for
 
-    def scores(self) -> Floats | None:
-        """Each vehicle's likeness to the AVs, -inf until it is embedded; None without examples."""
+    def scores(self) -> dict[str, float]:
+        """Each embedded vehicle's likeness to the AVs, by its key; empty without examples."""
         vectors = dict(self._vectors)
         av = np.isin(list(vectors), self._examples())
         if not av.any() or av.all():
-            return None
-        scores = np.full(len(self._labelling.vehicles), -np.inf)
-        scores[list(vectors)] = likeness(np.array(list(vectors.values()), np.float64), av)
-        return scores
+            return {}
+        scores = likeness(np.array(list(vectors.values()), np.float64), av)
+        return dict(zip(vectors, scores.tolist(), strict=True))
 
     def _cut(self) -> None:
-        for name, vehicles in groupby(self._labelling.vehicles, lambda one: one.recording):
+        for name, vehicles in groupby(self._labelling.vehicles.values(), lambda v: v.recording):
             crops = [crop for vehicle in vehicles for crop in vehicle.crops]
             with suppress(SvbrdError, OSError):  # the page meets the error when it asks for a crop
                 self._labelling.caches[name].cut(crops, self._stop.is_set)
             if self._stop.is_set():
                 return
 
-    def _examples(self) -> list[int]:
+    def _examples(self) -> list[str]:
         try:
-            return [i for i, label in enumerate(self._labelling.labels()) if label == "AV"]
+            return [key for key, label in self._labelling.saved().labels.items() if label == "AV"]
         except (SvbrdError, OSError):  # a person is editing the file
             return []
 
     def _embed(self) -> None:
-        while not self._model or len(self._examples()) < EXAMPLES:
-            if self._stop.wait(0.2):
-                return
-        total = len(self._labelling.vehicles)
         try:
-            # The AVs first; the rest in the order in which they are cut, so that few cost a seek.
-            for following in range(total):
-                for position in [*self._examples(), following]:
-                    if position not in self._vectors and not self._stop.is_set():
-                        self._vectors[position] = self._vector(position)
-                self.status = f"Comparing looks: {len(self._vectors):,} of {total:,} vehicles."
-                if self._stop.is_set():
-                    return
-            self.status = "Vehicles that look like your AVs come first. That is no label."
+            while self._model and not self._stop.wait(0.2):
+                vehicles = self._labelling.vehicles  # they change when a clip is extracted again
+                if vehicles.keys() - self._vectors and len(self._examples()) >= EXAMPLES:
+                    self._embed_all(vehicles)
         except Exception as error:  # whatever the model does, labelling goes on
             self.status = f"Not sorted by looks. {error}"
 
-    def _vector(self, position: int) -> Floats:
+    def _embed_all(self, vehicles: dict[str, PicturedVehicle]) -> None:
+        """The AVs first; the rest in the order in which they are cut, so that few cost a seek."""
+        for done, following in enumerate(vehicles, start=1):
+            for key in [*self._examples(), following] if done % 8 == 1 else [following]:
+                if self._stop.is_set():
+                    return
+                if key in vehicles and key not in self._vectors:
+                    self._vectors[key] = self._vector(vehicles[key])
+            self.status = f"Comparing looks: {done:,} of {len(vehicles):,} vehicles."
+        self.status = "Vehicles that look like your AVs come first. That is no label."
+
+    def _vector(self, vehicle: PicturedVehicle) -> Floats:
         """The mean embedding of a vehicle's best crops. Each is kept beside its crop."""
-        vehicle = self._labelling.vehicles[position]
         cache, crops = self._labelling.caches[vehicle.recording], vehicle.crops[:EMBEDDED_CROPS]
         kept = [cache.path(c).with_suffix(f".{digest(self._model.encode())}.npy") for c in crops]
         if not all(path.is_file() for path in kept):
@@ -96,7 +96,7 @@ class AppearanceRanking:
                 self.status = f"Loading {self._model}. The first use downloads it."
                 self._embedding = load_embedding(self._model)
             while self._cutter.is_alive() and not all(cache.path(c).is_file() for c in crops):
-                if position in self._examples() or self._stop.wait(0.1):
+                if vehicle.key in self._examples() or self._stop.wait(0.1):
                     break
             for path, vector in zip(kept, self._embedding([*map(cache.read, crops)]), strict=True):
                 with replacing(path) as scratch:

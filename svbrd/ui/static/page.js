@@ -32,6 +32,64 @@ export function report(error) {
   $("failure").textContent = error ? error.message : "";
 }
 
+const button = (words, action) => make("button", { onclick: action }, words);
+
+/** Show news or a question, with a button for each of `answers`. `notify()` takes it away. */
+export function notify(words, answers = {}) {
+  const buttons = Object.entries({ ...answers, Close: () => {} }).map(([name, answer]) =>
+    button(name, () => {
+      notify();
+      answer();
+    }),
+  );
+  $("notice").hidden = !words;
+  $("notice").replaceChildren(make("p", {}, words ?? ""), ...buttons);
+  $("notice").scrollIntoView({ block: "nearest" });
+}
+
+const AUTHORS = {
+  page: "On the page",
+  elsewhere: "In the file",
+  deletion: "In the file",
+  extraction: "By extraction",
+};
+
+/** List the file's saves, the newest first, each with a button that calls `undo` with it. */
+export function showHistory(saves, words, undo) {
+  const row = (save) =>
+    make(
+      "tr",
+      {},
+      make("td", { class: "dim" }, new Date(save.time).toLocaleString()),
+      make("td", { class: "dim" }, AUTHORS[save.by]),
+      make("td", {}, save.summary),
+      make("td", {}, save.by === "extraction" ? "" : button(words, () => undo(save))),
+    );
+  const listing = saves.length
+    ? make("table", {}, ...saves.map(row))
+    : make("p", {}, "Nothing has been saved yet.");
+  $("history").replaceChildren(make("h2", {}, "History"), listing);
+  $("history").showModal();
+}
+
+/** Call `look` every second. What it throws is shown for as long as it does. */
+export function poll(look) {
+  let failed = false;
+  async function again() {
+    if ($("ended")) return;
+    try {
+      await look();
+      if (failed) report();
+      failed = false;
+    } catch (error) {
+      if (!$("failure").textContent.endsWith(error.message)) report(error);
+      failed = true;
+    }
+    setTimeout(again, 1000);
+  }
+  setTimeout(again, 1000);
+}
+
 export function clock(seconds) {
   const tenths = Math.round(seconds * 10);
   return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
@@ -46,7 +104,9 @@ export function bindKeys(keys, anywhere = []) {
     const shift = event.shiftKey && !/^\d$/.test(event.key);
     const control = event.ctrlKey || event.metaKey;
     const name = `${control ? "ctrl+" : ""}${shift ? "shift+" : ""}${event.key.toLowerCase()}`;
-    const typing = event.target.matches("input[type=text], input[type=range], select");
+    // The slider and the menu need only the keys that move them.
+    const moving = event.target.matches("input, select") && /arrow|home|end|page|^ $/.test(name);
+    const typing = moving || event.target.matches("input[type=text]");
     const pressing = event.target.matches("button, summary") && ["enter", " "].includes(name);
     if (!keys[name] || pressing || (typing && !anywhere.includes(name))) return;
     event.preventDefault();

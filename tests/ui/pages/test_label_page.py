@@ -1,6 +1,5 @@
 import shutil
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import cv2
@@ -14,27 +13,8 @@ from svbrd.extraction.labels.appearance import likeness, load_embedding
 from svbrd.extraction.labels.crops import best_crops
 from svbrd.trajectories.source import load
 from svbrd.ui.label import ranking
-from svbrd.ui.label.page import LabelPage
-from tests.support.browser import settle
+from tests.support.browser import press, settle
 from tests.support.street import AVS, extract_street
-
-
-@pytest.fixture
-def label(visit):
-    with ExitStack() as stack:
-
-        def open_page(folder="tracks", model=None, size=(1280, 720)):
-            labelling = Labelling(folder)
-            sorting = stack.enter_context(ranking.AppearanceRanking(labelling, model))
-            return visit(LabelPage(labelling, sorting).page(), size)
-
-        yield open_page
-
-
-def press(tab, *keys):
-    for key in keys:
-        tab.keyboard.press(key)
-    settle(tab)
 
 
 def learned(folder="tracks"):
@@ -68,7 +48,7 @@ def test_each_key_is_saved_and_can_be_undone(label, tracks):
 
 
 def test_sheets_turn_and_a_held_key_labels_one_vehicle(label, tracks):
-    tab = label(size=(800, 480))
+    tab = label(size=(600, 640))
     first = shown(tab)
     assert 1 < len(first) < 8
     for _ in range(3):
@@ -80,30 +60,6 @@ def test_sheets_turn_and_a_held_key_labels_one_vehicle(label, tracks):
     assert list(learned()) == first and shown(tab)[0] == str(len(first) + 1)
     press(tab, "z")
     assert learned() == {"1": "HDV"} and shown(tab) == first
-
-
-def test_rows_edited_by_hand_meanwhile_are_kept(label, tracks):
-    tab, path = label(), tracks / "labels.csv"
-    path.write_text("Recording;Vehicle;Label;Note\nstreet;1;;=roof rack\nother;9;human;seen\n")
-    press(tab, "a", "z", "a")
-    saved = pd.read_csv(path, dtype=str)[["recording", "vehicle", "label", "note"]]
-    assert saved.to_numpy().tolist() == [
-        ["street", "1", "AV", "'=roof rack"],
-        ["other", "9", "human", "seen"],
-    ]
-    path.write_text(broken := "recording,vehicle\nstreet,1\n")
-    press(tab, "h")
-    assert "needs a 'label' column" in tab.inner_text("#failure")
-    assert not tab.locator("[data-label=HDV]").count() and path.read_text() == broken
-
-
-def test_an_open_page_cannot_label_ids_that_have_changed(label, tracks, street):
-    tab = label()
-    boxes = pd.read_csv(street / "street.txt", header=None)
-    boxes[boxes[0] > 35].to_csv("later.txt", header=False, index=False)
-    extract_street(street, tracks, detections="later.txt")
-    press(tab, "a")
-    assert "extracted again" in tab.inner_text("#failure") and learned() == {}
 
 
 def test_names_stay_text(label, street):
@@ -118,7 +74,7 @@ def test_look_alikes_come_first_but_get_no_label(label, tracks, monkeypatch):
     """The stand-in knows the AVs' crops, so this tests the plumbing and not the embedding."""
     labelling, loads, embedded = Labelling(tracks), [], []
     cache = labelling.caches["street"]
-    avs = {cache.read(crop) for v in labelling.vehicles if v.id in AVS for crop in v.crops}
+    avs = {cache.read(crop) for v in labelling.vehicles.values() if v.id in AVS for crop in v.crops}
 
     def embed(jpegs):
         embedded.extend(jpegs)
@@ -160,7 +116,7 @@ def test_the_real_embedding_finds_the_other_drawn_av(tracks):
     embed = load_embedding("facebook/dinov2-small")
     labelling = Labelling(tracks)
     cache = labelling.caches["street"]
-    vectors = embed([cache.read(vehicle.crops[0]) for vehicle in labelling.vehicles])
+    vectors = embed([cache.read(vehicle.crops[0]) for vehicle in labelling.vehicles.values()])
     assert likeness(vectors, np.arange(8) < 3)[3:].argmax() + 4 == 7
 
 
@@ -179,7 +135,7 @@ def test_the_best_crop_is_large_whole_and_not_hidden():
 def test_a_crop_is_the_same_by_seeking_and_in_one_pass(street, fps):
     extract_street(street, "out", fps=fps)
     labelling = Labelling("out")
-    cache, crops = labelling.caches["street"], [v.crops[0] for v in labelling.vehicles]
+    cache, crops = labelling.caches["street"], [v.crops[0] for v in labelling.vehicles.values()]
     sought = [cache.read(crop) for crop in crops]
     shutil.rmtree(cache.path(crops[0]).parent)
     cache.cut(crops, lambda: False)

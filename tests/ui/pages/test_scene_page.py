@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from svbrd.errors import InputError
 from svbrd.trajectories.scene import Lane, Scene, read_scene, write_scene
 from svbrd.ui.scene.draft import SceneDraft, fit_points, from_scene, to_scene
-from svbrd.ui.scene.editor import SceneEditor
 from svbrd.ui.scene.positions import as_typed, parse_degrees, parse_metres
 from tests.support.browser import click_ground, settle, spot
 from tests.support.street import CAMERA, extract_street
@@ -21,11 +20,6 @@ from tests.support.street import CAMERA, extract_street
 RECTANGLE = [(20, -2), (45, -2), (45, 6), (20, 6)]
 POINTS = [(18, -4), (30, -9), (50, -3), (48, 12), (22, 10), (33, 2)]
 SCENE = Path("scene.toml")
-
-
-@pytest.fixture
-def edit(visit, street):
-    return lambda: visit(SceneEditor(street / "street.mp4", SCENE).page())
 
 
 def save(tab):

@@ -97,7 +97,10 @@ def test_the_command_prints_its_address_and_ends_on_ctrl_c(tracks):
             assert "The first use downloads facebook/dinov2-small" in process.stdout.readline()
             host, path = re.search(r"http://(.*?)(/.*)", process.stdout.readline()).groups()
             connection = HTTPConnection(host)
-            connection.request("GET", f"{path}picture?position=0&crop=0")
+            asked = json.dumps({"showing": "", "count": 1, "passed": []})
+            connection.request("POST", f"{path}vehicles", asked, {"Origin": f"http://{host}"})
+            key = json.load(connection.getresponse())["vehicles"][0]["key"]
+            connection.request("GET", f"{path}picture?key={key}&crop=0")
             assert connection.getresponse().read()[:2] == b"\xff\xd8"
         finally:
             process.send_signal(signal.SIGINT)
