@@ -1,11 +1,12 @@
 """What a model is asked to reply.
 
-The schemas hold plain strings, since patterns and limits of length crash local servers. A rule's
-text is checked afterwards, by the parser.
+The schemas hold plain strings and lists, since patterns and limits of length crash local servers
+and strict ones refuse them. A rule's text is checked afterwards, by the parser.
 """
 
 import re
 from functools import cache
+from itertools import islice
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, create_model, model_validator
@@ -16,15 +17,11 @@ MOST_RULES = 20  # in one reply
 
 _THOUGHTS = re.compile(r"\A.*</think(ing)?>", re.DOTALL)
 _MOST_ERRORS = 3
+_MOST_STARTS = 200  # braces that are tried as the start of the object
 
 
 class ReplyError(ValueError):
     """A reply that is not the JSON that was asked for. The message is for the model."""
-
-
-def _bounded(most: int) -> Any:
-    """A list field that asks the server for 1 to `most` items. Any length is still read."""
-    return Field(json_schema_extra={"minItems": 1, "maxItems": most})
 
 
 class _Texts(BaseModel):
@@ -49,11 +46,6 @@ class Hypotheses(BaseModel):
     rules: list[Hypothesis]
 
 
-@cache
-def hypotheses_up_to(most: int) -> type[Hypotheses]:
-    return create_model("Hypotheses", __base__=Hypotheses, rules=(list[Hypothesis], _bounded(most)))
-
-
 class Change(_Texts):
     id: str
     reason: str
@@ -63,7 +55,7 @@ class Change(_Texts):
 
 
 class Changes(BaseModel):
-    revisions: Annotated[list[Change], _bounded(MOST_RULES)]
+    revisions: list[Change]
 
 
 class Opinion(_Texts):
@@ -80,14 +72,34 @@ def opinion_on(classes: tuple[str, str]) -> type[Opinion]:
 Reply = TypeVar("Reply", bound=BaseModel)
 
 
+def plain_schema(reply: type[BaseModel]) -> dict[str, Any]:
+    """The JSON schema of a reply, in the few keywords that every server takes, with no `$ref`."""
+    whole = reply.model_json_schema()
+
+    def plain(part: dict[str, Any]) -> dict[str, Any]:
+        part = whole["$defs"][part["$ref"].rpartition("/")[2]] if "$ref" in part else part
+        kept = {key: part[key] for key in ("type", "enum") if key in part}
+        if "items" in part:
+            kept["items"] = plain(part["items"])
+        if fields := {name: plain(field) for name, field in part.get("properties", {}).items()}:
+            kept |= {"properties": fields, "required": list(fields), "additionalProperties": False}
+        return kept
+
+    return plain(whole)
+
+
 def read_reply(text: str, schema: type[Reply]) -> Reply:
-    """The JSON object in a reply, which may stand in a code fence or follow a model's thoughts."""
+    """The last JSON object in a reply, which may stand in a code fence or follow some thoughts."""
     text = _THOUGHTS.sub("", text)
-    try:
-        return schema.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
-    except ValidationError as error:
-        errors = error.errors()[:_MOST_ERRORS]
-        if errors[0]["type"] == "json_invalid":
-            raise ReplyError("The reply is not one JSON object.") from None
-        places = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in errors)
-        raise ReplyError(f"The reply does not have the form asked for ({places}).") from None
+    text = text[: text.rfind("}") + 1]
+    for brace in islice(re.finditer(r"\{", text), _MOST_STARTS):
+        try:
+            return schema.model_validate_json(text[brace.start() :])
+        except ValidationError as error:
+            errors = error.errors()[:_MOST_ERRORS]
+            if errors[0]["type"] != "json_invalid":
+                places = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in errors)
+                raise ReplyError(
+                    f"The reply does not have the form asked for ({places})."
+                ) from None
+    raise ReplyError("The reply is not one JSON object.")

@@ -1,6 +1,7 @@
 """One request to a model through the `openai` package, and every way in which it can fail."""
 
 import json
+import re
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -10,16 +11,19 @@ import httpx2
 import openai
 from pydantic import BaseModel, Field, ValidationError
 
-from svbrd.agent.llm.server import TRUNCATED, LastingError, Server
+from svbrd.agent.llm.server import TRUNCATED, LastingError, Server, truncating_context
 from svbrd.errors import ModelError
 from svbrd.prompts.render import count_tokens
+from svbrd.prompts.replies import plain_schema
 
 _LONGEST_REPLY = 100_000  # characters
 _LONGEST_ERROR = 300
-_CONTEXT_STEP = 512  # tokens; contexts come in multiples of this
-_MISCOUNT = 1.2  # how far a server's count of tokens may exceed ours
+# Servers send these under statuses that usually mean something else.
+_NO_CREDIT = re.compile(r"insufficient.(quota|credit|balance|fund)|credit balance", re.IGNORECASE)
+_BAD_KEY = re.compile(r"api.?key", re.IGNORECASE)
 _ADVICE = {
     401: "Check OPENAI_API_KEY.",
+    402: "The account's credit or quota is used up.",
     403: "Check OPENAI_API_KEY, and that it may use this model.",
     404: "Check --model, and that --base-url is whole: most end in /v1.",
 }
@@ -33,9 +37,24 @@ class Answer:
     reply_tokens: int
 
 
+class _Part(BaseModel):
+    type: str = "text"
+    text: str = ""
+
+
 class _Message(BaseModel):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
+    reasoning_content: object = None
+    reasoning: object = None
+
+    @property
+    def text(self) -> str:
+        """The answer, which some servers send in parts and some as the model's reasoning."""
+        parts = self.content if isinstance(self.content, list) else [_Part(text=self.content or "")]
+        answer = "".join(part.text for part in parts if part.type.endswith("text"))
+        texts = (answer, self.reasoning_content, self.reasoning)
+        return next((text for text in texts if isinstance(text, str) and text.strip()), "")
 
 
 class _Choice(BaseModel):
@@ -68,7 +87,7 @@ class Client:
                 http_client=openai.DefaultHttpxClient(
                     follow_redirects=False,
                     trust_env=not server.is_local,
-                    event_hooks={"response": [_give_up_without_quota]},
+                    event_hooks={"response": [_set_true_status]},
                 ),
             )
         except httpx2.InvalidURL:
@@ -92,20 +111,26 @@ class Client:
         choice, usage = completion.choices[0], completion.usage or _Usage()
         size = count_tokens(prompt)
         read = usage.prompt_tokens or size
-        text = self.server.redact(choice.message.content or "", shortest=8)[:_LONGEST_REPLY]
-        # Ollama cuts a prompt to its context without a word. Only the count gives that away.
-        cut = usage.prompt_tokens and read % _CONTEXT_STEP == 0 and read < _MISCOUNT * size
+        text = self.server.redact(choice.message.text, shortest=8)[:_LONGEST_REPLY]
+        cut = usage.prompt_tokens and truncating_context(read, size)
         fault = TRUNCATED if cut else self._fault(choice)
         return Answer(text, fault, read, usage.completion_tokens or count_tokens(text))
 
     def _post(self, prompt: str, schema: type[BaseModel]) -> str:
         options: dict[str, Any] = self.server.options
         try:
-            # Raw, because `parse` raises on a reply that is cut off or fenced, and loses its cost.
-            return self._openai.chat.completions.with_raw_response.parse(
+            # Raw, because compatible servers do not keep to the package's types.
+            return self._openai.chat.completions.with_raw_response.create(
                 model=self.model,
                 messages=[{"role": "user", "content": prompt}],
-                response_format=schema,
+                response_format={
+                    "type": "json_schema",
+                    "json_schema": {
+                        "name": schema.__name__,
+                        "strict": True,
+                        "schema": plain_schema(schema),
+                    },
+                },
                 **options,
             ).text
         # `from None`: the original may quote a key.
@@ -123,15 +148,13 @@ class Client:
             ) from None
 
     def _refused(self, error: openai.APIStatusError) -> ModelError:
-        status, body = error.status_code, error.body
-        said = body.get("message", body) if isinstance(body, dict) else body or "no reason given"
-        advice = _ADVICE.get(status, "")
-        if _out_of_quota(error.response):
-            advice = "The account's quota is used up."
-        elif status < 400:
+        status, fault = error.status_code, _error_in(error.response)
+        said = fault.get("message") or error.body or "no reason given"
+        advice = _ADVICE.get(_lasting_status(error.response), "")
+        if status < 400:
             advice = "Redirects are not followed: give the final address as --base-url."
         kind = LastingError if advice else ModelError
-        if status == 400 and self.server.options:
+        if status == 400 and self.server.options and not advice:
             advice = f"These settings were sent with it: {', '.join(self.server.options)}."
         return kind(
             f"{self.server.address} refused the request for {self.model} (HTTP {status}): "
@@ -145,7 +168,7 @@ class Client:
             return f"The reply was cut off at {limit}."
         if choice.message.refusal or choice.finish_reason == "content_filter":
             return f"The model refused: {self._quote(choice.message.refusal or 'content filter')}"
-        return "" if (choice.message.content or "").strip() else "The reply was empty."
+        return "" if choice.message.text else "The reply was empty."
 
     def _quote(self, said: object) -> str:
         """A server's words as one short sentence."""
@@ -153,11 +176,32 @@ class Client:
         return text.encode(errors="replace").decode().rstrip(".") + "."
 
 
-def _out_of_quota(response: httpx2.Response) -> bool:
-    return response.status_code == 429 and b"insufficient_quota" in response.read()
+def _error_in(response: httpx2.Response) -> dict[str, Any]:
+    """The error object of a response, wherever the server puts it; empty if it has none."""
+    try:
+        body = json.loads(response.read())
+    except (ValueError, RecursionError):
+        return {}
+    match body:
+        case {"choices": [{"error": error}, *_]} | {"error": error} | [{"error": error}] if error:
+            return error if isinstance(error, dict) else {"message": error}
+        case {"choices": [{"finish_reason": "error"}, *_]}:
+            return {"message": "the model failed while it was answering"}
+    return {}
 
 
-def _give_up_without_quota(response: httpx2.Response) -> None:
-    """The package would wait and try again, as it does for any other 429."""
-    if _out_of_quota(response):
+def _lasting_status(response: httpx2.Response) -> int:
+    """401 for a bad key and 402 for no credit, whatever the server sent; otherwise its status."""
+    status = response.status_code
+    if status in (400, 403, 429) and _NO_CREDIT.search(response.text):
+        return 402
+    return 401 if status == 400 and _BAD_KEY.search(response.text) else status
+
+
+def _set_true_status(response: httpx2.Response) -> None:
+    """Have the package retry an error inside an HTTP 200, and not retry for want of credit."""
+    if (error := _error_in(response)) and response.is_success:
+        code = str(error.get("code"))
+        response.status_code = int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else 502
+    if _lasting_status(response) in _ADVICE:
         response.headers["x-should-retry"] = "false"

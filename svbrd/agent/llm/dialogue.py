@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from svbrd.agent.llm.server import TRUNCATED, LastingError
+from svbrd.agent.llm.server import TRUNCATED, LastingError, truncating_context
 from svbrd.agent.state import Limits
 from svbrd.errors import ModelError
 from svbrd.prompts.render import count_tokens, fill_template
@@ -83,16 +83,17 @@ class Dialogue:
         self._save(*exchange.calls)
 
     def _refuse_truncation(self, exchange: Exchange[Item]) -> None:
-        """Raise if two prompts look truncated. One alone may just fill the context by chance."""
+        """Raise if two prompts were read to the same round length. One may be so by chance."""
         cut = [call for call in exchange.calls if call.fault == TRUNCATED]
-        if len(cut) > 1:
+        if len(cut) > len({call.prompt_tokens for call in cut}):
             self.forget(exchange)
-            server, read = self.client.server, cut[0].prompt_tokens
+            server, read = self.client.server, cut[-1].prompt_tokens
+            size = count_tokens(cut[-1].prompt)
             raise LastingError(
                 f"{server.address} truncates the prompt: it read {read:,} tokens of about "
-                f"{count_tokens(cut[0].prompt):,}. Give the model a context of "
+                f"{size:,}. Give the model a context of "
                 f"{server.context_tokens:,} tokens (in Ollama, OLLAMA_CONTEXT_LENGTH or num_ctx), "
-                f"or set SVBRD_CONTEXT_TOKENS={read} for shorter prompts."
+                f"or set SVBRD_CONTEXT_TOKENS={truncating_context(read, size)} for shorter prompts."
             )
 
     def _limit_against(self, prompt: str) -> str | None:

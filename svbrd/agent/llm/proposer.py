@@ -13,7 +13,7 @@ from svbrd.agent.state import Briefing, Candidate, Proposals, Proposer, Revision
 from svbrd.errors import ModelError
 from svbrd.progress import Progress, silent, working
 from svbrd.prompts.render import longest_fitting
-from svbrd.prompts.replies import MOST_RULES, Changes, Hypotheses, Reply, hypotheses_up_to
+from svbrd.prompts.replies import MOST_RULES, Changes, Hypotheses, Reply
 from svbrd.rules.language.parser import RuleError
 from svbrd.rules.rule import Origin, Rule
 from svbrd.rules_db.calls import read_calls
@@ -57,7 +57,7 @@ class ModelProposer:
         room = max(3, (self._dialogue.client.server.context_tokens - 2048) // 300)
         wanted = min(room, _LATER_RULES if state.kept else MOST_RULES)
         write, read = discovery_prompt(briefing, survey, wanted), partial(_rules_in, briefing, [])
-        exchange, notes = self._ask(briefing, write, hypotheses_up_to(wanted), read)
+        exchange, notes = self._ask(briefing, write, Hypotheses, read)
         # Thresholds are refitted, so a rule that was tried is not made new by another number.
         known = {shape_of(candidate.rule) for candidate in state.candidates}
         new = {rule.text: rule for rule in exchange.items if shape_of(rule) not in known}

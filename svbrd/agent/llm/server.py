@@ -13,6 +13,7 @@ OPENAI = "https://api.openai.com/v1"
 REDACTED = "***"
 TRUNCATED = "The server seems to have read only a part of the prompt."
 _CONTEXT_TOKENS = 8192
+_MISCOUNT = 1.2  # how far a server's count of tokens may exceed ours
 # Some gateways take a key in the path, so only parts such as `api`, `openai` and `v1` are shown.
 _PLAIN_PART = re.compile(r"[a-z]{0,10}|v\d[a-z\d]{0,6}")
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0")
@@ -95,6 +96,18 @@ def find_server(base_url: str | None, begun_on: str | None = None) -> Server:
         _number("SVBRD_TIMEOUT", 0.01),
         int(_number("SVBRD_CONTEXT_TOKENS", 1) or _CONTEXT_TOKENS),
     )
+
+
+def truncating_context(read: int, estimate: int) -> int | None:
+    """The context, in tokens, that would explain a server's count of a prompt as truncation.
+
+    Ollama cuts a long prompt without a word: to its context, or to half of it and two or three
+    tokens. Contexts are round numbers, so the count gives that away.
+    """
+    contexts = [read] if read % 512 == 0 and read < _MISCOUNT * estimate else []
+    halves = (2 * (read - kept) for kept in (2, 3) if 500 < read < estimate)
+    contexts += [context for context in halves if context % 512 == 0 or context % 1000 == 0]
+    return contexts[0] if contexts else None
 
 
 def _asked_for(base_url: str | None) -> str:

@@ -8,13 +8,14 @@ import pytest
 
 from svbrd.agent.llm.client import Client
 from svbrd.agent.llm.dialogue import Dialogue
-from svbrd.agent.llm.server import address_of, find_server
+from svbrd.agent.llm.server import LastingError, address_of, find_server
 from svbrd.errors import InputError, ModelError
-from svbrd.prompts.replies import Changes, Hypotheses, hypotheses_up_to, opinion_on
+from svbrd.prompts.replies import Changes, Hypotheses, opinion_on
 from svbrd.rules_db.libraries import find_library
 from tests.support.scripted import Raw, Scripted, completion, failure, rules
 
 GOOD = json.dumps(rules("std(jerk) < 0.3"))
+SOON = {"retry-after-ms": "1"}
 KEY = "a-Secret-Key-0123456789"
 
 
@@ -50,16 +51,33 @@ def test_a_setting_that_is_no_number_is_named(monkeypatch, value):
         find_server("http://127.0.0.1:1/v1")
 
 
-@pytest.mark.parametrize("schema", [hypotheses_up_to(5), Changes, opinion_on(("AV", "HDV"))])
+@pytest.mark.parametrize("schema", [Hypotheses, Changes, opinion_on(("AV", "HDV"))])
 def test_schemas_are_flat_and_strict(schema):
     with Scripted(otherwise="{}") as server:
         ask(server.url, schema=schema)
     sent = server.requests[0].schema
     assert sent["strict"]
-    assert not any(
-        word in json.dumps(sent) for word in ("pattern", "maxLength", "anyOf", "default")
-    )
-    assert "$ref" not in json.dumps(sent["schema"].get("$defs", {}))
+
+    def check(part):
+        assert set(part) <= {
+            "type",
+            "enum",
+            "items",
+            "properties",
+            "required",
+            "additionalProperties",
+        }
+        if part["type"] == "object":
+            assert part["required"] == list(part["properties"])
+            assert part["additionalProperties"] is False
+        for inner in filter(None, [part.get("items"), *part.get("properties", {}).values()]):
+            check(inner)
+
+    check(sent["schema"])
+
+
+def message(**fields):
+    return Raw({"choices": [{"message": fields, "finish_reason": "stop"}], "error": None})
 
 
 @pytest.mark.parametrize(
@@ -69,6 +87,16 @@ def test_schemas_are_flat_and_strict(schema):
         f"<think>Perhaps {{this}}?</think>\n{GOOD}",
         f"Here they are:\n{GOOD}\nI hope that helps.",
         '{"rules": [{"condition": "std(jerk) < 0.3", "context": null, "extra": 1}]}',
+        message(content="", reasoning_content=GOOD),  # LM Studio
+        message(content=None, reasoning=f'A draft: {{"rules": []}}. Better: {GOOD}'),
+        message(content=GOOD, reasoning={"summary": '{"rules": []}'}),
+        message(  # Mistral
+            content=[
+                {"type": "thinking", "thinking": [{"type": "text", "text": "{hm}"}]},
+                {"type": "text", "text": GOOD[:9]},
+                {"type": "text", "text": GOOD[9:]},
+            ]
+        ),
     ],
 )
 def test_a_wrapped_or_loose_reply_is_read_at_once(text):
@@ -111,7 +139,10 @@ def test_an_unusable_reply_goes_back_with_its_problem_a_bounded_number_of_times(
         (failure(500), "HTTP 500", 3),
         (Raw({"id": "x"}), "no chat completion", 1),
         (Raw({"choices": []}), "no chat completion", 1),
-        (Raw({"choices": None, "error": "overloaded"}), "overloaded", 1),
+        (Raw({"choices": None, "error": "overloaded"}, headers=SOON), "overloaded", 3),
+        (Raw({"error": {"code": 502, "message": "it is down"}}, headers=SOON), "502.*is down", 3),
+        (Raw({"choices": [{"error": {"code": 429, "message": "busy"}}]}, headers=SOON), "busy", 3),
+        (Raw({"choices": [{"finish_reason": "error"}]}, headers=SOON), "while it was answering", 3),
         (Raw("<html>Sign in</html>", headers={"content-type": "text/html"}), "Sign in", 1),
     ],
 )
@@ -121,8 +152,25 @@ def test_a_failure_of_the_server_is_named_and_retried_only_if_it_may_pass(reply,
     assert len(server.requests) == requests
 
 
+@pytest.mark.parametrize(
+    ("reply", "advice"),
+    [
+        (failure(402, "No credit is left."), "credit"),
+        (Raw({"error": {"code": 402, "message": "Top up."}}), "Top up.*credit"),
+        (failure(400, "Your credit balance is too low."), "used up"),
+        (failure(429, "Insufficient balance"), "used up"),
+        (Raw([{"error": {"code": 400, "message": "API key not valid."}}], 400), r"\): API key not"),
+        (Raw({"code": "invalid argument", "error": "Incorrect API key"}, 400), "OPENAI_API_KEY"),
+    ],
+)
+def test_no_credit_or_a_bad_key_is_lasting_under_any_status(reply, advice):
+    with Scripted(otherwise=reply) as server, pytest.raises(LastingError, match=advice):
+        ask(server.url)
+    assert len(server.requests) == 1
+
+
 def test_a_passing_failure_is_ridden_out():
-    with Scripted(failure(503), failure(429), GOOD) as server:
+    with Scripted(failure(503), Raw({"error": {"code": 429}}, headers=SOON), GOOD) as server:
         assert ask(server.url).items
 
 
@@ -149,11 +197,14 @@ def test_neither_a_redirect_nor_a_proxy_takes_local_data_elsewhere(monkeypatch):
     assert not other.requests
 
 
-def test_a_truncated_prompt_is_told_from_one_that_fills_the_context_by_chance():
-    long, full = "word " * 3000, completion(GOOD, tokens=(2048, 9))
-    with Scripted(full, completion(GOOD, tokens=(2090, 9))) as server:
+@pytest.mark.parametrize(
+    ("read", "context"), [(2048, 2048), (2050, 4096), (2051, 4096), (1502, 3000)]
+)
+def test_a_truncated_prompt_is_told_from_one_of_a_round_length_by_chance(read, context):
+    long, full = "word " * 5000, completion(GOOD, tokens=(read, 9))
+    with Scripted(full, completion(GOOD, tokens=(read + 42, 9))) as server:
         assert len(ask(server.url, long).items) == 1
-    with Scripted(otherwise=full) as server, pytest.raises(ModelError, match="TOKENS=2048"):
+    with Scripted(otherwise=full) as server, pytest.raises(ModelError, match=f"TOKENS={context} "):
         ask(server.url, long)
 
 
