@@ -61,9 +61,10 @@ SIGNALS = {
 # Standard deviation of the error left in a signal after smoothing, in that signal's unit.
 NOISE_COLUMNS = ("speed_noise", "accel_noise", "jerk_noise")
 # Columns with a meaning, by type. `leader` is the leader's vehicle id; `source` is "simulated"
-# on simulated data, which every output then says. Any other column is carried along.
+# on simulated data, which every output then says; `reference_point` is "front" where x and y are
+# the front bumper and not the centre. Any other column is carried along.
 TEXT_COLUMNS = (
-    *("recording", "vehicle", "site", "label", "leader", "source"),
+    *("recording", "vehicle", "site", "label", "leader", "source", "reference_point"),
     *(s.name for s in SIGNALS.values() if s.kind == "category"),
 )
 NUMBER_COLUMNS = (

@@ -13,10 +13,15 @@ import pandas as pd
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
 from svbrd.trajectories.preparation.batches import Recorded, prepare_batches
-from svbrd.trajectories.readers.data_set import HELD_ROWS, DataSet, find_files, is_verdicts
+from svbrd.trajectories.readers.data_set import (
+    HELD_ROWS,
+    DataSet,
+    find_files,
+    is_verdicts,
+    recorded,
+)
 from svbrd.trajectories.readers.files import naming
 from svbrd.trajectories.readers.formats import read_frame
-from svbrd.trajectories.readers.units import projected
 from svbrd.trajectories.signals import SMOOTHING
 from svbrd.trajectories.table import Tracks, join
 
@@ -75,7 +80,7 @@ def read(
     if isinstance(data, pd.DataFrame):
         with naming("The DataFrame"):
             frame = read_frame(data)
-        return iter([Recorded(projected(frame.rows), "The DataFrame", frame.dropped)]), None
+        return iter([recorded(frame.rows, "The DataFrame", frame.dropped, check_runs=True)]), None
     source = as_source(data)
     labels = Path(source.labels) if source.labels else None
     files = DataSet([Path(p) for p in source.paths], labels, source.columns or (), keep_rows)

@@ -135,18 +135,20 @@ def of_leader(values: Floats, leader: Ints) -> Floats:
 
 
 def spacings(paths: Paths, leader: Ints) -> Floats:
-    """Metres from centre to centre."""
+    """Metres from each row's position to its leader's."""
     return np.where(leader >= 0, np.abs(paths.position[leader] - paths.position), np.nan)
 
 
 def gaps(paths: Paths, leader: Ints, spacing: Floats) -> Floats:
     """Metres from bumper to bumper; missing where the two would overlap."""
-    if "length" not in paths.rows and "leader_length" not in paths.rows:
+    if paths.rows.columns.intersection(["length", "leader_length", "reference_point"]).empty:
         gap = spacing - CAR_LENGTH
     else:
         own, given = paths.numbers("length"), paths.numbers("leader_length")
         other = np.where(given > 0, given, of_leader(own, leader))
         gap = spacing - sum(np.where(size > 0, size, CAR_LENGTH) for size in (own, other)) / 2
+        if "reference_point" in paths.rows:  # the leader's whole length counts, so none is assumed
+            gap = np.where(paths.rows["reference_point"] == "front", spacing - other, gap)
     return np.where(gap > 0, gap, np.nan)
 
 

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Floats, changes
+from svbrd.trajectories.readers.files import plain_text
 from svbrd.trajectories.table import Text, cell_text, coded
 
 Cells: TypeAlias = Any  # a column as the file has it: an Arrow array, chunked or not
@@ -39,7 +40,8 @@ def is_number(cell: str, marks: str = ".,") -> bool:
 
 
 def is_text(column: Cells) -> bool:
-    return column.type in (pa.string(), pa.large_string(), TEXT)
+    kind = getattr(column.type, "value_type", column.type)
+    return kind in (pa.string(), pa.large_string()) and not pa.types.is_nested(column.type)
 
 
 def is_numeric(column: Cells) -> bool:
@@ -126,7 +128,7 @@ def text(column: Cells) -> Text:
     """A column as trimmed text, with empty cells missing."""
     if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
         return constant(None, len(column))
-    column = column if column.type == TEXT else column.dictionary_encode()
+    column = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
     column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     codes = (column.indices.fill_null(-1) if column.null_count else column.indices).to_numpy()
     used = np.zeros(len(column.dictionary) + 1, dtype=bool)  # filtering keeps the old values
@@ -141,7 +143,7 @@ def text(column: Cells) -> Text:
 def _trimmed(value: object) -> str | None:
     if value is None or value != value:
         return None
-    return unicodedata.normalize("NFC", cell_text(value)).strip() or None
+    return plain_text(cell_text(value)) or None
 
 
 def renamed(column: Text, rename: Callable[[str], str | None]) -> Text:

@@ -1,5 +1,6 @@
 """A raw table to rows in the track table's names and units, by the roles of its columns."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,13 +15,14 @@ import pyarrow.compute as pc
 from svbrd.errors import InputError
 from svbrd.trajectories.readers import cells, clock
 from svbrd.trajectories.readers.cells import Cells, clean_name
+from svbrd.trajectories.readers.files import NoRows
 from svbrd.trajectories.readers.labels import label_of
 from svbrd.trajectories.readers.plausible import check_plausible
 from svbrd.trajectories.readers.raw_table import RawTable
 from svbrd.trajectories.readers.roles import (
     ROLES,
     UNITS,
-    ColumnOption,
+    Options,
     RoleColumn,
     assign_roles,
     to_si,
@@ -30,6 +32,17 @@ from svbrd.trajectories.table import Text
 
 _LIGHTS = {name: name for name in SIGNALS["signal"].values}
 _LIGHTS |= {"r": "red", "g": "green", "y": "yellow", "amber": "yellow"}
+_ABOUT_LEADER = ["leader", "gap", "headway", "inverse_ttc", "rel_speed"]
+_ABOUT_LEADER += ["leader_speed", "leader_accel", "leader_length"]
+_TYPE_HEADING = re.compile(
+    "((object|obj|agent|actor|track|vehicle|veh|road_?user|user|participant)_?)?"
+    "(type|class|classification|kind|category)(_?name)?"
+)
+_NO_VEHICLE = re.compile(
+    "(type_|default_|human_|vehicle_|riderless_|cargo_?|e_?)?"
+    "((pedestrian|bicycle|bicyclist|cyclist).*|(ped|person|walker|bike)(s|type)?|people)"
+    "|e_?scooter|scooter_driver|wheelchair|stroller|animal|static|background|construction"
+)
 
 
 @dataclass(frozen=True)
@@ -43,10 +56,6 @@ class FileRows:
     named_after_file: bool = True
     by_options: bool = False  # read as --column said
 
-    @property
-    def table(self) -> pa.Table:
-        return pa.Table.from_pandas(self.rows, preserve_index=False)
-
 
 def frame_of(columns: Mapping[str, Any]) -> pd.DataFrame:
     """A table from arrays, and from strings (or None) that hold for every row."""
@@ -58,10 +67,14 @@ def frame_of(columns: Mapping[str, Any]) -> pd.DataFrame:
     return pd.DataFrame({**columns, **constants}, copy=False)
 
 
-def read_columns(raw: RawTable, name: str, choices: Mapping[str, ColumnOption]) -> FileRows:
+def read_columns(raw: RawTable, name: str, choices: Options) -> FileRows:
     """A table's rows. `name` is their recording, unless a column gives one."""
     roles = assign_roles(raw.table.column_names, choices)
+    types = [i for i, heading in enumerate(raw.names) if _TYPE_HEADING.fullmatch(heading)]
+    if "type" in choices or "jerk_noise" in roles:  # what svbrd wrote reads back whole
+        types = [roles.pop("type").position] if "type" in roles else []
     table, dropped = _data_rows(raw.table, roles)
+    table, others = _only_vehicles(table, types, roles, dropped)
     given = {role: table.column(place.position) for role, place in roles.items()}
     columns: dict[str, Any] = {"vehicle": "1"}
     if clock.is_clock(given["t"]):
@@ -91,6 +104,10 @@ def read_columns(raw: RawTable, name: str, choices: Mapping[str, ColumnOption]) 
                 heading += "_given"
             columns[heading] = cells.carried(column)
     rows = frame_of(columns)
+    if others and "leader" in rows:
+        ahead = pd.MultiIndex.from_frame(rows[[*text.keys() & {"recording"}, "leader"]])
+        about_leader = rows.columns.intersection(_ABOUT_LEADER)
+        rows[about_leader] = rows[about_leader].mask(pd.Series(ahead.isin(others)), axis=0)
     if len(rows) and "jerk_noise" not in roles:  # what svbrd wrote was checked when it was read
         check_plausible(rows, roles)
     kind = "table with --column" if choices else "track table"
@@ -119,6 +136,31 @@ def _data_rows(table: pa.Table, roles: Mapping[str, RoleColumn]) -> tuple[pa.Tab
     return table.filter(~empty), +dropped
 
 
+def _only_vehicles(
+    table: pa.Table, types: list[int], roles: Mapping[str, RoleColumn], dropped: Counter[str]
+) -> tuple[pa.Table, set[Any]]:
+    """Without the rows that a column of `types` calls no vehicle; and the ids that are gone."""
+    other = np.zeros(len(table), dtype=bool)
+    for kinds in map(cells.text, filter(cells.is_text, map(table.column, types))):
+        for kind in kinds.categories:
+            if _NO_VEHICLE.fullmatch(clean_name(kind)):
+                found = (kinds == kind) & ~other
+                dropped[f"type {clean_name(kind)[:40]}, which is no vehicle"] += int(found.sum())
+                other |= found
+    if not other.any():
+        return table, set()
+    if other.all():
+        raise NoRows("It holds only road users that are no vehicles, such as pedestrians.")
+    named = [role for role in ("recording", "vehicle") if role in roles]
+    ids = pd.DataFrame(
+        {r: cells.text(table.column(roles[r].position)) for r in named}, range(len(table))
+    )
+    gone, left = (
+        set(ids[part].drop_duplicates().itertuples(index=False)) for part in (other, ~other)
+    )
+    return table.filter(~other), gone - left
+
+
 def _worth_carrying(heading: str, column: Cells) -> bool:
     index = heading.startswith(("unnamed_", "index_level_")) or not heading
     return not index and not pa.types.is_nested(column.type) and column.null_count < len(column)
@@ -131,6 +173,8 @@ def _standard_spelling(role: str, heading: str, text: Mapping[str, Text]) -> Tex
         return cells.renamed(column, partial(label_of, column=heading))
     if role == "signal":
         return cells.renamed(column, _light)
+    if role == "reference_point":
+        return cells.renamed(column, lambda s: "front" if "front" in s.lower() else s)
     if role == "source":
         return cells.renamed(column, lambda s: "simulated" if s.lower() == "simulated" else s)
     if role in ("lane", "approach", "leader"):

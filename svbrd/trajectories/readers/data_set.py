@@ -1,11 +1,9 @@
 """Many files as one data set: finding them, which share a recording, and reading them in turn."""
 
-import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +12,7 @@ from svbrd.errors import InputError, suggest
 from svbrd.trajectories.preparation.batches import Recorded
 from svbrd.trajectories.readers.cells import renamed
 from svbrd.trajectories.readers.columns import FileRows
-from svbrd.trajectories.readers.files import NoRows, NotTracks, naming, stem_of, unpacked_name
+from svbrd.trajectories.readers.files import NoRows, NotTracks, naming, stem_of, unpacked_name, warn
 from svbrd.trajectories.readers.formats import read_file
 from svbrd.trajectories.readers.labels import LABELS_FILE
 from svbrd.trajectories.readers.labels.matching import (
@@ -25,15 +23,16 @@ from svbrd.trajectories.readers.labels.matching import (
     read_labels,
     vehicles_in,
 )
+from svbrd.trajectories.readers.plausible import check_single_runs
 from svbrd.trajectories.readers.roles import parse_options
 from svbrd.trajectories.readers.units import projected
 from svbrd.trajectories.table import natural, stacked
 
 HELD_ROWS = 250_000  # small files are joined up to this many rows
-_log = logging.getLogger("svbrd")
 _TABLES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".xlsx", ".xlsm", ".xls", ".ods")
 _SOMETIMES = (".txt", ".dat", ".json", ".xml")  # as often notes or settings as trajectories
-_NEVER = (".mot.txt", ".rejected.csv")  # what `svbrd extract` writes beside its tracks
+# What `svbrd extract` writes beside its tracks, and what highD and its kin have beside theirs.
+_NEVER = (".mot.txt", ".rejected.csv", "_recordingmeta.csv", "_tracksmeta.csv")
 
 
 @dataclass(frozen=True)
@@ -180,17 +179,17 @@ class DataSet:
             more = (
                 f" {len(tables) - 1} more tables were too: see svbrd inspect." if tables[1:] else ""
             )
-            _warn(f"Passed over {tables[0]}{more}")
+            warn(f"Passed over {tables[0]}{more}")
 
     def _match_labels(self, path: Path, vehicles: dict[Recording, list[str]]) -> None:
-        labels = self._label_files[path] = read_labels(path, vehicles, _warn)
+        labels = self._label_files[path] = read_labels(path, vehicles, warn)
         if path == self._labels and not labels.used:
             raise InputError(
                 f"{path} is empty, or names no vehicle or recording of the data, which has "
                 f"recordings such as {min((name for _, name in vehicles), default='')!r}."
             )
         if labels.aside:
-            _warn(f"{path}: {aside_summary(labels.aside)}")
+            warn(f"{path}: {aside_summary(labels.aside)}")
 
     def _tell_namesakes_apart(self) -> None:
         """Files of one name in different folders are different recordings: day1/cam, day2/cam."""
@@ -231,10 +230,13 @@ class DataSet:
             dropped += read.dropped
         paths = [str(file.found.path) for file in files]
         origin = " and ".join(paths) if len(paths) < 3 else f"{paths[0]} to {paths[-1]}"
-        return Recorded(projected(stacked(frames)), origin, dropped)
+        return recorded(stacked(frames), origin, dropped, "recording" not in self._choices)
 
 
-@cache
-def _warn(message: str) -> None:
-    """Once, however often the data is read."""
-    _log.warning("Warning: %s", "".join(c if c.isprintable() else "\ufffd" for c in message))
+def recorded(rows: pd.DataFrame, origin: str, dropped: Counter[str], check_runs: bool) -> Recorded:
+    """Whole recordings with their positions in metres."""
+    rows = projected(rows)
+    if check_runs:
+        with naming(origin):
+            check_single_runs(rows)
+    return Recorded(rows, origin, dropped)

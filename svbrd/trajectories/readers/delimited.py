@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, TextIO
 
 import numpy as np
@@ -48,12 +48,12 @@ def read_delimited(
     `known` holds the names that mark its header, and `ids` those that stay text: 007 is not 7.
     """
     lines = list(islice(io.StringIO(file.read(HEAD), newline=""), SAMPLE_ROWS + 1))
-    if file.read(1):
-        lines = lines[:-1]  # it may be cut short
-        if not lines:
-            raise NotTracks(f"Its first line is over the limit of {HEAD:,} characters.")
+    cut_short = bool(file.read(1))
+    if cut_short and len(lines) == 1:
+        raise NotTracks(f"Its first line is over the limit of {HEAD:,} characters.")
     separator = separator_of(lines)
-    rows = _split(lines, separator)
+    _refuse_row_per_vehicle(lines, separator, ids)
+    rows = _split(lines[:-1] if cut_short else lines, separator)
     header, at, start = find_header(rows, known)
     names = list(map(bare_name, header))
     body = [row for row in rows[start:] if any(row)]
@@ -107,6 +107,17 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
     except csv.Error as error:
         raise InputError(f"It is not a table: {error}.") from error
     return rows
+
+
+def _refuse_row_per_vehicle(lines: list[str], separator: str, ids: Collection[str]) -> None:
+    rows = [line.split(separator) for line in lines if separator and line.strip()]
+    for header, row in pairwise(rows):
+        repeats = len(header) > 3 and len(row) > 2 * len(header) and bare_name(header[0]) in ids
+        if repeats and 2 * sum(is_number(cell.strip()) for cell in row) > len(row):
+            raise InputError(
+                "It has one row per vehicle, with a group of fields repeated for each instant, as "
+                "pNEUMA and DataFromSky write. Reshape it to one row per vehicle and instant."
+            )
 
 
 def _has_measurements(row: list[str]) -> bool:

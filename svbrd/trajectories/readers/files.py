@@ -3,14 +3,16 @@
 import bz2
 import gzip
 import io
+import logging
 import lzma
 import os
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from svbrd.errors import InputError
 
@@ -25,6 +27,7 @@ JSON_DEPTH = 200  # the parser's own limit
 HEAD = 1 << 18  # bytes or characters that are enough to tell a format and find a header
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_SPACES = str.maketrans("\u00a0\u2007\u202f", "   ", "\u200b\u2060\ufeff")
 _NOT_TEXT = "It is not text in UTF-8, UTF-16 or Windows-1252, nor another format that svbrd reads."
 
 
@@ -33,7 +36,7 @@ class NotTracks(InputError):
 
 
 class NoRows(NotTracks):
-    """A table with a header and nothing else, as a video without vehicles gives."""
+    """A table without vehicles, as a video of an empty road gives."""
 
 
 @contextmanager
@@ -43,6 +46,13 @@ def naming(what: Path | str) -> Iterator[None]:
         yield
     except InputError as error:
         raise type(error)(f"{what}: {error}") from error.__cause__
+
+
+@cache
+def warn(message: str) -> None:
+    """Log a warning once, however often the data is read."""
+    log = logging.getLogger("svbrd")
+    log.warning("Warning: %s", "".join(c if c.isprintable() else "\ufffd" for c in message))
 
 
 def check_size(size: int, limit: int, what: str = "It") -> None:
@@ -76,10 +86,14 @@ def unpacked_name(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() in _OPENERS else path
 
 
+def plain_text(text: str) -> str:
+    """Text trimmed, with one form for what looks alike: accents, no-break and zero-width spaces."""
+    return unicodedata.normalize("NFC", text if text.isascii() else text.translate(_SPACES)).strip()
+
+
 def stem_of(path: Path) -> str:
     """A file's name without its suffix, and without what `svbrd extract` puts before that."""
-    stem = os.fsencode(unpacked_name(path).stem).decode(errors="replace")
-    stem = unicodedata.normalize("NFC", stem).strip()
+    stem = plain_text(os.fsencode(unpacked_name(path).stem).decode(errors="replace"))
     return stem.removesuffix(".tracks").removesuffix(".summaries")
 
 
@@ -97,10 +111,20 @@ def encoding_of(data: bytes) -> str:
 
 
 @contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    """A file, decompressed if it is named .gz, .bz2 or .xz."""
+    try:
+        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+            yield file
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"It cannot be read to its end: {error}") from error
+
+
+@contextmanager
 def open_text(path: Path, limit: int = TABLE_BYTES) -> Iterator[TextIO]:
-    """A file as text with its own line ends, decompressed if it is named .gz, .bz2 or .xz."""
-    with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
-        limit = limit if unpacked_name(path) == path else min(limit, WHOLE_BYTES)
+    """A file as text with its own line ends, if it has at most `limit` bytes when unpacked."""
+    limit = limit if unpacked_name(path) == path else min(limit, WHOLE_BYTES)
+    with open_bytes(path) as file:
         text = io.TextIOWrapper(file, encoding_of(_beyond_ascii(file, limit)), newline="")
         text.seek(0)
         try:
@@ -109,14 +133,11 @@ def open_text(path: Path, limit: int = TABLE_BYTES) -> Iterator[TextIO]:
             raise InputError("Its text is cut off or mixes encodings. Save it as UTF-8.") from error
 
 
-def _beyond_ascii(file: IO[bytes], limit: int) -> bytes:
+def _beyond_ascii(file: BinaryIO, limit: int) -> bytes:
     """The first block that is not plain ASCII, which may be far down. It also checks the size."""
     sample = bytearray()
-    try:
-        while block := file.read(HEAD):
-            check_size(file.tell(), limit, "Unpacked, it")
-            if not block.isascii() and (not sample or sample[-1] > 127):  # ends inside a character
-                sample += block
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise InputError(f"It cannot be read to its end: {error}") from error
+    while block := file.read(HEAD):
+        check_size(file.tell(), limit, "Unpacked, it")
+        if not block.isascii() and (not sample or sample[-1] > 127):  # ends inside a character
+            sample += block
     return bytes(sample)

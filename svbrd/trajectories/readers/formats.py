@@ -16,33 +16,31 @@ from svbrd.trajectories.readers.columns import FileRows, read_columns
 from svbrd.trajectories.readers.delimited import read_delimited
 from svbrd.trajectories.readers.files import NoRows, NotTracks, stem_of
 from svbrd.trajectories.readers.json_tracks import read_json
-from svbrd.trajectories.readers.published import cats, ngsim, openacc, sumo
+from svbrd.trajectories.readers.published import cats, ngsim, openacc, sumo, traffic
 from svbrd.trajectories.readers.raw_table import (
     WORKBOOK_SIGNATURES,
     RawTable,
     read_parquet,
     read_workbook,
 )
-from svbrd.trajectories.readers.roles import ALIASES, ROLES, ColumnOption, position_of
+from svbrd.trajectories.readers.roles import ALIASES, ROLES, Options, position_of
 from svbrd.trajectories.signals import TEXT_COLUMNS
 from svbrd.trajectories.table import stacked
 
-# Each gives None for tables that are not in its format.
-_PUBLISHED = (
-    openacc.read_openacc,
-    ngsim.read_ngsim,
-    cats.read_cats,
-    cats.read_historic,
-    cats.read_ultra_av,
-    sumo.read_sumo,
-)
-_IDS = {name for role in TEXT_COLUMNS for name in (role, *ALIASES.get(role, ()))} | {*sumo.TEXT}
-_KNOWN = {*ROLES, *_IDS, *cats.NAMES, *ngsim.NAMES, *sumo.NAMES}.union(*ALIASES.values())
+# Each gives None for what is not in its format. Only the declared ones can take --column options.
+_DECLARED = (traffic.read_traffic, cats.read_ultra_av, sumo.read_sumo)
+_PARSED = (openacc.read_openacc, ngsim.read_ngsim, cats.read_cats, cats.read_historic)
+_LAYOUTS = (*traffic.LAYOUTS, cats.ULTRA_AV, sumo.FCD)
+_IDS = {name for role in TEXT_COLUMNS for name in (role, *ALIASES.get(role, ()))}
+_IDS |= {name for layout in _LAYOUTS for role in TEXT_COLUMNS for name in layout.spellings(role)}
+_IDS |= {"vehicle_type", "person_type"}
+_KNOWN = {*ROLES, *_IDS, *ngsim.NAMES}.union(*ALIASES.values())
+_KNOWN |= {name for layout in _LAYOUTS for role in ROLES for name in layout.spellings(role)}
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
 
 
 @np.errstate(all="ignore")  # a cell may hold any number; `prepare` drops those that are absurd
-def read_file(path: Path, choices: Mapping[str, ColumnOption]) -> FileRows:
+def read_file(path: Path, choices: Options) -> FileRows:
     """A file's trajectories. `choices` apply to a table that has any column which they name."""
     chosen = {
         role: cells.clean_name(option.name) for role, option in choices.items() if option.name
@@ -92,30 +90,32 @@ def _raw_tables(path: Path, chosen: Mapping[str, str]) -> tuple[list[RawTable], 
         return [read_delimited(file, suffix, known, ids)], ""
 
 
-def _as_chosen(tables: list[RawTable], path: Path, choices: Mapping[str, ColumnOption]) -> FileRows:
+def _as_chosen(tables: list[RawTable], path: Path, choices: Options) -> FileRows:
     """By --column. A file with none of those columns, in a mixed folder, is read as usual."""
+    names = [choice.name for choice in choices.values() if choice.name]
+    if any(position_of(n, raw.table.column_names) is not None for n in names for raw in tables):
+        return _as_declared(tables, path, choices) or _by_roles(tables, path, choices)
     try:
         return _by_roles(tables, path, choices)
     except NotTracks as missing:
-        names = [choice.name for choice in choices.values() if choice.name]
-        if any(position_of(n, raw.table.column_names) is not None for n in names for raw in tables):
-            raise
         try:
             return _recognised(tables, path, {})
         except InputError as error:
             raise type(error)(f"{missing} Without --column: {error}") from error
 
 
-def _recognised(
-    tables: list[RawTable], path: Path, choices: Mapping[str, ColumnOption]
-) -> FileRows:
-    for reader in _PUBLISHED:
-        if read := reader(tables, path):
-            return read
-    return _by_roles(tables, path, choices)
+def _recognised(tables: list[RawTable], path: Path, choices: Options) -> FileRows:
+    parsed = next(filter(None, (reader(tables, path) for reader in _PARSED)), None)
+    return parsed or _as_declared(tables, path, choices) or _by_roles(tables, path, choices)
 
 
-def _by_roles(tables: list[RawTable], path: Path, choices: Mapping[str, ColumnOption]) -> FileRows:
+def _as_declared(tables: list[RawTable], path: Path, choices: Options) -> FileRows | None:
+    if tables[0].has("vehicle", "t"):  # a track table, whatever other columns it carries
+        return None
+    return next(filter(None, (reader(tables[0], path, choices) for reader in _DECLARED)), None)
+
+
+def _by_roles(tables: list[RawTable], path: Path, choices: Options) -> FileRows:
     """Every sheet that holds trajectories. If there are several, each is a recording."""
     found, refusals = [], []
     for raw in tables:

@@ -1,5 +1,6 @@
-"""Checks that a table's numbers fit their units. A wrong unit is refused, never guessed."""
+"""Checks that a table's numbers fit their units, and that each recording is a single run."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,13 +9,16 @@ import pandas as pd
 from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.preparation.prepare import MAX_HOLE
-from svbrd.trajectories.readers.roles import RoleColumn
+from svbrd.trajectories.readers.roles import ROLES, RoleColumn
+from svbrd.trajectories.signals import RATE
 
 _FASTEST = 70.0  # m/s, or 252 km/h
 _LONGEST = 12.0  # m; a car in feet is about 15
 # What one of km/h, mph, feet or metres in place of another does to speed over speed by position.
 _MIX_UPS = (3.6, 2.237, 3.281, 1.467, 0.278, 0.447, 0.305, 0.682)
 _FEW = 8  # vehicles, which are enough to judge by
+_SAME_PLACE = 2.0  # m; the side of a square that cannot hold the centres of two cars
+_RUN_NAMES = re.compile("run|trial|session|case|scen|seed|day|date|period|video|file|rec|exp|sim")
 
 
 def steps(rows: pd.DataFrame, *names: str) -> dict[str, Floats]:
@@ -111,3 +115,49 @@ def _check_positions(
             )
         if typical(pace) > _FASTEST:
             raise InputError(f"Its positions give speeds of {typical(pace):.0f} m/s. {advice}")
+
+
+def check_single_runs(rows: pd.DataFrame) -> None:
+    """Refuse vehicles that are in one place at one time, if leaders would be found by position."""
+    settled = ("gap", "leader_speed", "rel_speed", "leader", "jerk_noise")  # the last: svbrd's own
+    if "x" not in rows or any(name in rows and rows[name].notna().any() for name in settled):
+        return
+    one, other, sampled = _overlaps(rows)
+    share = 2 * len(one) / max(sampled, 1)
+    if share < 0.005:
+        return
+    pairs = len(set(zip(one["recording"], one["vehicle"], other["vehicle"], strict=True)))
+    names = [name for name in map(str, rows) if name not in (*ROLES, "type") or name == "site"]
+    apart = [
+        name
+        for name in sorted(names, key=lambda name: not _RUN_NAMES.search(name))
+        if (pairs >= 3 or _RUN_NAMES.search(name))
+        and one[name].ne(other[name]).mean() > 0.95
+        and 2 * rows[name].nunique() <= len(rows[["recording", "vehicle"]].drop_duplicates())
+    ]
+    # A tracker's doubles overlap too, so it takes more to stop where no column explains it.
+    if apart or (share > 0.05 and pairs >= 3):
+        fix = f"--column recording={apart[0]}" if apart else "a 'recording' column that names them"
+        raise InputError(
+            f"Vehicles {one['vehicle'].iloc[0]} and {other['vehicle'].iloc[0]} are in the same "
+            f"place at t = {one['t'].iloc[0]:.12g}, and {share:.1%} of rows overlap like that, so "
+            f"several runs probably share one clock. Tell them apart with {fix}. If it is one run, "
+            "give it y or lanes, or pass --column recording= to read it as it is."
+        )
+
+
+def _overlaps(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, int]:
+    """Both rows of each overlap, at a sample of instants, and the number of rows in the sample."""
+    with np.errstate(all="ignore"):
+        tick = np.rint(rows["t"].to_numpy() * RATE).astype(np.int64)
+    at = np.flatnonzero(tick % (1 + len(rows) // 100_000) == 0)
+    axes = [name for name in ("x", "y") if name in rows]
+    place = ["recording", "tick", *axes, *(["lane"] if "lane" in rows and "y" not in rows else [])]
+    sample = rows.filter([*place, "vehicle"]).iloc[at].assign(tick=tick[at], row=at)
+    sample[axes] //= _SAME_PLACE
+    sample = sample.dropna(subset=["recording", "vehicle", *axes])
+    sample = sample.drop_duplicates(["recording", "vehicle", "tick"])
+    first = sample.groupby(place, sort=False, dropna=False)["row"].transform("first")
+    later = first != sample["row"]
+    one, other = (rows.iloc[r[later]].reset_index(drop=True) for r in (first, sample["row"]))
+    return one, other, len(sample)

@@ -3,13 +3,14 @@
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from svbrd.errors import InputError
@@ -50,6 +51,12 @@ class RawTable:
     def __getitem__(self, name: str) -> Cells:
         """A column by its cleaned name; all missing if there is none."""
         return self.table.column(self.names.index(name)) if self.has(name) else pa.nulls(len(self))
+
+    def with_column(self, name: str, values: Any) -> "RawTable":
+        """The table with a column added, or put in place of the one with that cleaned name."""
+        others = self.table.select([i for i, other in enumerate(self.names) if other != name])
+        column = cells.from_values(pd.Series(values))
+        return replace(self, table=others.append_column(name, column))
 
     def numbers(self, *names: str) -> dict[str, Floats]:
         return cells.numbers({name: self[name] for name in names}, self.decimal)

@@ -41,6 +41,9 @@ class ColumnOption:
     unit: str | None = None
 
 
+Options = Mapping[str, ColumnOption]  # by role
+
+
 @dataclass(frozen=True)
 class RoleColumn:
     position: int
@@ -56,8 +59,8 @@ def parse_options(options: Sequence[str]) -> dict[str, ColumnOption]:
         role, unit = clean_name(role), None
         if not equals:
             raise InputError(f"--column {option} is not ROLE=NAME[:UNIT], like speed=Vel:km/h.")
-        if role not in ROLES:
-            hint = suggest(role, ROLES) or f" The roles are {', '.join(ROLES)}."
+        if role not in (*ROLES, "type"):
+            hint = suggest(role, ROLES) or f" The roles are {', '.join(ROLES)}, type."
             raise InputError(f"--column {option}: there is no role '{role}'.{hint}")
         if role in choices:
             raise InputError(f"--column gives '{role}' twice.")
@@ -93,9 +96,7 @@ def position_of(name: str, headers: Sequence[str]) -> int | None:
     return None
 
 
-def assign_roles(
-    headers: Sequence[str], choices: Mapping[str, ColumnOption]
-) -> dict[str, RoleColumn]:
+def assign_roles(headers: Sequence[str], choices: Options) -> dict[str, RoleColumn]:
     """The column for each role that has one."""
     stated = [units.split_unit(header)[1] for header in headers]
     bare = [units.bare_name(header) for header in headers]
@@ -136,7 +137,7 @@ def assign_roles(
 
 
 def _check_needed(
-    roles: Mapping[str, RoleColumn], headers: Sequence[str], choices: Mapping[str, ColumnOption]
+    roles: Mapping[str, RoleColumn], headers: Sequence[str], choices: Options
 ) -> None:
     has = {name: name in roles for name in _NEEDED} | {
         "speed": not roles.keys().isdisjoint(_MOTION)
@@ -155,7 +156,7 @@ def _check_needed(
     )
 
 
-def _check_units(roles: Mapping[str, RoleColumn], choices: Mapping[str, ColumnOption]) -> None:
+def _check_units(roles: Mapping[str, RoleColumn], choices: Options) -> None:
     """Ask for units, unless the table uses svbrd's own names and states no imperial unit."""
     own = {name: clean_name(role.header) == name for name, role in roles.items()}
     foreign = not choices and not (own["vehicle"] and units.bare_name(roles["t"].header) == "t")

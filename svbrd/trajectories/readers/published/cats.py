@@ -14,10 +14,25 @@ from svbrd.trajectories.readers.columns import FileRows, frame_of
 from svbrd.trajectories.readers.files import HEAD, NotTracks, open_text, stem_of
 from svbrd.trajectories.readers.labels import known_label
 from svbrd.trajectories.readers.plausible import speed_ratio, steps
+from svbrd.trajectories.readers.published.layout import Layout
 from svbrd.trajectories.readers.raw_table import RawTable
+from svbrd.trajectories.readers.roles import Options
 from svbrd.trajectories.table import stacked
 
-NAMES = ("trajectory_id", "time_index", "speed_fav")
+# A row per follower and instant. Each trajectory has its own clock and origin, so no positions.
+ULTRA_AV = Layout(
+    "Ultra-AV",
+    signature=("trajectory_id", "time_index", "speed_fav"),
+    columns={
+        "vehicle": "trajectory_id",
+        "t": "time_index:s",
+        "speed": "speed_fav:m/s",
+        "leader_speed": "speed_lv:m/s",
+        "gap": "spatial_gap:m",
+        "length": "follower_length:m",
+    },
+    unused="(type|pos|acc)_(lv|fav)|spatial_headway|speed_diff|(leader|follower)_[xy]",
+)
 _GPS_TIME = r"^\s*(?P<week>\d{4}):(?P<second>\d{1,6}(?:\.\d+)?)\s*$"
 _WEEK = 604_800
 
@@ -96,22 +111,5 @@ def _in_platoon(place: int) -> dict[str, str | None]:
     return {"vehicle": str(place), "leader": str(place - 1) if place > 1 else None}
 
 
-def read_ultra_av(tables: list[RawTable], path: Path) -> FileRows | None:
-    """A row per follower and instant. Each trajectory has its own clock and its own origin."""
-    raw = tables[0]
-    if not raw.has(*NAMES):
-        return None
-    roles = {
-        "time_index": "t",
-        "speed_fav": "speed",
-        "speed_lv": "leader_speed",
-        "spatial_gap": "gap",
-    }
-    roles |= {"follower_length": "length", "leader_length": "leader_length"}
-    columns = {
-        "recording": stem_of(path),
-        "vehicle": cells.text(raw["trajectory_id"]),
-        **{roles[name]: values for name, values in raw.numbers(*roles).items()},
-        **{name: cells.carried(raw[name]) for name in ("id_fav", "id_lv") if raw.has(name)},
-    }
-    return FileRows("Ultra-AV", frame_of(columns), raw.dropped)
+def read_ultra_av(raw: RawTable, path: Path, choices: Options) -> FileRows | None:
+    return ULTRA_AV.read(raw, path, choices) if ULTRA_AV.matches(raw) else None

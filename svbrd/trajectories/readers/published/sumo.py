@@ -1,27 +1,67 @@
 """SUMO's floating car data (--fcd-output), as XML, CSV or Parquet."""
 
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 from xml.parsers import expat
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Floats, changes
-from svbrd.trajectories.readers import cells, clock
-from svbrd.trajectories.readers.columns import FileRows, frame_of
-from svbrd.trajectories.readers.files import NotTracks, stem_of
+from svbrd.trajectories.readers import cells
+from svbrd.trajectories.readers.columns import FileRows
+from svbrd.trajectories.readers.files import (
+    TABLE_BYTES,
+    WHOLE_BYTES,
+    NotTracks,
+    check_size,
+    open_bytes,
+    unpacked_name,
+    warn,
+)
 from svbrd.trajectories.readers.labels import known_label
 from svbrd.trajectories.readers.plausible import speed_ratio, steps
+from svbrd.trajectories.readers.published.layout import Layout
 from svbrd.trajectories.readers.raw_table import RawTable
+from svbrd.trajectories.readers.roles import Options
 from svbrd.trajectories.table import Text
 
-_NUMBERS = {"x": "x", "y": "y", "speed": "speed", "acceleration": "accel"}
-_NUMBERS |= {"leaderSpeed": "leader_speed", "leaderGap": "gap"}
-_ATTRIBUTES = (*_NUMBERS, "id", "type", "lane", "leaderID")
-NAMES = ("timestep_time", "vehicle_id")
-TEXT = ("vehicle_type", "vehicle_lane", "vehicle_leaderid")
+# A CSV's headers start with the tag of its first row, a vehicle or a person, or else with nothing.
+FCD = Layout(
+    "SUMO FCD",
+    signature=("timestep_time|slope", "vehicle_id|person_id|pos", "timestep_time|angle"),
+    columns={
+        role: "|".join(tag + name for tag in ("vehicle_", "person_", "timestep_", "")) + unit
+        for role, name, unit in (
+            ("vehicle", "id", ""),
+            ("t", "time", ":s"),
+            ("x", "x", ":m"),
+            ("y", "y", ":m"),
+            ("speed", "speed", ":m/s"),
+            ("accel", "acceleration", ":m/s2"),
+            ("length", "length", ":m"),
+            ("lane", "lane", ""),
+            ("leader", "leaderid", ""),
+            ("leader_speed", "leaderspeed", ":m/s"),
+            ("gap", "leadergap", ":m"),
+        )
+    },
+    unused="(vehicle|person)_.*|angle|pos|edge|slope",
+    none={"gap": -1, "leader_speed": -1},
+    constants={"source": "simulated"},
+    point="front",
+)
+_ATTRIBUTES = (
+    *("id", "x", "y", "speed", "acceleration", "length", "type", "lane"),
+    *("leaderID", "leaderSpeed", "leaderGap"),
+)
+_CAR_LENGTH = 5.0  # m; SUMO's default for its passenger class
 _LANE_CHANGE = 1.5  # s either side of the instant at which SUMO moves a vehicle to the next lane
 _ROWS_AT_ONCE = 100_000
 
@@ -38,11 +78,6 @@ def read_fcd_xml(file: BinaryIO) -> RawTable:
         tables.append(pa.table([pa.array(column, pa.string()) for column in columns], names=names))
         rows.clear()
 
-    def root(tag: str, _: dict[str, str]) -> None:
-        if tag != "fcd-export":
-            raise NotTracks(f"It is XML, but <{tag[:40]}> and not SUMO's <fcd-export>.")
-        parser.StartElementHandler = element
-
     def element(tag: str, attributes: dict[str, str]) -> None:
         nonlocal time
         if tag == "vehicle":
@@ -52,6 +87,25 @@ def read_fcd_xml(file: BinaryIO) -> RawTable:
             if len(rows) > _ROWS_AT_ONCE:
                 flush()
 
+    _parse(file, ("fcd-export",), element, TABLE_BYTES)
+    flush()
+    table = pa.concat_tables(tables)
+    return RawTable(table.select([n for n in names if table[n].null_count < len(table)]))
+
+
+def _parse(
+    file: BinaryIO,
+    roots: tuple[str, ...],
+    element: Callable[[str, dict[str, str]], None],
+    limit: int,
+) -> None:
+    """Call `element` with each tag and its attributes, if the document's root is among `roots`."""
+
+    def root(tag: str, _: dict[str, str]) -> None:
+        if tag not in roots:
+            raise NotTracks(f"It is XML, but <{tag[:40]}> and not SUMO's <{roots[0]}>.")
+        parser.StartElementHandler = element
+
     def doctype(*_: object) -> None:  # its entities could expand without end
         raise NotTracks("It is XML with a DOCTYPE, which SUMO's output does not have.")
 
@@ -59,46 +113,68 @@ def read_fcd_xml(file: BinaryIO) -> RawTable:
     parser.StartElementHandler, parser.StartDoctypeDeclHandler = root, doctype
     try:
         while block := file.read(1 << 20):
+            check_size(file.tell(), limit)
             parser.Parse(block)
         parser.Parse(b"", True)
     except (expat.ExpatError, LookupError, ValueError) as error:
         kind = InputError if parser.StartElementHandler is element else NotTracks
         raise kind(f"It is broken or unfinished XML: {error}.") from error
-    flush()
-    table = pa.concat_tables(tables)
-    given = [n for n in names if n in NAMES or table[n].null_count < len(table)]
-    return RawTable(table.select(given))
 
 
-def read_sumo(tables: list[RawTable], path: Path) -> FileRows | None:
-    raw = tables[0]
-    if not raw.has(*NAMES):
+def read_sumo(raw: RawTable, path: Path, choices: Options) -> FileRows | None:
+    if not FCD.matches(raw):
         return None
-    roles = {f"vehicle_{name.lower()}": role for name, role in _NUMBERS.items()}
-    columns: dict[str, Any] = {
-        roles[name]: values for name, values in raw.numbers(*filter(raw.has, roles)).items()
-    }
-    for role in columns.keys() & {"gap", "leader_speed"}:
-        columns[role] = np.where(columns[role] < 0, np.nan, columns[role])  # -1: no leader
-    time = raw["timestep_time"]
-    columns |= {
-        "recording": stem_of(path),
-        "source": "simulated",
-        "vehicle": cells.text(raw["vehicle_id"]),
-        "t": clock.seconds(time) if clock.is_clock(time) else cells.numbers({"time": time})["time"],
-    }
-    for name, role in (("type", "type"), ("lane", "lane"), ("leaderid", "leader")):
-        if raw.has(f"vehicle_{name}"):
-            columns[role] = cells.text(raw[f"vehicle_{name}"])
-    if "type" in columns:
-        columns["label"] = cells.renamed(columns["type"], known_label)
-    if "lane" in columns:
-        columns["lane_change"] = _lane_changes(columns["vehicle"], columns["t"], columns["lane"])
-    rows = frame_of(columns).dropna(subset="vehicle")  # an empty road has a row too
-    placed = len(rows) and columns.keys() >= {"x", "y", "speed"}
+
+    def text(name: str) -> Text:
+        spellings = (f"vehicle_{name}", f"person_{name}", name)
+        return cells.text(raw[next(filter(raw.has, spellings), name)])
+
+    types, lanes, ids = text("type"), text("lane"), text("id")
+    defined = _vehicle_types(path)
+    classes = pd.Series(cells.renamed(types, lambda name: defined.get(name, ("", None))[0] or None))
+    # A person is on an edge and not in a lane, but so is everything in a mesoscopic run.
+    walks = (text("tag") == "person") | (text("edge").notna() & lanes.isna() & lanes.notna().any())
+    raw = raw.with_column("class", classes.cat.add_categories("person").mask(walks, "person"))
+    raw = raw.with_column("type", types)
+    if not raw.has("label"):
+        raw = raw.with_column("label", cells.renamed(types, known_label))
+    if defined and not (raw.has("vehicle_length") or raw.has("length")):
+        lengths = [defined.get(name, ("", None))[1] for name in types.categories]
+        raw = raw.with_column("length", np.array([*lengths, None], float)[types.codes])
+    read = FCD.read(replace(raw, table=raw.table.filter(ids.notna())), path, choices)  # empty roads
+
+    rows = read.rows.drop(columns="class", errors="ignore")
+    if "lane" in rows and len(rows):
+        vehicle, lane = pd.Categorical(rows["vehicle"]), pd.Categorical(rows["lane"])
+        rows["lane_change"] = _lane_changes(vehicle, rows["t"].to_numpy(), lane)
+    placed = len(rows) and {"x", "y", "speed"} <= set(rows)
     if placed and speed_ratio(steps(rows, "x", "y", "speed")) > 1000:  # --fcd-output.geo
         rows = rows.rename(columns={"x": "lon", "y": "lat"})
-    return FileRows("SUMO FCD", rows, raw.dropped)
+    if placed and "gap" not in rows and ("length" not in rows or rows["length"].isna().any()):
+        warn(
+            f"{path} does not give every vehicle's length, so gaps behind those are missing. Put "
+            "the route file beside it, or run SUMO with --fcd-output.max-leader-distance 200."
+        )
+    return replace(read, rows=rows)
+
+
+def _vehicle_types(path: Path) -> dict[str, tuple[str, float | None]]:
+    """Each type's class and length, where the route and additional files beside `path` agree."""
+    found: dict[str, set[tuple[str, float | None]]] = defaultdict(set)
+
+    def element(tag: str, attributes: dict[str, str]) -> None:
+        if tag == "vType" and "id" in attributes:
+            kind = attributes.get("vClass", "passenger")
+            default = _CAR_LENGTH if kind == "passenger" else None
+            found[attributes["id"]].add((kind, float(attributes.get("length", 0)) or default))
+
+    defaults: dict[str, tuple[str, float | None]] = {}
+    for other in path.parent.iterdir() if path.is_file() else ():
+        if unpacked_name(other).suffix.lower() == ".xml" and other.is_file():
+            with suppress(InputError), open_bytes(other) as file:
+                _parse(file, ("routes", "additional"), element, WHOLE_BYTES)
+                defaults = {"DEFAULT_VEHTYPE": ("passenger", _CAR_LENGTH)}
+    return defaults | {n: both.pop() if len(both) == 1 else ("", None) for n, both in found.items()}
 
 
 def _lane_changes(vehicle: Text, t: Floats, lane: Text) -> Floats:
