@@ -112,7 +112,7 @@ def _parse(
     parser = expat.ParserCreate()
     parser.StartElementHandler, parser.StartDoctypeDeclHandler = root, doctype
     try:
-        while block := file.read(1 << 20):
+        while block := file.read(1 << 16):
             check_size(file.tell(), limit)
             parser.Parse(block)
         parser.Parse(b"", True)
