@@ -73,6 +73,7 @@ def behaviours() -> Iterator[str]:
 
 def behaviour(b) -> tuple[str, str, str, str]:
     marks = {"paper": " (P)", "model": " (M)"}.get(b.origin, "") + " (L)" * b.level
+    marks += " (R)" * b.whole_run
     expression = f"`{(b.parameter or b).expression}`"
     if b.parameter:
         values = ", ".join(f"{value:g}" for value in b.parameter.values)

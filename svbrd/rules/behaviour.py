@@ -81,6 +81,7 @@ class Behaviour(_Record):
     published: Published | None = None
     # True for a level of speed or spacing, which describes the road as often as the driver.
     level: bool = False
+    whole_run: bool = False  # it needs minutes of driving, and has no value in a shorter window
 
     @property
     def tree(self) -> Node:

@@ -49,8 +49,9 @@ def test_a_parameter_changes_the_sentence_with_the_expression():
 
 def test_every_behaviour_varies_on_the_simulated_intersection():
     windows = cut(load(Source([DEMO_DATA], scene=DEMO_SCENE)), "pass")
-    values = measure_all([b.tree for b in VARIANTS], windows)
-    assert [b.name for b, v in zip(VARIANTS, values, strict=True) if not np.nanstd(v) > 0] == []
+    brief = [b for b in VARIANTS if not b.whole_run]
+    values = measure_all([b.tree for b in brief], windows)
+    assert [b.name for b, v in zip(brief, values, strict=True) if not np.nanstd(v) > 0] == []
 
 
 def test_a_typed_expression_gets_words_a_unit_and_a_dimension():

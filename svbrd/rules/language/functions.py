@@ -8,8 +8,15 @@ from dataclasses import dataclass
 from svbrd.rules.language.tree import Kind
 
 # Parameters by name: x, y are numbers and c a condition, each per sample; `x...` is one to
-# MAX_INPUTS of them. The rest are written numbers, within these bounds.
-BOUNDS = {"seconds": (0.1, 60), "shift": (-60, 60), "q": (0, 1), "low": (0, 5), "high": (0, 5)}
+# MAX_INPUTS of them; m is a summary. The rest are written numbers, within these bounds.
+BOUNDS = {
+    "seconds": (0.1, 300),
+    "shift": (-60, 60),
+    "q": (0, 1),
+    "low": (0, 5),
+    "high": (0, 5),
+    "hertz": (0.01, 2),
+}
 MAX_INPUTS = 8
 
 
@@ -74,7 +81,12 @@ FUNCTIONS = {
             "how closely {0} echoes {1}",
             "",
         ),
-        _summary("delay y x", "the lag that gives best_corr", "the delay of {0} after {1}", "s"),
+        _summary(
+            "delay y x...",
+            "the lag that gives best_corr; with more x, the first's lag that fits y best",
+            "the delay of {0} after {1}{others}",
+            "s",
+        ),
         _summary(
             "r2 y x...",
             "share of y's variance that a linear fit on the x explains",
@@ -93,6 +105,11 @@ FUNCTIONS = {
             "the part of {0} not explained by {rest}",
         ),
         _summary(
+            "forecast_error y x...",
+            "typical error when that fit, made on each half of the window, predicts the other",
+            "the error in predicting {0} from {rest}",
+        ),
+        _summary(
             "band_power x low high",
             "variance of x between two frequencies in Hz",
             "the power of {0} from {1} to {2} Hz",
@@ -104,13 +121,51 @@ FUNCTIONS = {
             "the share of the power of {0} from {1} to {2} Hz",
             "",
         ),
+        _summary(
+            "gain_at y x hertz",
+            "size of y's waves over that of x's, around a frequency",
+            "the gain from {1} to {0} at {2} Hz",
+            "u/v",
+        ),
+        _summary(
+            "phase_at y x hertz",
+            "how far those waves of y trail x's, from -180 to 180 degrees",
+            "how far {0} trails {1} at {2} Hz",
+            "deg",
+        ),
+        _summary(
+            "coherence y x hertz",
+            "share of those waves of y that x's explain",
+            "the coherence of {0} with {1} at {2} Hz",
+            "",
+        ),
         _per_sample("abs x", "size without sign", "the size of {0}"),
         _per_sample("sqrt x", "square root", "the square root of {0}", "?"),
         _per_sample("log x", "natural logarithm", "the logarithm of {0}", ""),
         _per_sample("asin x", "the angle whose sine is x", "the angle whose sine is {0}", "deg"),
-        _per_sample("lag x shift", "x that many seconds earlier", "{0} {1} s earlier"),
+        _per_sample(
+            "lag x shift",
+            "x that many seconds earlier; shift may be a summary, such as a delay",
+            "{0} {1} s earlier",
+        ),
         _per_sample("change x seconds", "x minus x that long ago", "the change in {0} over {1} s"),
         _per_sample("smooth x seconds", "centred moving average", "{0} averaged over {1} s"),
+        _per_sample("detrend x", "x less its best straight line in time", "{0} less its trend"),
+        _per_sample(
+            "bandpass x low high",
+            "the part of that between two frequencies in Hz",
+            "the part of {0} from {1} to {2} Hz",
+        ),
+        _per_sample(
+            "rolling m seconds",
+            "the summary m of a stretch of that length around each sample",
+            "{0} over each {1} s",
+        ),
+        _per_sample(
+            "each m c seconds",
+            "one value for each time that c begins after 2 s without: m over that long from then",
+            "{0} in the {2} s from each time that {1}",
+        ),
         Function(
             "before",
             ("c", "seconds"),
@@ -131,5 +186,7 @@ FUNCTIONS = {
         ),
     )
 }
+# These take a summary over other stretches of the track than the window.
+OVER_STRETCHES = ("rolling", "each")
 # These also apply to one value a window, as in abs(mean(accel)).
 POINTWISE = ("abs", "sqrt", "log", "asin")

@@ -1,16 +1,18 @@
 """Evaluating many expressions on many windows, each shared subexpression once."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from svbrd.progress import Progress, silent
-from svbrd.rules.language.functions import BOUNDS, FUNCTIONS
+from svbrd.rules.language.functions import BOUNDS, FUNCTIONS, OVER_STRETCHES
 from svbrd.rules.language.operations import OPERATIONS
 from svbrd.rules.language.samples import Samples
+from svbrd.rules.language.stretches import each, rolling
 from svbrd.rules.language.tree import COMPARISONS, Node
 from svbrd.rules.rule import Rule
 from svbrd.trajectories.arrays import Floats, Ints
@@ -55,23 +57,11 @@ class Measurer:
 
 def measure_all(nodes: Sequence[Node], windows: Windows, progress: Progress = silent) -> Floats:
     """A row for each one-value-a-window expression, a column a window. NaN is unknown."""
-    steps = list({step.text: step for node in nodes for step in node.walk()}.values())
-    last_use = {arg.text: i for i, step in enumerate(steps) for arg in step.args}
-    rows: dict[str, list[int]] = {}
-    for row, node in enumerate(nodes):
-        rows.setdefault(node.text, []).append(row)
     result = np.full((len(nodes), len(windows)), np.nan)
+    measure = _planned(nodes)
 
     def run(positions: Ints) -> int:
-        batch, values = windows.select(positions), dict[str, Samples]()
-        with np.errstate(all="ignore"):
-            for i, step in enumerate(steps):
-                value = values[step.text] = Samples(_compute(step, values, batch))
-                for row in rows.get(step.text, ()):
-                    result[row, positions] = value.values[:, 0]
-                for arg in step.args:
-                    if last_use[arg.text] == i:
-                        values.pop(arg.text, None)
+        result[:, positions] = measure(windows.select(positions))
         return len(positions)
 
     done = 0
@@ -83,7 +73,47 @@ def measure_all(nodes: Sequence[Node], windows: Windows, progress: Progress = si
                 progress("Measuring", done, len(windows))
     finally:
         pool.shutdown(cancel_futures=True)  # or Ctrl-C would wait for every batch
-    result[np.isinf(result)] = np.nan
+    return result
+
+
+def _planned(nodes: Sequence[Node]) -> Callable[[Windows], Floats]:
+    """A function that measures `nodes` on one batch, and frees each step after its last use."""
+    steps = list({step.text: step for node in nodes for step in _steps(node)}.values())
+    last_use = {arg.text: i for i, step in enumerate(steps) for arg in _inputs(step)}
+    rows: dict[str, list[int]] = {}
+    for row, node in enumerate(nodes):
+        rows.setdefault(node.text, []).append(row)
+
+    def measure(batch: Windows) -> Floats:
+        result, values = np.empty((len(nodes), len(batch))), dict[str, Samples]()
+        with np.errstate(all="ignore"):
+            for i, step in enumerate(steps):
+                value = values[step.text] = Samples(_compute(step, values, batch))
+                for row in rows.get(step.text, ()):
+                    result[row] = value.values[:, 0]
+                for arg in _inputs(step):
+                    if last_use[arg.text] == i:
+                        values.pop(arg.text, None)
+        return np.where(np.isinf(result), np.nan, result)
+
+    return measure
+
+
+def _inputs(node: Node) -> tuple[Node, ...]:
+    """The arguments that are evaluated on the same windows as `node`."""
+    return node.args[node.op in OVER_STRETCHES :]
+
+
+def _steps(node: Node) -> Iterator[Node]:
+    for arg in _inputs(node):
+        yield from _steps(arg)
+    yield node
+
+
+def _summarised(node: Node, stretches: Windows) -> Floats:
+    result, measure = np.empty(len(stretches)), _planned([node])
+    for positions in stretches.batches(_CELLS):
+        result[positions] = measure(stretches.select(positions))[0]
     return result
 
 
@@ -92,6 +122,11 @@ def _compute(node: Node, values: dict[str, Samples], batch: Windows) -> Floats:
         return _signal(str(node.value), batch)
     if node.op == "constant":
         return np.full((1, 1), np.nan if isinstance(node.value, str) else node.value)
+    if node.op in OVER_STRETCHES:
+        summary, seconds = partial(_summarised, node.args[0]), float(node.args[-1].value)
+        if node.op == "rolling":
+            return rolling(summary, batch, seconds)
+        return each(summary, batch, values[node.args[1].text].values, seconds)
     args: list[Samples | float] = [values[arg.text] for arg in node.args]
     if node.args[0].kind == "category":
         args[1] = Samples(
@@ -100,7 +135,7 @@ def _compute(node: Node, values: dict[str, Samples], batch: Windows) -> Floats:
     if node.op not in FUNCTIONS:
         return OPERATIONS[node.op](*args)
     for i, parameter in enumerate(FUNCTIONS[node.op].parameters):
-        if parameter in BOUNDS:
+        if parameter in BOUNDS and node.args[i].op == "constant":
             args[i] = float(node.args[i].value)
     result = OPERATIONS[node.op](*args)
     if node.op == "lag":

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from svbrd.rules.language import samples
+from svbrd.rules.language.frequencies import band_share, bandpass, response
 from svbrd.rules.language.samples import FLAT, Samples, count
 from svbrd.trajectories.arrays import Bools, Floats
 from svbrd.trajectories.signals import RATE
@@ -31,11 +32,6 @@ def _moment(x: Samples, power: int) -> Floats:
 
 def _first(values: Floats) -> Floats:
     return np.take_along_axis(values, np.isnan(values).argmin(axis=1)[:, None], axis=1)[:, 0]
-
-
-def _trend(x: Samples) -> Floats:
-    time = np.broadcast_to(np.arange(x.values.shape[1]) / RATE, x.values.shape)
-    return samples.gain(x, Samples(time))
 
 
 def _crossings(x: Samples) -> Floats:
@@ -66,7 +62,12 @@ def _after(values: Floats, seconds: float) -> Floats:
     return _truth((since > 0) & (since <= round(seconds * RATE)), values)
 
 
-def _lag(x: Samples, seconds: float) -> Floats:
+def _lag(x: Samples, seconds: Samples | float) -> Floats:
+    if isinstance(seconds, Samples):  # each window has its own
+        source = np.arange(x.values.shape[1]) - np.round(seconds.values * RATE)
+        inside = (source >= 0) & (source < x.values.shape[1])
+        taken = np.take_along_axis(x.values, np.where(inside, source, 0).astype(int), axis=1)
+        return np.where(inside, taken, np.nan)
     steps, width = round(seconds * RATE), x.values.shape[1]
     kept = max(width - abs(steps), 0)
     unknown = np.full((len(x.values), width - kept), np.nan)
@@ -147,7 +148,7 @@ OPERATIONS: dict[str, Callable[..., Floats]] = {
     "kurtosis": lambda x: _moment(x, 4),
     "first": lambda x: _first(x.values),
     "last": lambda x: _first(x.values[:, ::-1]),
-    "trend": _trend,
+    "trend": lambda x: samples.gain(x, samples.clock(x)),
     "crossings": _crossings,
     "share": lambda c: count(c.values == 1) / c.presence()[1],
     "duration": lambda c: c.known(count(c.values == 1) / RATE),
@@ -160,8 +161,14 @@ OPERATIONS: dict[str, Callable[..., Floats]] = {
     "r2": samples.r2,
     "gain": samples.gain,
     "residual": samples.residual,
-    "band_power": lambda x, low, high: samples.band_share(x, low, high, flat=0) * _std(x) ** 2,
-    "band_share": samples.band_share,
+    "forecast_error": samples.forecast_error,
+    "band_power": lambda x, low, high: band_share(x, low, high, flat=0) * _std(x) ** 2,
+    "band_share": band_share,
+    "gain_at": lambda y, x, hertz: np.abs(response(y, x, hertz)[0]),
+    "phase_at": lambda y, x, hertz: -np.angle(response(y, x, hertz)[0], deg=True),
+    "coherence": lambda y, x, hertz: response(y, x, hertz)[1],
+    "bandpass": bandpass,
+    "detrend": samples.detrended,
     "abs": lambda x: np.abs(x.values),
     "sqrt": lambda x: np.sqrt(x.values),
     "log": lambda x: _finite(np.log(x.values)),

@@ -7,7 +7,14 @@ from functools import lru_cache
 from typing import NoReturn
 
 from svbrd.errors import InputError, suggest
-from svbrd.rules.language.functions import BOUNDS, FUNCTIONS, MAX_INPUTS, POINTWISE, Function
+from svbrd.rules.language.functions import (
+    BOUNDS,
+    FUNCTIONS,
+    MAX_INPUTS,
+    OVER_STRETCHES,
+    POINTWISE,
+    Function,
+)
 from svbrd.rules.language.tree import Kind, Node, Shape, constant
 from svbrd.trajectories.signals import SIGNALS
 
@@ -213,12 +220,20 @@ class _Parser:
                 self.fail(f"{function.signature} takes {takes}.", keyword)
             mask = self.typed(keyword.value, "condition", depth)
             args[0] = Node("where", args[0].kind, "sample", (args[0], mask))
-        shape: Shape = "window" if function.summary else args[0].shape
+        kept: Shape = args[0].shape if name in POINTWISE else "sample"
+        shape: Shape = "window" if function.summary else kept
         return Node(name, function.kind, shape, tuple(args))
 
     def argument(self, function: Function, parameter: str, at: ast.expr, depth: int) -> Node:
         node = self.typed(at, "condition" if parameter == "c" else "number", depth)
-        if parameter in BOUNDS:
+        if parameter == "m":
+            if node.shape != "window":
+                self.fail(f"{function.name} needs a summary here, such as mean(speed).", at)
+            if any(inner.op in OVER_STRETCHES for inner in node.walk()):
+                self.fail(f"{', '.join(OVER_STRETCHES)} cannot stand inside each other.", at)
+        elif parameter == "shift" and node.shape == "window":
+            return node
+        elif parameter in BOUNDS:
             low, high = BOUNDS[parameter]
             if node.op != "constant" or not low <= float(node.value) <= high:
                 self.fail(

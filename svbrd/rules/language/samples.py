@@ -10,7 +10,7 @@ from svbrd.trajectories.signals import RATE
 
 # A spread below this is rounding, not motion: the table keeps six decimals.
 FLAT = 1e-6
-_SPARE = 4  # samples beyond its coefficients that a fit needs
+SPARE = 4  # samples beyond its coefficients that a fit needs
 _RIDGE = 1e-9  # keeps a fit on collinear inputs solvable
 _MOST_LAG, _LAG_STEP = 4 * RATE, 2  # samples
 _LAGS = np.arange(0, _MOST_LAG + 1, _LAG_STEP)
@@ -100,7 +100,7 @@ def corr(y: Samples, x: Samples) -> Floats:
 
 
 def _correlation(ab: Floats, aa: Floats, bb: Floats, n: Floats) -> Floats:
-    defined = (n > _SPARE) & (np.minimum(aa, bb) > n * FLAT**2)
+    defined = (n > SPARE) & (np.minimum(aa, bb) > n * FLAT**2)
     return np.where(defined, np.clip(ab / np.sqrt(aa * bb), -1, 1), np.nan)
 
 
@@ -127,14 +127,48 @@ def _lagged_sums(late: Floats, early: Floats) -> Floats:
     return sums
 
 
-def delay(y: Samples, x: Samples) -> Floats:
-    by_lag = lagged_corr(y, x)
+def delay(y: Samples, x: Samples, *others: Samples) -> Floats:
+    by_lag = _partial_corr(y, x, others) if others else lagged_corr(y, x)
     best = np.nan_to_num(by_lag, nan=-2).round(9).argmax(axis=1)
     return np.where(np.isnan(by_lag).all(axis=1), np.nan, _LAGS[best] / RATE)
 
 
+def _partial_corr(y: Samples, x: Samples, others: tuple[Samples, ...]) -> Floats:
+    """For each of `_LAGS`, the share of y that x explains and the others leave.
+
+    Every lag is judged on the same samples: those where x is known for the 4 s before.
+    """
+    had = np.pad(x.presence()[0], ((0, 0), (_MOST_LAG + 1, 0))).cumsum(axis=1)
+    used = had[:, _MOST_LAG + 1 :] - had[:, : -_MOST_LAG - 1] > _MOST_LAG
+    for signal in (y, *others):
+        used &= signal.presence()[0]
+    n, basis = count(used)[:, None], list[Floats]()
+    for values in (1.0, *(signal.centred()[0] for signal in (*others, y))):
+        left = values * used
+        for unit in basis:
+            left -= unit * np.vecdot(unit, left)[:, None]
+        size = np.vecdot(left, left)[:, None]
+        basis.append(np.where(size > n * FLAT**2, left / np.sqrt(size), 0))
+    cause = x.centred()[0]
+    *shared, with_y = (_lagged_sums(unit, cause) ** 2 for unit in basis)
+    own = _lagged_sums(used * 1.0, cause * cause) - sum(shared)
+    defined = (n > len(basis) + SPARE) & (own > n * FLAT**2) & (size > n * FLAT**2)
+    return np.where(defined, with_y / own, np.nan)
+
+
+def clock(x: Samples) -> Samples:
+    """Seconds since each window began."""
+    return Samples(np.broadcast_to(np.arange(x.values.shape[1]) / RATE, x.values.shape))
+
+
+def detrended(x: Samples) -> Floats:
+    time = Samples(np.where(x.presence()[0], clock(x).values, np.nan))
+    left: Floats = x.values - x.centred()[1][:, None] - gain(x, time)[:, None] * time.centred()[0]
+    return left
+
+
 def _regress(signals: tuple[Samples, ...]) -> tuple[Floats, Floats, Floats]:
-    """Least squares of the first signal on the rest: R squared, first slope, y's variance."""
+    """Least squares of the first signal on the rest: R squared, slopes, y's variance."""
     (gram, n), size = scatter(signals), len(signals)
     gram[~np.isfinite(gram).all(axis=(1, 2))] = 0
     variance = np.diagonal(gram, axis1=1, axis2=2) / np.maximum(n, 1)[:, None]
@@ -143,11 +177,11 @@ def _regress(signals: tuple[Samples, ...]) -> tuple[Floats, Floats, Floats]:
     gram = gram * scale[:, :, None] * scale[:, None, :]
     slopes = np.linalg.solve(gram[:, 1:, 1:] + _RIDGE * np.eye(size - 1), gram[:, 1:, :1])[..., 0]
     explained = np.clip(np.vecdot(slopes, gram[:, 1:, 0]), 0, 1)
-    first = slopes[:, 0] * np.sqrt(variance[:, 0] / variance[:, 1])
-    enough = n >= size + _SPARE
+    slopes = slopes * np.sqrt(np.maximum(variance[:, :1], 0) / variance[:, 1:])
+    enough = n >= size + SPARE
     return (
         np.where(enough & varies[:, 0], explained, np.nan),
-        np.where(enough & varies[:, 1], first, np.nan),
+        np.where(enough[:, None] & varies[:, 1:], slopes, np.nan),
         np.where(enough, variance[:, 0], np.nan),
     )
 
@@ -157,7 +191,7 @@ def r2(*signals: Samples) -> Floats:
 
 
 def gain(*signals: Samples) -> Floats:
-    return _regress(signals)[1]
+    return _regress(signals)[1][:, 0]
 
 
 def residual(*signals: Samples) -> Floats:
@@ -165,26 +199,16 @@ def residual(*signals: Samples) -> Floats:
     return np.sqrt((1 - np.nan_to_num(explained)) * np.maximum(variance, 0))
 
 
-def band_share(x: Samples, low: float, high: float, flat: float = np.nan) -> Floats:
-    """The integral of the Hann-tapered periodogram over a band, as a share of the whole.
-
-    It is taken through the autocovariance, which is exact whatever the padding; summing FFT
-    bins would depend on it.
-    """
-    present, n = x.pattern(), x.presence()[1]
-    width = present.shape[1]
-    begin = present.argmax(axis=1)[:, None]
-    extent = width - present[:, ::-1].argmax(axis=1)[:, None] - begin
-    tapered = x.centred()[0] * np.sin(np.pi * (np.arange(width) - begin + 0.5) / extent) ** 2
-    size = 128 * -(-2 * width // 128)  # at least twice the width, and quick to transform
-    spectrum = np.fft.rfft(tapered, size, axis=1)
-    lags = np.minimum(np.arange(size), size - np.arange(size))
-    high, low = 2 * high / RATE, 2 * low / RATE
-    weights = np.fft.rfft(high * np.sinc(high * lags) - low * np.sinc(low * lags)).real
-    weights[1:-1] *= 2
-    inside, total = (
-        (spectrum.real**2 + spectrum.imag**2) @ weights / size,
-        np.vecdot(tapered, tapered),
-    )
-    share = np.where(total > n * FLAT**2, np.clip(inside / total, 0, 1), flat)
-    return x.known(share, least=2 * _SPARE)
+def forecast_error(y: Samples, *inputs: Samples) -> Floats:
+    """The root mean square error of predicting each half of the samples from the other's fit."""
+    used = reduce(np.logical_and, [signal.presence()[0] for signal in (y, *inputs)])
+    early = 2 * used.cumsum(axis=1) <= count(used)[:, None]
+    squares = np.zeros(len(used))
+    for fitted, other in ((used & early, used & ~early), (used & ~early, used & early)):
+        _, slopes, variance = _regress((Samples(np.where(fitted, y.values, np.nan)), *inputs))
+        miss = y.centred()[0].copy()
+        for slope, x in zip(np.nan_to_num(slopes).T, inputs, strict=True):
+            miss -= slope[:, None] * x.centred()[0]
+        miss -= (np.vecdot(miss, fitted) / count(fitted))[:, None]
+        squares += np.where(np.isnan(variance), np.nan, np.vecdot(miss * miss, other))
+    return np.sqrt(squares / count(used))

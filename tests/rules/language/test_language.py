@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal, stats
 
-from svbrd.agent.search.catalogue import catalogue
+from svbrd.rules.behaviour import vocabulary
 from svbrd.rules.language import measurer as evaluate
 from svbrd.rules.language.functions import FUNCTIONS
 from svbrd.rules.language.measurer import Measurer, measure_all
@@ -125,6 +125,83 @@ def test_delay_and_band_power_find_what_was_put_in():
     assert value("band_share(accel, 1, 2)", accel=tones) == pytest.approx(0.2, rel=0.01)
 
 
+def wave(seed, count=900):
+    noise = np.random.default_rng(seed).normal(size=count)
+    return signal.sosfiltfilt(signal.butter(2, 0.1, output="sos"), noise)
+
+
+@settings(max_examples=25)
+@given(st.floats(0.2, 3), st.floats(-170, 170), st.sampled_from([0.1, 0.2, 0.5]))
+def test_gain_and_phase_of_a_tone(gain, phase, hertz):
+    angle = 2 * np.pi * hertz * np.arange(900) / 10
+    other = np.sin(4 * angle)
+    both = {"gap": np.sin(angle) + other, "speed": gain * np.sin(angle - np.radians(phase)) - other}
+    found = [value(f"{f}(speed, gap, {hertz})", **both) for f in ("gain_at", "phase_at")]
+    assert found == pytest.approx([gain, phase], abs=0.02)
+    assert value(f"coherence(speed, gap, {hertz})", **both) == pytest.approx(1, abs=0.01)
+
+
+def test_unrelated_signals_are_not_coherent_and_a_part_of_a_cycle_tells_nothing():
+    assert value("coherence(speed, gap, 0.3)", speed=wave(0), gap=wave(1)) < 0.2
+    assert np.isnan(value("gain_at(speed, gap, 0.1)", speed=wave(0, 90), gap=wave(1, 90)))
+
+
+def test_bandpass_keeps_the_tone_inside_it_and_detrend_leaves_no_slope():
+    t = np.arange(1200) / 10
+    inside = np.sin(2 * np.pi * 0.3 * t)
+    mixed = inside + np.sin(2 * np.pi * 0.03 * t) + np.sin(2 * np.pi * 1.5 * t) + 5 + t / 9
+    assert value("std(bandpass(speed, 0.15, 0.5) - gap)", speed=mixed, gap=inside) < 0.05
+    mixed[100:300] = NAN
+    line = np.polyval(np.polyfit(t[~np.isnan(mixed)], mixed[~np.isnan(mixed)], 1), t)
+    assert value("max(abs(detrend(speed) - gap))", speed=mixed, gap=mixed - line) < 1e-6
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10_000), st.integers(0, 20))
+def test_a_fit_finds_its_own_lag_beside_a_stronger_input(seed, steps):
+    cause = wave(seed, 300)
+    other = np.roll(cause, 9) + wave(seed + 1, 300)
+    signals = {"accel": 5 * other - np.roll(cause, 2 * steps), "rel_speed": cause, "gap": other}
+    assert value("delay(accel, rel_speed, gap)", **signals) == pytest.approx(steps / 5)
+    fit = "gain(accel, lag(rel_speed, delay(accel, rel_speed, gap)), gap)"
+    assert value(fit, **signals) == pytest.approx(-1, abs=1e-5)
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10_000), st.integers(40, 120))
+def test_the_forecast_error_matches_two_fits_by_numpy(seed, count):
+    y, a, b = np.random.default_rng(seed).standard_normal((3, count)).cumsum(axis=1)
+    design, halves = (
+        np.column_stack([a, b, np.ones(count)]),
+        np.split(np.arange(count), [count // 2]),
+    )
+    misses = [
+        y[other] - design[other] @ np.linalg.lstsq(design[own], y[own])[0]
+        for own, other in (halves, halves[::-1])
+    ]
+    expected = np.sqrt(np.mean(np.concatenate(misses) ** 2))
+    found = value("forecast_error(accel, gap, speed)", accel=y, gap=a, speed=b)
+    assert found == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_rolling_fit_shows_a_gain_that_changes():
+    signals = {"rel_speed": wave(0, 400), "accel": wave(0, 400) * np.repeat([0.2, 0.7], 200)}
+    ends = [value(f"{f}(rolling(gain(accel, rel_speed), 8))", **signals) for f in ("first", "last")]
+    assert ends == pytest.approx([0.2, 0.7])
+    assert np.isnan(value("mean(rolling(mean(accel), 41))", **signals))
+
+
+def test_each_event_counts_once_and_only_if_its_stretch_fits():
+    leader, own = np.zeros((2, 300))
+    leader[[*range(5), *range(50, 60), 63, *range(150, 160), 290]] = -1
+    own[[*range(58, 90), *range(170, 200)]] = -1
+    times = "each(duration(accel == 0), leader_accel < 0, 3)"
+    found = [
+        value(f"{f}({times})", accel=own, leader_accel=leader) for f in ("first", "last", "mean")
+    ]
+    assert found == pytest.approx([0.8, 2, 1.4])
+
+
 def test_a_constant_signal_has_no_correlation_or_shape():
     flat = {"accel": np.zeros(50), "speed": np.full(50, 13.3)}
     for text in (
@@ -148,7 +225,11 @@ def test_a_value_does_not_depend_on_the_other_windows():
     tracks = [
         {name: random.normal(size=n).cumsum() / 5 for name in names} for n in (3, 47, 130, 300)
     ]
-    nodes = [*catalogue(names), parse("mean(lag(accel, 1))"), parse("share(mean(accel) > accel)")]
+    others = (
+        *("mean(lag(accel, 1))", "share(mean(accel) > accel)", "phase_at(accel, gap, 0.3)"),
+        *("mean(lag(accel, delay(accel, gap)))", "last(detrend(gap))", "trend(gap)"),
+    )
+    nodes = [*(b.tree for b in vocabulary(names)), *map(parse, others)]
     alone = np.hstack([measure_all(nodes, windows_of(track)) for track in tracks])
     np.testing.assert_allclose(measure_all(nodes, windows_of(*tracks)), alone, rtol=1e-5, atol=1e-6)
 
@@ -187,6 +268,8 @@ def test_a_rule_applies_only_in_its_context():
         ("mean(mean(accel)) > 0", "already one value", "mean(accel)"),
         ("mean(lag(accel, 999)) > 0", "from -60 to 60", "999"),
         ("mean(lag(accel, 0.25)) > 0", "multiple of 0.1", "0.25"),
+        ("std(rolling(accel, 5)) > 0", "needs a summary", "accel"),
+        ("std(rolling(min(rolling(max(gap), 2)), 5)) > 0", "inside", "min(rolling(max(gap), 2))"),
         ("std(jerk, when=accel < 0) < 1", "where=", "when=accel < 0"),
         ("mean(signal) > 0", "Text can only", "signal"),
         ("mean(speed) > 1e999", "too large", "1e999"),
