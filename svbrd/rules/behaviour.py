@@ -73,6 +73,7 @@ class Behaviour(_Record):
 
     name: str = Field(min_length=1)
     sentence: str  # what is measured, in plain words; never which class is higher
+    more: str = ""  # a higher value, to fit "AVs ... than people do"
     unit: str = ""  # of the expression's value: with "%", it runs from 0 to 100
     dimension: Dimension
     origin: BehaviourOrigin = "built-in"

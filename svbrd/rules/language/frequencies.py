@@ -57,17 +57,19 @@ def response(y: Samples, x: Samples, hertz: float) -> tuple[NDArray[np.complex12
 def _lags(x: Samples) -> Ints:
     """The lag at each place of a transform that is over twice as long as the windows."""
     size = 64 * -(-2 * x.values.shape[1] // 64)
-    return (np.arange(size) + size // 2) % size - size // 2
+    return np.fft.ifftshift(np.arange(-size // 2, size // 2))
 
 
 def _ideal_band(lags: Ints, low: float, high: float) -> Floats:
     high, low = 2 * high / RATE, 2 * low / RATE
-    return high * np.sinc(high * lags) - low * np.sinc(low * lags)
+    kernel: Floats = high * np.sinc(high * lags) - low * np.sinc(low * lags)
+    return kernel
 
 
 def _bell(lags: Ints, hertz: float) -> Floats:
     """The weights on lags that blur a spectrum with a Gaussian of this standard deviation."""
-    return np.exp(-2 * (np.pi * hertz * lags / RATE) ** 2)
+    weights: Floats = np.exp(-2 * (np.pi * hertz * lags / RATE) ** 2)
+    return weights
 
 
 def _tapered(x: Samples) -> Floats:
