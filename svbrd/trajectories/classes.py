@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from svbrd.errors import InputError, suggest
+from svbrd.progress import warn
 from svbrd.trajectories.arrays import changes, firsts_of
 from svbrd.trajectories.signals import AV, HDV, SIGNALS
 from svbrd.trajectories.table import Tracks, as_text
@@ -26,7 +27,12 @@ def labelled(tracks: Tracks, column: str = "label") -> Tracks:
             f"No vehicle has a value in '{column}'. Fill that column, or give a table of labels "
             "with --labels."
         )
-    return tracks if known.all() else tracks.select(known)
+    if known.all():
+        return tracks
+    kept = tracks.select(known)
+    if others := tracks.vehicles - kept.vehicles:
+        warn(f"Left out {others:,} of {tracks.vehicles:,} vehicles, which have no '{column}'.")
+    return kept
 
 
 def classes_of(tracks: Tracks) -> tuple[str, str]:

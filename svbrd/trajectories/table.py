@@ -12,11 +12,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from svbrd.errors import InputError
-from svbrd.trajectories.arrays import Bools, Floats, Ints, changes, ranges
-from svbrd.trajectories.signals import NUMBER_COLUMNS, SIGNALS, TEXT_COLUMNS
+from svbrd.trajectories.arrays import Bools, Floats, Ints, changes, ranges, run_means
+from svbrd.trajectories.signals import NUMBER_COLUMNS, RATE, SIGNALS, TEXT_COLUMNS
 
 Text: TypeAlias = "pd.Categorical[Any]"
 IDS = ["site", "recording", "vehicle", "label"]
+WALKING = 2.5  # m/s, or 9 km/h
+_SHORT_PASS = 15.0  # s
+_STEADY = 1.6  # a speed whose spread is under so many times its noise does not change
 _DIGITS = re.compile(r"\d+")
 
 
@@ -31,6 +34,7 @@ class Tracks:
     rows: pd.DataFrame
     bounds: Ints  # segment i is rows[bounds[i]:bounds[i + 1]]
     dropped: Counter[str] = field(default_factory=Counter)  # input rows, by reason
+    lost: int = 0  # vehicles of the input that have no row left
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -55,9 +59,27 @@ class Tracks:
         return self.rows.iloc[self.bounds[:-1]].reset_index(drop=True)
 
     @cached_property
+    def vehicles(self) -> int:
+        return len(self.segments.drop_duplicates(["recording", "vehicle"]))
+
+    @cached_property
     def signals(self) -> list[str]:
         """The signals that have a value somewhere."""
         return [name for name in SIGNALS if name in self and self.rows[name].notna().any()]
+
+    @cached_property
+    def driven(self) -> Bools:
+        """False for a segment that stays at walking pace, or whose speed is a constant and noise.
+
+        A short pass at one speed does count if it has positions, which show how it steers.
+        """
+        speed, starts = self.numbers("speed"), self.bounds[:-1]
+        variance = run_means(speed * speed, starts) - run_means(speed, starts) ** 2
+        noise = np.nan_to_num(self.numbers("speed_noise")[starts])
+        steers = (self.lengths < _SHORT_PASS * RATE) & ~np.isnan(self.numbers("y")[starts])
+        constant = (variance < (_STEADY * noise + 1e-3) ** 2) & ~steers
+        driven: Bools = ~(constant | (np.fmax.reduceat(speed, starts) < WALKING))
+        return driven
 
     @property
     def simulated(self) -> bool:
@@ -67,7 +89,7 @@ class Tracks:
         """The segments picked by a mask or by their positions."""
         lengths = self.lengths[keep]
         rows = self.rows.iloc[ranges(self.bounds[:-1][keep], lengths)].reset_index(drop=True)
-        return Tracks(rows, np.append(0, np.cumsum(lengths)), self.dropped)
+        return Tracks(rows, np.append(0, np.cumsum(lengths)), self.dropped, self.lost)
 
 
 def join(parts: Sequence[Tracks]) -> Tracks:
@@ -78,7 +100,8 @@ def join(parts: Sequence[Tracks]) -> Tracks:
         return parts[0]
     bounds = np.append(0, np.cumsum(np.concatenate([part.lengths for part in parts])))
     dropped = sum((part.dropped for part in parts), Counter[str]())
-    return Tracks(stacked([part.rows for part in parts]), bounds, dropped)
+    lost = sum(part.lost for part in parts)
+    return Tracks(stacked([part.rows for part in parts]), bounds, dropped, lost)
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from svbrd.errors import InputError
+from svbrd.progress import warn
 from svbrd.trajectories.arrays import bounds_of, changes, ranges
 from svbrd.trajectories.preparation.prepare import NoUsableRows, prepare
 from svbrd.trajectories.signals import NUMBER_COLUMNS, TEXT_COLUMNS
 from svbrd.trajectories.table import IDS, Tracks, as_text
+from svbrd.wording import counted
 
 if TYPE_CHECKING:
     from svbrd.trajectories.scene import Scene
@@ -22,6 +24,7 @@ BATCH_ROWS = 500_000
 # Columns through which one vehicle's signals depend on another's. A recording without them is
 # divided between batches if it is large.
 _LINKING = ("x", "leader")
+_IN_SCENE = 0.9  # share of the vehicles that a scene is expected to hold
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ def prepare_batches(
     tables: Iterable[Recorded], scene: "Scene | None", smoothing: float
 ) -> Iterator[Tracks]:
     """Track tables of whole vehicles. A recording's result does not depend on the others."""
-    dropped: Counter[str] = Counter()
+    dropped, lost = Counter[str](), 0
     held, origin = None, ""  # one is held back, to take the count of any rows dropped after it
     for table in tables:
         dropped, origin = dropped + table.dropped, table.origin
@@ -45,16 +48,54 @@ def prepare_batches(
             try:
                 tracks = prepare(rows, scene, smoothing)
             except NoUsableRows as error:
-                dropped += error.dropped
+                dropped, lost = dropped + error.dropped, lost + _vehicles(rows)
                 continue
             except InputError as error:
                 raise InputError(f"{origin}: {error}") from error
             if held is not None:
                 yield held
-            held, dropped = replace(tracks, dropped=dropped + tracks.dropped), Counter()
+            lost += _vehicles(rows) - tracks.vehicles if tracks.dropped else 0
+            held = replace(tracks, dropped=dropped + tracks.dropped, lost=lost)
+            dropped, lost = Counter(), 0
     if held is None:
         raise InputError(f"{origin}: {NoUsableRows(dropped)}")
-    yield replace(held, dropped=held.dropped + dropped)
+    yield replace(held, dropped=held.dropped + dropped, lost=held.lost + lost)
+
+
+def reported(batches: Iterable[Tracks], with_scene: bool) -> Iterator[Tracks]:
+    """The same tables, and after the last a warning of all that reading left out.
+
+    Raises `InputError` if there is a scene and no vehicle is in it.
+    """
+    dropped, lost, vehicles, placed = Counter[str](), 0, 0, 0
+    for tracks in batches:
+        dropped, lost = dropped + tracks.dropped, lost + tracks.lost
+        vehicles += tracks.vehicles
+        placed += _in_scene(tracks) if with_scene else tracks.vehicles
+        yield tracks
+    if dropped:
+        why = "; ".join(f"{counted(n, 'row')} with {reason}" for reason, n in dropped.most_common())
+        gone = f" {lost:,} of {vehicles + lost:,} vehicles have no row left." if lost else ""
+        warn(f"Left out {why}.{gone}")
+    if not placed:
+        raise InputError(
+            "No vehicle is in a lane or at a stop line of the scene. It is another place's scene, "
+            "or the positions have another origin or unit."
+        )
+    if placed < _IN_SCENE * vehicles:
+        warn(f"{vehicles - placed:,} of {vehicles:,} vehicles are in no lane of the scene.")
+
+
+def _in_scene(tracks: Tracks) -> int:
+    """How many vehicles have, somewhere, a signal that comes from the scene."""
+    placed = tracks.rows.filter(["lane", "stop_line_distance"]).notna().any(axis=1).to_numpy()
+    return _vehicles(tracks.segments[np.logical_or.reduceat(placed, tracks.bounds[:-1])])
+
+
+def _vehicles(rows: pd.DataFrame) -> int:
+    ids = np.array([as_text(rows[name]).cat.codes for name in ("recording", "vehicle")])
+    ids = ids[:, changes(*ids)]
+    return int(np.unique(ids[:, (ids >= 0).all(axis=0)], axis=1).shape[1])
 
 
 def _batches(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:

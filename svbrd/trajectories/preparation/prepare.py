@@ -1,6 +1,7 @@
 """From rows as they were recorded to a track table."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -9,6 +10,8 @@ import pandas as pd
 from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Bools, Floats, Ints, bounds_of, changes, firsts_of
 from svbrd.trajectories.context.derive import add_context
+from svbrd.trajectories.preparation import impossible
+from svbrd.trajectories.preparation.agreement import disagreements
 from svbrd.trajectories.preparation.kinematics import following, own_motion
 from svbrd.trajectories.preparation.noise import with_sparse_noise
 from svbrd.trajectories.preparation.resample import grid_span, resample
@@ -22,7 +25,6 @@ MAX_HOLE = 1.0  # seconds of missing samples that are bridged; a longer hole spl
 DECIMALS = 6  # so that a table written as text reads back bit for bit
 _MAX_CLASHES = 0.01  # share of a recording's rows that may disagree about one vehicle and instant
 _LARGEST = 1e11  # no measurement in SI units is larger: such a value is a logger's "no value"
-_REVERSING = -1.0  # m/s; noise takes a speed a little below zero, and -1 often means "no value"
 
 
 class NoUsableRows(InputError):
@@ -45,13 +47,14 @@ def prepare(
     """
     dropped: Counter[str] = Counter()
     rows = _one_row_an_instant(_sorted(_complete(_typed(frame), dropped)), dropped)
-    first = _segment_starts(rows)
+    rows, leaping = _possible(rows, dropped)
+    first = _segment_starts(rows, leaping)
     bounds, t = bounds_of(first), rows["t"].to_numpy()
     _, count = grid_span(t[bounds[:-1]] * RATE, t[bounds[1:] - 1] * RATE)
     if (count < 2).any():
         alone = np.repeat(count < 2, np.diff(bounds))
         rows = _drop(rows, alone, f"no other sample within {MAX_HOLE:g} s", dropped)
-        first = _segment_starts(rows)
+        first = _segment_starts(rows, leaping)
 
     rows, bounds = resample(with_sparse_noise(rows, first, smoothing), first)
     first = firsts_of(bounds)
@@ -105,7 +108,9 @@ def _complete(rows: pd.DataFrame, dropped: Counter[str]) -> pd.DataFrame:
         moves = moves | rows["speed"].notna().to_numpy()
     rows = _drop(rows, ~moves, "no speed or position", dropped)
     if "speed" in rows:
-        rows = _drop(rows, rows["speed"].to_numpy() <= _REVERSING, "a negative speed", dropped)
+        rows = _drop(
+            rows, rows["speed"].to_numpy() <= impossible.REVERSING, "a negative speed", dropped
+        )
     unnamed = (_codes(rows, "vehicle") < 0) | (_codes(rows, "recording") < 0)
     rows = _drop(rows, unnamed, "no vehicle or recording", dropped)
     return _drop(rows, rows["t"].isna().to_numpy(), "no time", dropped)
@@ -158,9 +163,43 @@ def _one_row_an_instant(rows: pd.DataFrame, dropped: Counter[str]) -> pd.DataFra
     return _drop(rows, ~new[~clashing], "an identical row before it", dropped)
 
 
-def _segment_starts(rows: pd.DataFrame) -> Bools:
+def _possible(rows: pd.DataFrame, dropped: Counter[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The rows without what no vehicle does, and the columns of own motion that leap.
+
+    A row goes if its own motion is impossible; of other columns, only the value goes.
+    """
+    first = _segment_starts(rows)
+    if found := disagreements(rows, first):
+        rows, first = _drop(rows, found[1], found[0], dropped), first[~found[1]]
+    t, bad, leaped = rows["t"].to_numpy(), impossible.out_of_range(rows), []
+    derived = impossible.DERIVED if "jerk_noise" in rows else []  # as in a table that svbrd wrote
+    for name in rows.columns.intersection(list(impossible.LEAPS)).drop(derived, errors="ignore"):
+        own = name in impossible.OWN_MOTION
+        breaks = first if own or "leader" not in rows else first | changes(_codes(rows, "leader"))
+        if len(at := impossible.leaps(name, rows[name].to_numpy(), t, breaks)):
+            bad[name] = bad.get(name, False) | impossible.spikes(at, t, breaks)
+            leaped += [name] * own
+    kept = np.ones(len(rows), dtype=bool)
+    for name in sorted(bad, key=lambda name: name not in impossible.OWN_MOTION):
+        if not (count := int((bad[name] & kept).sum())):
+            continue
+        if name in impossible.OWN_MOTION:
+            dropped[f"an impossible {'position' if name in ('x', 'y') else 'speed'}"] += count
+            kept &= ~bad[name]
+        else:
+            dropped[f"an impossible {name} (that value only)"] += count
+            rows = rows.assign(**{name: rows[name].mask(bad[name])})
+    if not kept.any():
+        raise NoUsableRows(dropped)
+    return rows if kept.all() else rows[kept].reset_index(drop=True), leaped
+
+
+def _segment_starts(rows: pd.DataFrame, leaping: Sequence[str] = ()) -> Bools:
+    """A track is split at a change of label, at a hole, and where a `leaping` column leaps."""
     first = changes(*(_codes(rows, name) for name in ("recording", "vehicle", "label")))
     first[1:] |= np.diff(rows["t"].to_numpy()) > MAX_HOLE + 1.001 / RATE
+    for name in leaping:
+        first[impossible.leaps(name, rows[name].to_numpy(), rows["t"].to_numpy(), first)] = True
     return first
 
 

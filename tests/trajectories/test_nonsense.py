@@ -1,0 +1,128 @@
+"""Numbers that no road traffic gives stop a command or are left out, and it always says so."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from svbrd.errors import InputError
+from svbrd.trajectories.source import load
+from tests.support.followers import followers
+from tests.support.planted import wander
+
+SPEEDS = ["speed", "leader_speed"]
+
+
+@pytest.fixture(scope="module")
+def drives():
+    return followers(recordings=4, vehicles=4, seconds=60)
+
+
+def scaled(frame, names, factor):
+    return frame.assign(**{name: (frame[name] * factor).round(6) for name in names})
+
+
+def with_positions(frame):
+    along = frame.groupby(["recording", "vehicle"])["speed"].cumsum() / 10
+    return frame.drop(columns=["gap", "leader_speed"]).assign(x=along, y=frame["vehicle"] * 9.0)
+
+
+@pytest.mark.parametrize(
+    ("names", "factor", "cause"),
+    [
+        (["t"], 10, "frame numbers. If so, pass --column t=t:10fps"),
+        (["t"], 1 / 60, "t=t:min"),
+        (["t"], 2.5, "Check the units and the clock"),
+        (SPEEDS, 3.6, "km/h"),
+        (SPEEDS, 2.237, "speed=speed:mph --column leader_speed=leader_speed:mph"),
+        (["leader_speed"], 3.6, "leader_speed=leader_speed:km/h"),
+        (["speed"], 2.237, "speed=speed:mph"),
+        (["gap"], 3.281, "gap=gap:ft"),
+    ],
+)
+def test_a_wrong_unit_or_clock_stops_with_its_likely_cause(drives, names, factor, cause):
+    with pytest.raises(InputError, match=cause):
+        load(scaled(drives, names, factor))
+
+
+def test_other_columns_that_disagree_stop_too(drives):
+    with pytest.raises(InputError, match="swapped"):
+        load(drives.rename(columns={"speed": "leader_speed", "leader_speed": "speed"}))
+    with pytest.raises(InputError, match="positions that disagree"):
+        load(scaled(with_positions(drives), ["t"], 2))
+    in_g = load(drives).rows[["recording", "vehicle", "t", "speed", "accel"]]
+    with pytest.raises(InputError, match="accel=accel:g"):
+        load(scaled(in_g, ["accel"], 1 / 9.81))
+
+
+def test_the_option_that_the_message_names_gives_the_right_table(cli, drives):
+    scaled(drives, ["t"], 10).to_csv("frames.csv", index=False)
+    assert "--column t=t:10fps" in cli("convert", "frames.csv", "--out", "a.csv", status=1).err
+    cli("convert", "frames.csv", "--out", "a.csv", "--column", "t=t:10fps")
+    np.testing.assert_allclose(pd.read_csv("a.csv")["accel"], load(drives).rows["accel"], atol=1e-5)
+
+
+def test_one_recording_in_the_wrong_unit_is_left_out_and_counted():
+    frame = followers(recordings=6, vehicles=4, seconds=60)
+    bad = frame["recording"] == "run3"
+    tracks = load(pd.concat([frame[~bad], scaled(frame[bad], ["gap"], 3.281)]))
+    assert tracks.dropped == {"gaps that disagree with speeds and times": bad.sum()}
+    assert (tracks.lost, tracks.vehicles) == (4, 20)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_poor_instrument_is_not_nonsense(drives, seed):
+    random, count = np.random.default_rng(seed), len(drives)
+    noisy = drives.assign(
+        speed=(drives["speed"] * 1.03 * 3.6 + random.normal(0, 1, count)).round() / 3.6,
+        leader_speed=drives["leader_speed"] + 0.4 * wander(random, count, 3),
+        gap=drives["gap"] + random.normal(0, 0.7, count),
+    )
+    assert not load(noisy).dropped
+    assert not load(noisy[::10]).dropped
+
+
+@pytest.mark.parametrize("rows", [[300], [0], [599], [300, 301, 302], [100, 104]])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *(("speed", value) for value in (999, 60, 0)),
+        *(("leader_speed", value) for value in (999, -1, 0, -999)),
+        *(("gap", value) for value in (999, 150, 1e9)),
+    ],
+)
+def test_a_spike_is_counted_and_leaves_no_trace(drives, name, value, rows):
+    clean = drives[:1200]
+    spiked = clean.copy()
+    spiked.loc[rows, name] = value
+    got = load(spiked)
+    assert got.dropped.total() == rows[-1] - rows[0] + 1
+    assert "impossible" in next(iter(got.dropped))
+    both = got.rows.merge(load(clean).rows, on=["recording", "vehicle", "t"])
+    for signal in ("speed", "accel", "gap", "leader_accel"):
+        assert (both[f"{signal}_x"] - both[f"{signal}_y"]).abs().max() < 0.05
+
+
+def test_a_position_that_leaps_goes_if_it_comes_back_and_splits_the_track_if_not(drives):
+    frame = with_positions(drives[:600]).drop(columns="speed")
+    frame.loc[200, "y"] += 6
+    frame.loc[400:, "x"] += 40
+    tracks = load(frame)
+    assert tracks.dropped == {"an impossible position": 1}
+    assert tracks.lengths.tolist() == [400, 200]
+    assert tracks.rows["accel"].abs().max() < 2
+
+
+def test_a_long_run_of_nothing_ahead_is_no_gap(drives):
+    frame = drives[:600].copy()
+    frame.loc[100:399, "gap"] = 255
+    tracks = load(frame)
+    assert tracks.dropped == {"an impossible gap (that value only)": 300}
+    assert tracks.rows["gap"].max() < 100
+
+
+def test_walking_and_a_constant_with_noise_are_not_driving(drives):
+    frame = drives[:2400].drop(columns=["gap", "leader_speed"])
+    frame.loc[:599, "speed"] /= 10
+    frame.loc[600:1199, "speed"] = np.random.default_rng(0).normal(20, 0.2, 600)
+    frame.loc[1200:1799, "speed"] = 20.0
+    assert load(frame).driven.tolist() == [False, False, False, True]
