@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from svbrd.wording import printable
+from svbrd.wording import escaped
 
 # Called with a task's name, the amount done, and the total if it is known.
 Progress = Callable[[str, float, float | None], None]
@@ -16,7 +16,7 @@ def silent(task: str, done: float, total: float | None) -> None:
 
 def warn(message: str) -> None:
     """Tell the user through the `svbrd` logger, which by default writes to standard error."""
-    logging.getLogger("svbrd").warning("Warning: %s", printable(message))
+    logging.getLogger("svbrd").warning("Warning: %s", escaped(message))
 
 
 @contextmanager

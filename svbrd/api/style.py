@@ -92,7 +92,7 @@ def _check_outputs(
 
 
 def _notes(tracks: Tracks, drivers: Tracks) -> list[str]:
-    notes = [f"Left out {count:,} rows: {reason}." for reason, count in tracks.dropped.items()]
+    notes = []
     if others := groups_of(tracks.segments, "vehicle").max() + 1 - len(drivers.lengths):
         notes.append(
             f"No style for {others:,} vehicles, which moved behind a leader for under "

@@ -18,8 +18,6 @@ def command(
 ) -> None:
     """Write trajectories as a track table, with every signal that can be derived."""
     tracks = svbrd.convert(svbrd.Source(data, scene, labels, columns), out, force=force)
-    vehicles = len(tracks.segments.drop_duplicates(["recording", "vehicle"]))
+    vehicles = tracks.vehicles
     noun = ("simulated " if tracks.simulated else "") + ("vehicles" if vehicles > 1 else "vehicle")
     console.print(f"Wrote {len(tracks):,} rows of {vehicles:,} {noun} to {out}.", soft_wrap=True)
-    for reason, count in tracks.dropped.most_common():
-        console.print(f"Dropped {count:,} with {reason}.")

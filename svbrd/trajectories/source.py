@@ -12,7 +12,7 @@ import pandas as pd
 
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
-from svbrd.trajectories.preparation.batches import Recorded, prepare_batches
+from svbrd.trajectories.preparation.batches import Recorded, in_scene, prepare_batches, reported
 from svbrd.trajectories.readers.data_set import (
     HELD_ROWS,
     DataSet,
@@ -55,22 +55,24 @@ def load(data: Data, smoothing: float = SMOOTHING) -> Tracks:
     """Read any number of files or folders, or a DataFrame, as one track table."""
     if isinstance(data, Tracks):
         return data
-    tracks = join(list(prepared(data, read(data, math.inf)[0], smoothing)))
+    tracks = join(list(load_batches(data, smoothing, math.inf)))
     recording = tracks.rows["recording"].cat.codes.to_numpy()[tracks.bounds[:-1]]
     if (recording[1:] < recording[:-1]).any():
         return tracks.select(np.argsort(recording, kind="stable"))
     return tracks
 
 
-def load_batches(data: Data, smoothing: float = SMOOTHING) -> Iterator[Tracks]:
-    """The data as tables of whole vehicles, a few in memory at a time.
+def load_batches(
+    data: Data, smoothing: float = SMOOTHING, keep_rows: float = HELD_ROWS
+) -> Iterator[Tracks]:
+    """The data as tables of whole vehicles, a few in memory at a time. Warns of what is left out.
 
     A table holds whole recordings, except that a large one with no positions may be divided.
     """
     if isinstance(data, Tracks):
         yield data
     else:
-        yield from prepared(data, read(data)[0], smoothing)
+        yield from reported(prepared(data, read(data, keep_rows)[0], smoothing))
 
 
 def read(
@@ -94,7 +96,8 @@ def prepared(data: Data, tables: Iterable[Recorded], smoothing: float) -> Iterat
         from svbrd.trajectories.scene import read_scene  # slow to import
 
         scene = read_scene(Path(data.scene))
-    return prepare_batches(tables, scene, smoothing)
+    batches = prepare_batches(tables, scene, smoothing)
+    return in_scene(batches, scene) if scene and (scene.lanes or scene.stop_lines) else batches
 
 
 def data_files(data: Data) -> list[Path]:

@@ -60,7 +60,8 @@ class Tracks:
 
     @cached_property
     def vehicles(self) -> int:
-        return len(self.segments.drop_duplicates(["recording", "vehicle"]))
+        ids = [self.rows[name].array.codes[self.bounds[:-1]] for name in ("recording", "vehicle")]
+        return len(set(zip(*ids, strict=True)))
 
     @cached_property
     def signals(self) -> list[str]:

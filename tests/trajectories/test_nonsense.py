@@ -1,10 +1,14 @@
 """Numbers that no road traffic gives stop a command or are left out, and it always says so."""
 
+import contextlib
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from svbrd.errors import InputError
+from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.source import load
 from tests.support.followers import followers
 from tests.support.planted import wander
@@ -126,3 +130,66 @@ def test_walking_and_a_constant_with_noise_are_not_driving(drives):
     frame.loc[600:1199, "speed"] = np.random.default_rng(0).normal(20, 0.2, 600)
     frame.loc[1200:1799, "speed"] = 20.0
     assert load(frame).driven.tolist() == [False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("names", "factor", "cause"),
+    [
+        (["t"], 10, "frame numbers"),
+        (["t"], 1 / 60, "sports car"),
+        (["speed"], 100, "too high for m/s"),
+        (["speed"], 3.281, "sports car"),
+        (["speed"], 0.1, "people walking"),
+    ],
+)
+def test_speeds_alone_must_be_like_traffic_unless_their_unit_is_stated(
+    drives, names, factor, cause
+):
+    alone = drives.drop(columns=["gap", "leader_speed"]).assign(speed=lambda f: 3 * f["speed"] - 34)
+    assert not load(alone[::10]).dropped
+    with pytest.raises(InputError, match=cause):
+        load(scaled(alone, names, factor))
+    assert len(load(scaled(alone, names, factor).rename(columns={"speed": "speed (m/s)"})))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "convert --out out.csv",
+        "classify --library car-following --out out.csv",
+        "explain --library car-following --vehicle 0 --recording run1",
+        "evaluate --library car-following --json",
+        "discover --test-share 0",
+        "style",
+    ],
+)
+def test_every_command_says_once_what_it_dropped(cli, caplog, command):
+    frame = followers(recordings=8, vehicles=2)
+    frame.loc[frame["recording"] == "run0", "speed"] = np.nan
+    frame.to_csv("data.csv", index=False)
+    name, *options = command.split()
+    with contextlib.suppress(AssertionError):  # it may go on to refuse so little data
+        cli(name, "data.csv", *options)
+    told = "Left out 800 rows with no speed or position. 2 of 16 vehicles have no row left."
+    assert caplog.text.count(told) == 1
+
+
+def test_vehicles_with_no_label_are_counted(caplog, drives):
+    labelled(load(drives.assign(label=drives["label"].mask(drives["vehicle"] == 0))))
+    assert "Left out 4 of 16 vehicles, which have no 'label'" in caplog.text
+
+
+def test_tracks_outside_the_scene(cli, caplog, drives):
+    lane = "[[lanes]]\nname = 'a'\npolygon = [[0, {0}], [900, {0}], [900, {1}], [0, {1}]]"
+    with_positions(drives).to_csv("data.csv", index=False)
+    Path("near.toml").write_text(lane.format(-2, 2))
+    Path("far.toml").write_text(lane.format(500, 504))
+    cli("convert", "data.csv", "--scene", "near.toml", "--out", "a.csv")
+    assert "12 of 16 vehicles are never within the scene" in caplog.text
+    ran = cli("convert", "data.csv", "--scene", "far.toml", "--out", "b.csv", status=1)
+    assert "No vehicle is within the scene" in ran.err
+
+
+def test_no_real_data_is_nonsense(shared):
+    for name in ("sites/following.parquet", "ngsim", "openacc/original", "formats/cats"):
+        assert load(shared / "data" / name).dropped.total() < 10

@@ -49,7 +49,8 @@ def disagreements(rows: pd.DataFrame, first: Bools) -> tuple[str, Bools] | None:
     bounds, t = bounds_of(first), rows["t"].to_numpy()
     segment, at = _spans(t, bounds)
     codes = [rows[name].cat.codes.to_numpy()[bounds[:-1]] for name in ("recording", "vehicle")]
-    levels = [np.cumsum(changes(*codes[:n])) for n in (2, 1)] + [np.zeros(len(codes[0]), int)]
+    vehicle, recording = (np.cumsum(changes(*ids), dtype=np.int64) for ids in (codes, codes[:1]))
+    levels = (vehicle, recording, 0 * recording)  # what is too short alone is judged with others
     seconds = t[at[:, -1]] - t[at[:, 0]]
     wrong, reason = np.zeros(len(bounds) - 1, dtype=bool), ""
     for pair in _pairs(rows, at):
@@ -58,9 +59,9 @@ def disagreements(rows: pd.DataFrame, first: Bools) -> tuple[str, Bools] | None:
             continue
         reason, wrong = reason or pair.what, wrong | found
         if np.diff(bounds) @ found > _MOST_LEFT_OUT * len(rows):
-            recording = rows["recording"].iloc[bounds[found.argmax()]]
+            name = rows["recording"].iloc[bounds[found.argmax()]]
             cause = _likely_cause(pair, found[segment], rows, at)
-            raise InputError(f"It has {pair.what}, as in recording {recording}. {cause}")
+            raise InputError(f"It has {pair.what}, as in recording {name}. {cause}")
     return (reason, np.repeat(wrong, np.diff(bounds))) if reason else None
 
 
@@ -81,7 +82,7 @@ def _pairs(rows: pd.DataFrame, at: Ints) -> Iterator[_Pair]:
 
     def pair(what: str, column: str, rate: str, values: Floats, least: float) -> _Pair:
         change = have[column][:, -1] - have[column][:, 0]
-        return _Pair(what, column, rate, change, np.trapezoid(values, have["t"]), least)
+        return _Pair(what, column, rate, change, np.asarray(np.trapezoid(values, have["t"])), least)
 
     if have.keys() >= {"speed", "leader_speed"}:
         have["rel_speed"] = have["leader_speed"] - have["speed"]

@@ -25,6 +25,7 @@ BATCH_ROWS = 500_000
 # divided between batches if it is large.
 _LINKING = ("x", "leader")
 _IN_SCENE = 0.9  # share of the vehicles that a scene is expected to hold
+_PLACES = 16  # along each segment, at which it is looked for in the scene
 
 
 @dataclass(frozen=True)
@@ -62,34 +63,41 @@ def prepare_batches(
     yield replace(held, dropped=held.dropped + dropped, lost=held.lost + lost)
 
 
-def reported(batches: Iterable[Tracks], with_scene: bool) -> Iterator[Tracks]:
-    """The same tables, and after the last a warning of all that reading left out.
-
-    Raises `InputError` if there is a scene and no vehicle is in it.
-    """
-    dropped, lost, vehicles, placed = Counter[str](), 0, 0, 0
+def reported(batches: Iterable[Tracks]) -> Iterator[Tracks]:
+    """The same tables, and after the last a warning of all that reading left out."""
+    dropped, lost, vehicles = Counter[str](), 0, 0
     for tracks in batches:
         dropped, lost = dropped + tracks.dropped, lost + tracks.lost
-        vehicles += tracks.vehicles
-        placed += _in_scene(tracks) if with_scene else tracks.vehicles
+        vehicles += tracks.vehicles + tracks.lost
         yield tracks
     if dropped:
         why = "; ".join(f"{counted(n, 'row')} with {reason}" for reason, n in dropped.most_common())
-        gone = f" {lost:,} of {vehicles + lost:,} vehicles have no row left." if lost else ""
+        gone = f" {lost:,} of {vehicles:,} vehicles have no row left." if lost else ""
         warn(f"Left out {why}.{gone}")
-    if not placed:
+
+
+def in_scene(batches: Iterable[Tracks], scene: "Scene") -> Iterator[Tracks]:
+    """The same tables; then a warning of vehicles outside the scene, or an error if all are."""
+    import shapely  # slow to import
+
+    drawn = [shapely.Polygon(lane.polygon).buffer(1) for lane in scene.lanes]
+    drawn = drawn or [shapely.LineString(stop.line).buffer(30) for stop in scene.stop_lines]
+    area = shapely.union_all(drawn)
+    shapely.prepare(area)
+    vehicles, inside = 0, 0
+    for tracks in batches:
+        at = tracks.bounds[:-1, None] + np.outer(tracks.lengths, np.arange(_PLACES)) // _PLACES
+        there = shapely.contains_xy(area, tracks.numbers("x")[at], tracks.numbers("y")[at])
+        inside += _vehicles(tracks.segments[there.any(axis=1)])
+        vehicles += tracks.vehicles
+        yield tracks
+    if not inside:
         raise InputError(
-            "No vehicle is in a lane or at a stop line of the scene. It is another place's scene, "
-            "or the positions have another origin or unit."
+            "No vehicle is within the scene. It is the scene of another place, or the tracks' x "
+            "and y are missing or have another origin or unit."
         )
-    if placed < _IN_SCENE * vehicles:
-        warn(f"{vehicles - placed:,} of {vehicles:,} vehicles are in no lane of the scene.")
-
-
-def _in_scene(tracks: Tracks) -> int:
-    """How many vehicles have, somewhere, a signal that comes from the scene."""
-    placed = tracks.rows.filter(["lane", "stop_line_distance"]).notna().any(axis=1).to_numpy()
-    return _vehicles(tracks.segments[np.logical_or.reduceat(placed, tracks.bounds[:-1])])
+    if inside < _IN_SCENE * vehicles:
+        warn(f"{vehicles - inside:,} of {vehicles:,} vehicles are never within the scene.")
 
 
 def _vehicles(rows: pd.DataFrame) -> int:

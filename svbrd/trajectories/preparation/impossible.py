@@ -25,7 +25,6 @@ LEAPS = {
     "gap": (3.0, 25.0),
 }
 OWN_MOTION = ("speed", "x", "y", "vx", "vy")  # a row is of no use without them
-DERIVED = ["accel", "leader_speed", "rel_speed"]  # these may leap where svbrd derived them
 _SPIKE = 1.0  # s; what lasts no longer between two leaps was not driven
 _NOISY = 7.0  # a leap is also this many times its track's usual step
 

@@ -171,9 +171,10 @@ def _possible(rows: pd.DataFrame, dropped: Counter[str]) -> tuple[pd.DataFrame, 
     first = _segment_starts(rows)
     if found := disagreements(rows, first):
         rows, first = _drop(rows, found[1], found[0], dropped), first[~found[1]]
-    t, bad, leaped = rows["t"].to_numpy(), impossible.out_of_range(rows), []
-    derived = impossible.DERIVED if "jerk_noise" in rows else []  # as in a table that svbrd wrote
-    for name in rows.columns.intersection(list(impossible.LEAPS)).drop(derived, errors="ignore"):
+    # In a table that svbrd wrote, noise may have taken what it derived past any limit.
+    measured = rows.filter([*impossible.OWN_MOTION, "gap"]) if "jerk_noise" in rows else rows
+    t, bad, leaped = rows["t"].to_numpy(), impossible.out_of_range(measured), []
+    for name in measured.columns.intersection(list(impossible.LEAPS)):
         own = name in impossible.OWN_MOTION
         breaks = first if own or "leader" not in rows else first | changes(_codes(rows, "leader"))
         if len(at := impossible.leaps(name, rows[name].to_numpy(), t, breaks)):

@@ -9,10 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from svbrd.errors import InputError, suggest
+from svbrd.progress import warn
 from svbrd.trajectories.preparation.batches import Recorded
 from svbrd.trajectories.readers.cells import renamed
 from svbrd.trajectories.readers.columns import FileRows
-from svbrd.trajectories.readers.files import NoRows, NotTracks, naming, stem_of, unpacked_name, warn
+from svbrd.trajectories.readers.files import NoRows, NotTracks, naming, stem_of, unpacked_name
 from svbrd.trajectories.readers.formats import read_file
 from svbrd.trajectories.readers.labels import LABELS_FILE
 from svbrd.trajectories.readers.labels.matching import (

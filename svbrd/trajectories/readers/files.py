@@ -3,14 +3,12 @@
 import bz2
 import gzip
 import io
-import logging
 import lzma
 import os
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -46,13 +44,6 @@ def naming(what: Path | str) -> Iterator[None]:
         yield
     except InputError as error:
         raise type(error)(f"{what}: {error}") from error.__cause__
-
-
-@cache
-def warn(message: str) -> None:
-    """Log a warning once, however often the data is read."""
-    log = logging.getLogger("svbrd")
-    log.warning("Warning: %s", "".join(c if c.isprintable() else "\ufffd" for c in message))
 
 
 def check_size(size: int, limit: int, what: str = "It") -> None:

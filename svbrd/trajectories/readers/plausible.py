@@ -9,10 +9,13 @@ import pandas as pd
 from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.preparation.prepare import MAX_HOLE
-from svbrd.trajectories.readers.roles import ROLES, RoleColumn
+from svbrd.trajectories.readers.roles import ROLES, UNITS, RoleColumn
 from svbrd.trajectories.signals import RATE
+from svbrd.trajectories.table import WALKING
 
-_FASTEST = 70.0  # m/s, or 252 km/h
+_FASTEST = 45.0  # m/s, or 162 km/h, for a quarter of the time
+_MOST_POWER = 55.0  # W/kg for a fiftieth of the time; no recording that we have is above 33
+_SLUGGISH = 0.04  # m/s2 of the hardest change in speed, for each m/s of its range
 _LONGEST = 12.0  # m; a car in feet is about 15
 # What one of km/h, mph, feet or metres in place of another does to speed over speed by position.
 _MIX_UPS = (3.6, 2.237, 3.281, 1.467, 0.278, 0.447, 0.305, 0.682)
@@ -72,19 +75,23 @@ def check_plausible(rows: pd.DataFrame, roles: Mapping[str, RoleColumn]) -> None
                 "Its latitudes and longitudes do not look like degrees. Say what they are, as in "
                 f"{fix('lat', 'rad')} {fix('lon', 'rad')}, or check that they are not swapped."
             )
-    if "speed" in roles:
-        if typical(few["speed"], 0.1) < -1:
-            raise InputError(
-                "Many of its speeds are negative. If the sign is a direction, pass "
-                f"--column 'vx={roles['speed'].header}:m/s' --column speed=."
-            )
-        if unstated("speed") and (fast := typical(few["speed"], 0.75)) > _FASTEST:
-            raise InputError(
-                f"Speeds of {fast:.0f} are too high for m/s. Say what they are, as in "
-                f"{fix('speed', 'km/h')}."
-            )
+    if "speed" in roles and typical(few["speed"], 0.1) < -1:
+        raise InputError(
+            "Many of its speeds are negative. If the sign is a direction, pass "
+            f"--column 'vx={roles['speed'].header}:m/s' --column speed=."
+        )
     if "x" in few:
         _check_positions(few, roles, fix("x", "ft"))
+    motion = next((role for role in ("speed", "x") if role in roles), "")
+    # Where there are gaps, they tell the frame rate: see `preparation/agreement.py`.
+    framed = step == 1 and unstated("t") and not {"gap", "leader_speed"} <= roles.keys()
+    if unstated(motion) and (unlike := _unlike_traffic(few, step, framed)):
+        likely = fix(motion, "km/h" if motion == "speed" else "ft")
+        likely = fix("t", "25fps") if framed and "too high" not in unlike else likely
+        raise InputError(
+            f"{unlike}. Say what its units are, as in {likely}; or, if they are right, "
+            f"{fix(motion, UNITS[motion])}."
+        )
     if unstated("length") and (length := typical(few["length"], 0.1)) > _LONGEST:
         raise InputError(
             f"Its vehicles are {length:.3g} long, which looks like feet. Say what they are, as "
@@ -113,8 +120,32 @@ def _check_positions(
                 "Its positions hardly change, as if they were degrees. If they are, pass "
                 f"--column 'lon={roles['x'].header}' --column 'lat={roles['y'].header}'."
             )
-        if typical(pace) > _FASTEST:
-            raise InputError(f"Its positions give speeds of {typical(pace):.0f} m/s. {advice}")
+
+
+def _unlike_traffic(few: Mapping[str, Floats], step: float, framed: bool) -> str:
+    """Why a table's speeds, in m/s and seconds, are not those of road traffic; or empty."""
+    dt = few["dt"]
+    speed = few["speed"] if "speed" in few else np.hypot(few["dx"], few.get("dy", 0)) / dt
+    if (fast := typical(speed, 0.75)) > _FASTEST:
+        return f"Its speeds of {fast:.0f} are too high for m/s"
+    if dt[dt <= MAX_HOLE].sum() < 60:  # too little to tell
+        return ""
+    top = typical(speed, 0.99)
+    if top < WALKING and typical(speed, 0.2) > top / 10:  # a queue would stop now and then
+        return f"Nothing in it moves faster than {top:.2g} m/s, as if it were of people walking"
+    if "speed" not in few:
+        return ""
+    # Acceleration over about three seconds, in which noise cancels.
+    count, part = int(np.clip(1 / step, 2, 30)), slice(100_000)
+    kernel = np.convolve(np.ones(count), np.ones(2 * count))
+    accel = np.convolve(few["dspeed"][part], kernel, "same") / np.convolve(dt[part], kernel, "same")
+    if typical(accel[: len(dt)] * speed[part], 0.98) > _MOST_POWER:
+        return "Its vehicles speed up harder than a sports car, as if speeds were in km/h or mph"
+    spread = typical(speed, 0.98) - typical(speed, 0.02)
+    hardest = typical(np.abs(accel), 0.998)
+    if framed and spread > 2 and hardest < min(_SLUGGISH * spread, 0.5):
+        return "Its speeds change far too slowly, as if its times were frame numbers"
+    return ""
 
 
 def check_single_runs(rows: pd.DataFrame) -> None:

@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from svbrd.errors import InputError
+from svbrd.progress import warn
 from svbrd.trajectories.arrays import Floats, changes
 from svbrd.trajectories.readers import cells
 from svbrd.trajectories.readers.columns import FileRows
@@ -23,7 +24,6 @@ from svbrd.trajectories.readers.files import (
     check_size,
     open_bytes,
     unpacked_name,
-    warn,
 )
 from svbrd.trajectories.readers.labels import known_label
 from svbrd.trajectories.readers.plausible import speed_ratio, steps
