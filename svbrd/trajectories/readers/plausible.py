@@ -128,7 +128,7 @@ def _unlike_traffic(few: Mapping[str, Floats], step: float, framed: bool) -> str
     speed = few["speed"] if "speed" in few else np.hypot(few["dx"], few.get("dy", 0)) / dt
     if (fast := typical(speed, 0.75)) > _FASTEST:
         return f"Its speeds of {fast:.0f} are too high for m/s"
-    if dt[dt <= MAX_HOLE].sum() < 60:  # too little to tell
+    if len(dt) < 60 * RATE and dt[dt <= MAX_HOLE].sum() < 60:  # too little to tell
         return ""
     top = typical(speed, 0.99)
     if top < WALKING and typical(speed, 0.2) > top / 10:  # a queue would stop now and then
