@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from langgraph.checkpoint.sqlite import SqliteSaver
 from sqlmodel import Session
 
@@ -26,8 +27,8 @@ from svbrd.rules_db.store import Store
 from svbrd.rules_db.tables import SessionRow
 from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.fingerprint import Fingerprint
-from svbrd.trajectories.matching import checksum_of, fingerprints_of, recognised
-from svbrd.trajectories.splits import Split, hold_out, split_by, split_unit, whole_groups
+from svbrd.trajectories.matching import checksum_of, families, fingerprints_of, recognised
+from svbrd.trajectories.splits import Split, groups_of, hold_out, split_by, split_unit, whole_groups
 from svbrd.trajectories.table import Tracks
 
 
@@ -52,14 +53,14 @@ def begin_session(
     unit = split_unit(tracks.segments)
     held = hold_out(tracks, unit, settings.test_share, settings.seed)
     held &= ~whole_groups(tracks, recognised(tracks, inherited), unit)
-    learning = split_by(tracks, held, unit).learning()
-    learning_windows(learning, setup_for(learning, settings))  # fails before anything is written
-    learned = fingerprints_of(learning, unit)
-    if held.any():
-        # A copy of a learning recording under another name is no test.
-        held[held] = ~recognised(tracks.select(held), learned)
+    fingerprints, group = fingerprints_of(tracks, unit), groups_of(tracks.segments, unit)
+    if held.any():  # a copy of a learning recording under another name is no test
+        family = families(tracks, unit, fingerprints)
+        held &= ~np.isin(family, family[~held])
     split = split_by(tracks, held, unit)
-    tested = fingerprints_of(test, unit) if (test := split.test()) else []
+    learning = split.learning()
+    learning_windows(learning, setup_for(learning, settings))  # fails before anything is written
+    learned, tested = ([fingerprints[i] for i in np.unique(group[own])] for own in (~held, held))
     stored = settings.model_dump(mode="json")
     row = SessionRow(settings=stored, source=source, checksum=checksum_of(tracks), unit=unit)
     with Store(db, create=True).writing() as change:

@@ -131,5 +131,5 @@ def _read_alike(data: Data, session: SessionRow) -> Data:
 
 
 def _without(fingerprints: list[Fingerprint], others: list[Fingerprint]) -> list[Fingerprint]:
-    texts = {one.model_dump_json() for one in others}
-    return [one for one in fingerprints if one.model_dump_json() not in texts]
+    known = {(one.name, *one.probes) for one in others}
+    return [one for one in fingerprints if (one.name, *one.probes) not in known]

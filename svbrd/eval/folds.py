@@ -1,7 +1,7 @@
 """Splitting labelled tracks into folds, and what a method is given of each."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from time import perf_counter
 
 import numpy as np
@@ -12,7 +12,7 @@ from svbrd.rules.learning.study import Study, make_study
 from svbrd.rules.rule import Setup
 from svbrd.trajectories.arrays import Ints, changes, firsts_of
 from svbrd.trajectories.classes import require_column
-from svbrd.trajectories.matching import fingerprints_of, recognised
+from svbrd.trajectories.matching import families, fingerprints_of
 from svbrd.trajectories.splits import Split, Unit, classes_share_recordings, groups_of, split_unit
 from svbrd.trajectories.table import Tracks, as_text
 from svbrd.trajectories.windows import Windows
@@ -74,17 +74,14 @@ def splits_by(tracks: Tracks, column: str) -> tuple[list[Split], list[str]]:
     if unit == "vehicle":
         notes.append(f"'{column}' holds out vehicles, not whole recordings.")
 
-    @cache
-    def to_learn(code: int) -> Ints:
-        # A copy of a test recording under another name is no material to learn from.
-        others = np.flatnonzero((fold != code) & (fold >= 0))
-        tested = fingerprints_of(tracks.select(fold == code), unit)
-        return others[~recognised(tracks.select(others), tested)]
+    family = families(tracks, unit, fingerprints_of(tracks, unit))
 
     def learning(code: int) -> Tracks:
-        if not len(to_learn(code)):
+        # A copy of a test recording under another name is no material to learn from.
+        others = (fold >= 0) & ~np.isin(family, family[fold == code])
+        if not others.any():
             raise InputError("All the other folds are copies of it.")
-        return tracks.select(to_learn(code))
+        return tracks.select(others)
 
     splits = []
     for code, name in enumerate(values.cat.categories):

@@ -68,6 +68,8 @@ class _Fingerprint(TomlTable):
     recording: str
     vehicle: str | None = None
     anchors: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field(default=[])
+    shapes: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field(default=[])
+    rows: int = Field(default=0, ge=0, lt=2**63)
     probes: list[tuple[str, float, float]] = Field(default=[])
 
 

@@ -10,6 +10,8 @@ class Fingerprint(BaseModel, frozen=True):
     recording: str
     vehicle: str | None = None  # set where vehicles, not whole recordings, were held out
     anchors: list[int] = []  # hashes of short runs of speed
+    shapes: list[int] = []  # and of their shape, which a degraded copy keeps
+    rows: int = 0  # in motion; an excerpt has that much fewer of the shapes
     probes: list[tuple[str, float, float]] = []  # vehicle, time and speed
 
     @property

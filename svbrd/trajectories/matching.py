@@ -1,21 +1,26 @@
-"""Recognising data again: whole data sets, and recordings that were renamed, cut or converted."""
+"""Recognising data again: whole data sets, and recordings that were renamed, cut or degraded."""
 
 from collections.abc import Sequence
 from hashlib import sha256
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
-from svbrd.trajectories.arrays import Bools, Ints, ranges
+from svbrd.trajectories.anchors import EXACT, SHAPES, Scale, chosen_anchors, found_anchors
+from svbrd.trajectories.arrays import Bools, Ints
 from svbrd.trajectories.fingerprint import Fingerprint
+from svbrd.trajectories.preparation.kinematics import MOVING
 from svbrd.trajectories.signals import RATE, SIGNALS
 from svbrd.trajectories.splits import Unit, groups_of
 from svbrd.trajectories.table import IDS, Tracks
 
-_SPAN = 3 * RATE  # samples of speed behind one anchor
-_ANCHORS = 48  # at most, for one group
-_ROWS_AN_ANCHOR = 25
-_MATCHING_SHARE = 0.1  # of a group's anchors; an excerpt has only some of them
+_BLURS = (1, 27)  # samples; shapes are kept of the speed as it is, and as a smoother leaves it
+_EXACT_SHARE = 0.1  # of a group's anchors that a copy has; an excerpt has only some of them
+_SHAPE_SHARE = 0.27  # of the shapes that a group of its length could have
+_LONG = 40 * RATE  # rows in motion; the shape of a shorter drive may recur by chance
+_SAME_PLACE = 0.8  # s and m/s, between the middles of a track and of its degraded copy
+_PAIR = ["fingerprint", "group"]
 _PROBES = 6
 _SAME_SPEED = 0.3  # m/s; two exports of one recording agree this well
 
@@ -36,28 +41,46 @@ def checksum_of(tracks: Tracks) -> str:
 def fingerprints_of(tracks: Tracks, unit: Unit) -> list[Fingerprint]:
     """A fingerprint for each recording, or for each vehicle."""
     group = groups_of(tracks.segments, unit)
-    anchors = _anchors(tracks, group)
-    # Motion that two vehicles share exactly, as simulated ones can, identifies neither.
-    anchors = anchors.drop_duplicates("anchor", keep=False).sort_values(["group", "anchor"])
-    wanted = np.clip(np.bincount(group, tracks.lengths) // _ROWS_AN_ANCHOR, 4, _ANCHORS)
-    anchors = anchors[anchors.groupby("group").cumcount() < wanted[anchors["group"]]]
-    ends = np.searchsorted(anchors["group"], np.arange(1, len(wanted)))
-
-    middle = tracks.rows.iloc[tracks.bounds[:-1] + tracks.lengths // 2].assign(group=group)
-    middle = middle.groupby("group").head(_PROBES)
-    probes: list[list[tuple[str, float, float]]] = [[] for _ in wanted]
-    names = {}
-    for number, recording, vehicle, t, speed in zip(
-        *(middle[name] for name in ("group", "recording", "vehicle", "t", "speed")), strict=True
-    ):
-        names[number] = recording, vehicle if unit == "vehicle" else None
+    exact = _by_group(group, chosen_anchors(tracks, group, EXACT))
+    shapes = _by_group(group, *(chosen_anchors(tracks, group, SHAPES, blur) for blur in _BLURS))
+    middles = _middles(tracks).assign(group=group).groupby("group").head(_PROBES)
+    probes: list[list[tuple[str, float, float]]] = [[] for _ in exact]
+    names, moving = {}, _moving(tracks, group).tolist()
+    for recording, vehicle, t, speed, number in middles.itertuples(index=False):
+        names[number] = {"recording": recording, "vehicle": vehicle if unit == "vehicle" else None}
         probes[number] += [(vehicle, t, speed)] if np.isfinite(speed) else []
     return [
         Fingerprint(
-            recording=names[i][0], vehicle=names[i][1], anchors=own.tolist(), probes=probes[i]
+            **names[i], anchors=exact[i], shapes=shapes[i], rows=moving[i], probes=probes[i]
         )
-        for i, own in enumerate(np.split(anchors["anchor"].to_numpy(), ends))
+        for i in range(len(exact))
     ]
+
+
+def _by_group(group: Ints, *parts: pd.DataFrame) -> list[list[int]]:
+    anchors = pd.concat(parts).drop_duplicates().sort_values(["group", "anchor"])
+    ends = np.searchsorted(anchors["group"], np.arange(1, group.max() + 1))
+    return [own.tolist() for own in np.split(anchors["anchor"].to_numpy(), ends)]
+
+
+def _middles(tracks: Tracks) -> pd.DataFrame:
+    """The recording, vehicle, time and speed in the middle of each segment."""
+    rows = tracks.bounds[:-1] + tracks.lengths // 2
+    ids = tracks.segments[["recording", "vehicle"]].astype(str)
+    return ids.assign(t=tracks.numbers("t")[rows], speed=tracks.numbers("speed")[rows])
+
+
+def families(tracks: Tracks, unit: Unit, fingerprints: Sequence[Fingerprint]) -> Ints:
+    """A number for each segment, shared by recordings or vehicles that repeat each other's motion.
+
+    `fingerprints` are those of `tracks`.
+    """
+    from scipy.sparse import coo_array, csgraph
+
+    pairs = _matches(tracks, fingerprints, unit, own=True).to_numpy().T
+    links = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(len(fingerprints),) * 2)
+    family = csgraph.connected_components(links, directed=False)[1].astype(np.int64)
+    return family[groups_of(tracks.segments, unit)]
 
 
 def recognised(tracks: Tracks, fingerprints: Sequence[Fingerprint]) -> Bools:
@@ -68,7 +91,8 @@ def recognised(tracks: Tracks, fingerprints: Sequence[Fingerprint]) -> Bools:
         if own := [
             known for known in fingerprints if (known.vehicle is None) == (unit == "recording")
         ]:
-            seen |= _by_motion(tracks, own, unit) | _by_name(tracks, own, unit)
+            moving = _matches(tracks, own, unit)["group"]
+            seen |= np.isin(groups_of(tracks.segments, unit), moving) | _by_name(tracks, own, unit)
     return seen
 
 
@@ -79,40 +103,88 @@ def named_in(tracks: Tracks, fingerprints: Sequence[Fingerprint]) -> Bools:
     return np.array([name in names or (name[0], None) in names for name in ids])
 
 
-def _anchors(tracks: Tracks, group: Ints) -> pd.DataFrame:
-    """A hash of each three seconds of changing speed, with its group."""
-    count = np.maximum(tracks.lengths - _SPAN, 0)
-    rows = ranges(tracks.bounds[:-1], count)
-    millimetres = np.rint(np.nan_to_num(tracks.numbers("speed")) * 1000).astype(np.uint64)
-    anchor, changing = np.zeros(len(rows), dtype=np.uint64), np.zeros(len(rows), dtype=np.int8)
-    previous = millimetres[rows]
-    for step in range(0, _SPAN + 1, 5):
-        speed = millimetres[rows + step]
-        anchor = (anchor ^ speed ^ (anchor >> np.uint64(29))) * np.uint64(0x9E3779B97F4A7C15)
-        changing += speed != previous
-        previous = speed
-    # 53 bits, so that any reader of JSON keeps an anchor exact.
-    table = {"group": np.repeat(group, count), "anchor": (anchor >> np.uint64(11)).astype(np.int64)}
-    return pd.DataFrame(table)[changing >= 4]
-
-
-def _by_motion(tracks: Tracks, fingerprints: Sequence[Fingerprint], unit: Unit) -> Bools:
+def _matches(
+    tracks: Tracks, fingerprints: Sequence[Fingerprint], unit: Unit, own: bool = False
+) -> pd.DataFrame:
+    """Each `fingerprint` and `group` of the same motion. With `own`, no group matches itself."""
     group = groups_of(tracks.segments, unit)
-    sizes = np.array([len(known.anchors) for known in fingerprints])
-    stored = pd.DataFrame(
-        {
-            "fingerprint": np.repeat(np.arange(len(fingerprints)), sizes),
-            "anchor": np.array(
-                [anchor for known in fingerprints for anchor in known.anchors], np.int64
-            ),
-        }
-    )
-    found = _anchors(tracks, group)
-    found = found[found["anchor"].isin(stored["anchor"])].drop_duplicates()
-    found = found.merge(stored, on="anchor")
-    hits = found.groupby(["fingerprint", "group"])["anchor"].transform("size")
-    matched = found[hits >= np.maximum(2, _MATCHING_SHARE * sizes[found["fingerprint"]])]
-    return np.isin(group, matched["group"])
+
+    moving = _moving(tracks, group)
+
+    def hits(anchors: list[list[int]], scales: tuple[Scale, ...]) -> pd.DataFrame:
+        sizes = np.array([len(known) for known in anchors])
+        stored = pd.DataFrame({"fingerprint": np.repeat(np.arange(len(sizes)), sizes)})
+        stored["anchor"] = every = np.fromiter(chain(*anchors), np.int64)
+        found = found_anchors(tracks, group, scales, every).merge(stored, on="anchor")
+        found = found[(found["fingerprint"] != found["group"]) | (not own)]
+        pairs = found.groupby(_PAIR).size().reset_index(name="hits")
+        return pairs.assign(stored=sizes[pairs["fingerprint"]])
+
+    exact = hits([known.anchors for known in fingerprints], EXACT)
+    fewest = np.array([4 if known.shapes else 2 for known in fingerprints])[exact["fingerprint"]]
+    exact = exact[exact["hits"] >= np.maximum(fewest, _EXACT_SHARE * exact["stored"])]
+
+    shaped = hits([known.shapes for known in fingerprints], SHAPES)
+    rows = np.array([known.rows or 1 for known in fingerprints])[shaped["fingerprint"]]
+    possible = shaped["stored"] * np.minimum(1, moving[shaped["group"]] / rows)
+    # Among a recording's many short passes, more shapes recur by chance.
+    possible *= np.where(np.bincount(group) > np.maximum(moving / _LONG, 9), 1.35, 1)[
+        shaped["group"]
+    ]
+    alike = shaped[shaped["hits"] >= np.maximum(4, _SHAPE_SHARE * possible)]
+    short = moving[alike["group"]] < _LONG
+    # Short drives count in company: where a good part of a recording's vehicles match.
+    recording = np.zeros(len(moving), dtype=np.int64)
+    recording[group] = groups_of(tracks.segments, "recording")
+    best = alike[short].assign(recording=recording[alike["group"][short]]).sort_values("hits")
+    best = best.drop_duplicates(["fingerprint", "recording"], keep="last")
+    company = best.groupby("recording")["group"].transform("nunique")
+    best = best[company >= 0.25 * np.bincount(recording)[best["recording"]]]
+    timed = _on_one_clock(tracks, group, fingerprints, shaped, own) if unit == "vehicle" else best
+    best = best[~best["recording"].isin(recording[timed["group"]])]
+    pairs = pd.concat(found[_PAIR] for found in (exact, alike[~short], best, timed))
+    if pairs["fingerprint"].nunique() < len(fingerprints) / 2:
+        return pairs
+    # Where most of what is known has turned up, so has the rest: less evidence will do for it.
+    rest = shaped[(shaped["hits"] >= 3) & (np.abs(moving[shaped["group"]] / rows - 1) < 0.05)]
+    for column in _PAIR:
+        rest = rest[~rest[column].isin(pairs[column])]
+    return pd.concat([pairs, rest.sort_values("hits").groupby("fingerprint").tail(1)[_PAIR]])
+
+
+def _moving(tracks: Tracks, group: Ints) -> Ints:
+    """Each group's rows in motion."""
+    rows = np.add.reduceat(tracks.numbers("speed") > MOVING, tracks.bounds[:-1], dtype=np.int64)
+    return np.bincount(group, rows).astype(np.int64)
+
+
+def _on_one_clock(
+    tracks: Tracks, group: Ints, fingerprints: Sequence[Fingerprint], alike: pd.DataFrame, own: bool
+) -> pd.DataFrame:
+    """Vehicles at a known one's time and speed, in recordings whose clock `alike` ties to its."""
+    probes = pd.DataFrame(
+        [(i, f.recording, *f.probes[0][1:]) for i, f in enumerate(fingerprints) if f.probes],
+        columns=["fingerprint", "known", "then", "was"],
+    ).astype({"fingerprint": int, "then": float, "was": float})
+    middles = _middles(tracks).assign(group=group).drop_duplicates("group").dropna()
+    votes = alike.merge(probes).merge(middles)
+    votes = votes[(votes["known"] != votes["recording"]) | (not own)]
+    shift, link = votes["t"] - votes["then"], ["known", "recording"]
+    shifts = shift.groupby([*(votes[name] for name in link), shift.round().rename("second")])
+    tied = shifts.agg(["size", "median"]).reset_index().query("size >= 3").sort_values("size")
+    due = probes.merge(tied.drop_duplicates(link, keep="last"))
+    due["t"] = due["then"] + due["median"]
+    span = middles.groupby("recording")["t"].agg(["min", "max"]).loc[due["recording"]].to_numpy()
+    due = due[(due["t"] >= span[:, 0] - 1) & (due["t"] <= span[:, 1] + 1)]
+    near = pd.concat(due.assign(tick=due["t"] // 1 + step) for step in (-1, 0, 1))
+    near = near.merge(middles.assign(tick=middles["t"] // 1), on=["recording", "tick"])
+    near["off"] = np.hypot(near["t_x"] - near["t_y"], near["was"] - near["speed"])
+    near = near[near["off"] <= _SAME_PLACE].sort_values("off")
+    near = near.drop_duplicates(["fingerprint", "recording"])
+    # Three votes can be chance. A copy has most of the known vehicles of its time.
+    share = near.groupby(link).size() / due.groupby(link).size()
+    copied = share[(share >= 0.6) & (near.groupby(link).size().reindex(share.index) >= 8)]
+    return pd.merge(near, copied.index.to_frame(index=False))
 
 
 def _by_name(tracks: Tracks, fingerprints: Sequence[Fingerprint], unit: Unit) -> Bools:

@@ -3,8 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.ndimage import gaussian_filter1d
 
-from svbrd.trajectories.matching import checksum_of, fingerprints_of, recognised
+from svbrd.rules_db.libraries import find_library
+from svbrd.trajectories.fingerprint import Fingerprint
+from svbrd.trajectories.matching import checksum_of, families, fingerprints_of, recognised
 from svbrd.trajectories.source import load
 from svbrd.trajectories.splits import hold_out
 from svbrd.trajectories.writers import write_tracks
@@ -13,21 +16,78 @@ from tests.support.planted import planted
 TABLE = planted(recordings=4)
 
 
+def renamed(rows):
+    return rows.assign(recording="x" + rows["recording"], vehicle="y" + rows["vehicle"])
+
+
+def blurred(rows, samples):
+    speeds = rows.groupby(["recording", "vehicle"])["speed"]
+    return rows.assign(speed=speeds.transform(lambda own: gaussian_filter1d(own, samples)))
+
+
+DISGUISES = {
+    "none": lambda d: d,
+    "cut and shifted": lambda d: d.assign(t=d["t"] + 500)[d["t"] > d["t"].max() / 3],
+    "clock moved by 0.05 s": lambda d: d.assign(t=d["t"] + 0.05),
+    "whole km/h": lambda d: d.assign(speed=(d["speed"] * 3.6).round() / 3.6),
+    "blurred": lambda d: blurred(d, 5),
+    "blurred by a second": lambda d: blurred(d, 10),
+    "thinned to 1 Hz": lambda d: d.iloc[::10],
+    "noisy": lambda d: d.assign(
+        speed=d["speed"] + np.random.default_rng(0).normal(0, 0.15, len(d))
+    ),
+    "1% faster": lambda d: d.assign(speed=d["speed"] * 1.01),
+    "all at once": lambda d: blurred(d, 3).iloc[::4].round(1).assign(t=d["t"] + 7.03),
+}
+
+
 @pytest.mark.parametrize("unit", ["recording", "vehicle"])
-@pytest.mark.parametrize(
-    "disguise",
-    [
-        lambda d: d.assign(recording="x" + d["recording"], vehicle="y" + d["vehicle"]),
-        lambda d: d.assign(recording="x" + d["recording"], t=d["t"] + 500)[d["t"] > 20],
-        lambda d: d.assign(speed=d["speed"].round(1)),
-    ],
-    ids=["renamed", "renamed, cut and shifted", "rounded"],
-)
-def test_learned_data_is_recognised(disguise, unit):
+@pytest.mark.parametrize("disguise", DISGUISES)
+def test_learned_data_is_recognised_under_another_name(disguise, unit):
     fingerprints = fingerprints_of(load(TABLE), unit)
-    tracks = load(pd.concat([disguise(TABLE), planted(recordings=2, seed=9)]))
+    tracks = load(pd.concat([renamed(DISGUISES[disguise](TABLE)), planted(recordings=2, seed=9)]))
     new = tracks.segments["recording"].str.startswith("run9").to_numpy(bool)
     np.testing.assert_array_equal(recognised(tracks, fingerprints), ~new)
+
+
+@pytest.mark.parametrize("disguise", ["whole km/h", "blurred", "thinned to 1 Hz", "noisy"])
+def test_short_passes_are_told_from_the_others_of_their_recording(disguise):
+    rows = planted(recordings=1, vehicles=60, seconds=12)
+    number = rows["vehicle"].str[3:].astype(int)
+    rows["t"] += 3 * number
+    fingerprints = fingerprints_of(load(rows[number % 3 > 0]), "vehicle")
+    tracks = load(renamed(DISGUISES[disguise](rows)).assign(t=lambda d: d["t"] + 100))
+    learned = tracks.segments["vehicle"].astype(str).str[4:].astype(int) % 3 > 0
+    np.testing.assert_array_equal(recognised(tracks, fingerprints), learned)
+
+
+@pytest.mark.parametrize("copy", ["none", "whole km/h", "cut and shifted"])
+def test_a_duplicate_in_the_learning_data_hides_nothing(copy):
+    twice = load(pd.concat([TABLE, renamed(DISGUISES[copy](TABLE))]))
+    fingerprints = fingerprints_of(twice, "recording")
+    assert recognised(load(renamed(renamed(TABLE))), fingerprints).all()
+    assert len(np.unique(families(twice, "recording", fingerprints))) == 4
+
+
+def test_a_copy_is_never_held_out_from_its_original(cli):
+    rows = planted(recordings=8, vehicles=2)
+    pd.concat([rows, renamed(DISGUISES["all at once"](rows))]).to_csv("twice.csv", index=False)
+    cli("discover", "twice.csv", "--test-share", 0.5)
+    found = find_library()
+    learned, tested = (
+        {f.recording.lstrip("x") for f in own} for own in (found.learned, found.tested)
+    )
+    assert len(learned | tested) == 8 and not learned & tested
+
+
+def test_a_fingerprint_of_the_first_release_still_works():
+    rows = pd.DataFrame({"vehicle": 1, "t": np.arange(100) / 10, "speed": np.arange(100) / 8 + 3})
+    stored = Fingerprint(
+        recording="then",
+        anchors=[214338562438693, 232293594222719, 270262620246580, 343724653970093],
+    )
+    assert recognised(load(rows), [stored]).all()
+    assert not recognised(load(rows.assign(speed=rows["speed"] + 0.01)), [stored]).any()
 
 
 def test_other_driving_under_the_same_name_is_not():
