@@ -45,12 +45,18 @@ class RawTable:
     def headerless(self) -> bool:
         return self.names == [str(i + 1) for i in range(len(self.names))]
 
+    def spelling(self, name: str) -> str | None:
+        """How the table spells a cleaned name, if it has it: xvelocity may be x_velocity."""
+        alike = (own for own in self.names if own.replace("_", "") == name.replace("_", ""))
+        return name if name in self.names else next(alike, None)
+
     def has(self, *names: str) -> bool:
-        return set(names) <= set(self.names)
+        return all(map(self.spelling, names))
 
     def __getitem__(self, name: str) -> Cells:
         """A column by its cleaned name; all missing if there is none."""
-        return self.table.column(self.names.index(name)) if self.has(name) else pa.nulls(len(self))
+        own = self.spelling(name)
+        return self.table.column(self.names.index(own)) if own else pa.nulls(len(self))
 
     def with_column(self, name: str, values: Any) -> "RawTable":
         """The table with a column added, or put in place of the one with that cleaned name."""

@@ -1,5 +1,6 @@
 """Data sets of all the traffic in a view, from files made up here in their publishers' layouts."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +104,8 @@ def test_highd_without_its_frame_rate_says_where_that_is():
     with pytest.raises(InputError, match=r"recordingMeta\.csv"):
         load(path := save(highd(), "01_tracks.csv"))
     assert medians(load(Source(path, columns="t=frame:25fps")), "gap") == {"2": 20, "4": 20}
+    worded = highd().rename(columns=lambda name: re.sub("([A-Z])", r" \1", name).title())
+    assert medians(load(Source(save(worded, "a.csv"), columns="t=frame:25fps")), "gap")["2"] == 20
 
 
 @pytest.mark.parametrize("name", ["inD", "rounD", "exiD"])

@@ -31,7 +31,7 @@ ULTRA_AV = Layout(
         "gap": "spatial_gap:m",
         "length": "follower_length:m",
     },
-    unused="(type|pos|acc)_(lv|fav)|spatial_headway|speed_diff|(leader|follower)_[xy]",
+    unused="(type|pos|acc)(lv|fav)|spatialheadway|speeddiff|(leader|follower)[xy]",
 )
 _GPS_TIME = r"^\s*(?P<week>\d{4}):(?P<second>\d{1,6}(?:\.\d+)?)\s*$"
 _WEEK = 604_800

@@ -24,7 +24,7 @@ class Layout:
     signature: tuple[str, ...]  # the columns that a file must have
     columns: Mapping[str, str]  # NAME[:UNIT] by role, as in --column
     run: str = ""  # the column that divides a file into recordings
-    unused: str = ""  # a pattern for the columns that are neither read nor carried
+    unused: str = ""  # a pattern for the columns that are not carried along, without their _
     none: Mapping[str, int] = field(default_factory=dict)  # by role, the value for "there is none"
     constants: Mapping[str, str] = field(default_factory=dict)  # by role, where no column plays it
     # What x and y are the place of. A corner is that of a box with sides `length` and `height`.
@@ -46,12 +46,13 @@ class Layout:
             unit = options[role].unit
             options[role] = replace(options[role], unit=unit and unit.removeprefix("-"))
         used = {position_of(o.name, raw.table.column_names) for o in options.values() if o.name}
-        kept = [i for i, n in enumerate(raw.names) if i in used or not re.fullmatch(self.unused, n)]
+        unused = (re.fullmatch(self.unused, name.replace("_", "")) for name in raw.names)
+        kept = [i for i, match in enumerate(unused) if i in used or not match]
         read = read_columns(replace(raw, table=raw.table.select(kept)), stem_of(path), options)
 
         rows = self._in_our_terms(read.rows, turn_over)
         run = cells.clean_name(options["recording"].name) if "recording" in options else None
-        by_run = run == self.run and not read.named_after_file
+        by_run = run == raw.spelling(self.run) and not read.named_after_file
         if by_run:  # two files may both have a run 1
             runs = pd.Categorical(rows["recording"])
             rows["recording"] = cells.renamed(runs, lambda name: f"{stem_of(path)}_{name}")
@@ -89,4 +90,4 @@ class Layout:
 
 
 def _spelling(names: str, raw: RawTable) -> str | None:
-    return next((name for name in names.split("|") if raw.has(name)), None)
+    return next(filter(None, map(raw.spelling, names.split("|"))), None)

@@ -52,7 +52,7 @@ FCD = Layout(
             ("gap", "leadergap", ":m"),
         )
     },
-    unused="(vehicle|person)_.*|angle|pos|edge|slope",
+    unused="(vehicle|person).*|angle|pos|edge|slope",
     none={"gap": -1, "leader_speed": -1},
     constants={"source": "simulated"},
     point="front",

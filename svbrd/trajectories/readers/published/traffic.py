@@ -33,7 +33,7 @@ TGSIM = Layout(
         "label": "av|acc",
     },
     run="run_index",
-    unused="acceleration.*|speed_kf_.",
+    unused="acceleration.*|speedkf.",
     y_down=True,
 )
 _I395_TYPES = {"1": "car", "2": "truck", "3": "bus", "4": "automated"}
@@ -43,7 +43,7 @@ _FOGGY_BOTTOM_TYPES |= {"4": "automated", "5": "motorcycle", "6": "bus", "7": "t
 _VELOCITY = {"vx": "xvelocity:m/s", "vy": "yvelocity:m/s"}
 HIGHD = Layout(
     "highD",
-    signature=("frame", "id", "x", "y", "width", "height", "xvelocity", "precedingid"),
+    signature=("frame", "id", "x", "y", "width", "height", "xvelocity", "yvelocity"),
     columns={
         "vehicle": "id",
         "x": "x:m",
@@ -85,7 +85,7 @@ INTERACTION = Layout(
         "length": "length:m",
     },
     run="case_id",
-    unused="frame_id",
+    unused="frameid",
 )
 ARGOVERSE = Layout(
     "Argoverse 2",
@@ -101,7 +101,7 @@ ARGOVERSE = Layout(
         "vy": "velocity_y:m/s",
         "heading": "heading:rad",
     },
-    unused="observed|.*_timestamps?|(focal_track|map|slice)_id",
+    unused="observed|.*timestamps?|(focaltrack|map|slice)id",
 )
 LAYOUTS = (TGSIM, HIGHD, IND, INTERACTION, ARGOVERSE)
 
