@@ -17,7 +17,6 @@ from svbrd.trajectories.readers.files import plain_text
 from svbrd.trajectories.table import Text, cell_text, coded
 
 Cells: TypeAlias = Any  # a column as the file has it: an Arrow array, chunked or not
-TEXT = pa.dictionary(pa.int32(), pa.string())
 MISSING = ("", "-", "--", "?", "na", "n/a", "nan", "-nan", "null", "none", "nat", "<na>")
 _NO_NUMBER = r"(?i)^(" + "|".join(map(re.escape, MISSING)) + r"|#.*|[-+]?(inf|infinity|∞))$"
 _FORMS = {
@@ -129,7 +128,8 @@ def text(column: Cells) -> Text:
     if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
         return constant(None, len(column))
     column = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
-    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     codes = (column.indices.fill_null(-1) if column.null_count else column.indices).to_numpy()
     used = np.zeros(len(column.dictionary) + 1, dtype=bool)  # filtering keeps the old values
     used[codes[changes(codes)]] = True
@@ -143,7 +143,7 @@ def text(column: Cells) -> Text:
 def _trimmed(value: object) -> str | None:
     if value is None or value != value:
         return None
-    return plain_text(cell_text(value)) or None
+    return plain_text(value if isinstance(value, str) else cell_text(value)) or None
 
 
 def renamed(column: Text, rename: Callable[[str], str | None]) -> Text:

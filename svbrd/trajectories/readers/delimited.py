@@ -140,7 +140,7 @@ def _read_separated(
 ) -> tuple[list[Cells], int]:
     """The columns of the rest of a file, and how many rows were skipped for their width."""
     names, ragged = [str(i) for i in range(width)], list[str]()
-    types = {str(i): cells.TEXT for i in text}
+    types = {str(i): pa.dictionary(pa.int32(), pa.string()) for i in text}
 
     def skip(row: Any) -> str:
         if row.text.strip(f" \t`{separator}"):
@@ -155,19 +155,14 @@ def _read_separated(
             arrow_csv.ConvertOptions(check_utf8=False, column_types=types, decimal_point=decimal),
         )
 
-    # A column's floats go into one growing buffer, as joining them later takes twice the memory.
-    pieces: list[list[Any]] = [[] for _ in names]
+    columns = [_GrowingColumn() for _ in names]
     threads, rows, fault = min(pa.cpu_count(), _MAX_THREADS), 0, None
     try:
         for table in map_ahead(parse, _blocks(file), threads, ahead=4 * threads):
             rows += len(table)
-            for column, earlier in zip(table.columns, pieces, strict=True):
-                if column.type != pa.float64():
-                    earlier += column.chunks or [pa.nulls(0)]
-                elif earlier and isinstance(earlier[-1], bytearray):
-                    earlier[-1] += column.to_numpy().data
-                else:
-                    earlier.append(bytearray(column.to_numpy().data))
+            for column, block in zip(columns, table.columns, strict=True):
+                for piece in block.chunks:
+                    column.append(piece)
     except pa.ArrowInvalid as error:
         fault = str(error)[:200]
     _refuse_open_quote(ragged, separator, width)
@@ -175,16 +170,38 @@ def _read_separated(
         raise InputError(f"Many rows have {_RAGGED}, which has {width}: {ragged[0][:80]!r}")
     if fault:
         raise InputError(f"It is not a table: {fault}")
-    columns = []
-    for column in pieces:
+    return [_unescaped(c.whole(decimal), separator, width) for c in columns], len(ragged)
+
+
+class _GrowingColumn:
+    """A column that is parsed block by block. Joining Arrow's blocks would double its memory."""
+
+    def __init__(self) -> None:
+        self._pieces: list[Any] = []  # floats in one buffer, codes of text, or Arrow arrays
+        self._words: dict[str, int] = {}
+
+    def append(self, piece: Cells) -> None:
+        if pa.types.is_dictionary(piece.type):
+            words = self._words
+            codes = [words.setdefault(word, len(words)) for word in piece.dictionary.to_pylist()]
+            small = np.array(codes, np.min_scalar_type(-len(words) - 1))
+            self._pieces.append(small.take(piece.indices.to_numpy()))
+        elif piece.type != pa.float64():
+            self._pieces.append(piece)
+        else:
+            if not (self._pieces and isinstance(self._pieces[-1], bytearray)):
+                self._pieces.append(bytearray())
+            self._pieces[-1] += piece.to_numpy(zero_copy_only=False).data
+
+    def whole(self, decimal: str) -> Cells:
+        if self._words:
+            codes = np.concatenate(self._pieces)
+            return pa.DictionaryArray.from_arrays(codes, list(self._words), safe=False)
         arrays = [
-            cells.from_values(np.frombuffer(piece))
-            if isinstance(piece, bytearray)
-            else _unescaped(piece, separator, width)
-            for piece in column
+            cells.from_values(np.frombuffer(piece)) if isinstance(piece, bytearray) else piece
+            for piece in self._pieces
         ]
-        columns.append(cells.joined(arrays, decimal))
-    return columns, len(ragged)
+        return cells.joined(arrays or [pa.nulls(0)], decimal)
 
 
 def _blocks(file: TextIO) -> Iterator[bytes]:
@@ -212,17 +229,16 @@ def _read_aligned(file: TextIO, text: set[int]) -> list[Cells]:
 
 def _unescaped(column: Cells, separator: str, width: int) -> Cells:
     """A column without the apostrophes that keep text from being a formula."""
-    values = column.dictionary if column.type == cells.TEXT else column
+    values = getattr(column, "dictionary", column)
     if (
         not cells.is_text(values)
         or not pc.any(pc.match_substring_regex(values, "^'|[\r\n]")).as_py()
     ):
         return column
     _refuse_open_quote(values.drop_null().to_pylist(), separator, width)
-    values = pc.replace_substring_regex(
+    return pc.replace_substring_regex(
         column.cast(pa.string()), _ESCAPED.pattern, r"\1", max_replacements=1
     )
-    return values.cast(column.type)
 
 
 def _refuse_open_quote(texts: list[str], separator: str, width: int) -> None:
