@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from array import array
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice, pairwise
@@ -177,7 +178,7 @@ class _GrowingColumn:
     """A column that is parsed block by block. Joining Arrow's blocks would double its memory."""
 
     def __init__(self) -> None:
-        self._pieces: list[Any] = []  # floats in one buffer, codes of text, or Arrow arrays
+        self._pieces: list[Any] = []  # growing buffers of numbers, codes of text, or Arrow arrays
         self._words: dict[str, int] = {}
 
     def append(self, piece: Cells) -> None:
@@ -186,19 +187,20 @@ class _GrowingColumn:
             codes = [words.setdefault(word, len(words)) for word in piece.dictionary.to_pylist()]
             small = np.array(codes, np.min_scalar_type(-len(words) - 1))
             self._pieces.append(small.take(piece.indices.to_numpy()))
-        elif piece.type != pa.float64():
-            self._pieces.append(piece)
+        elif cells.is_numeric(piece):
+            values = piece.to_numpy(zero_copy_only=False)
+            if not self._pieces or getattr(self._pieces[-1], "typecode", "") != values.dtype.char:
+                self._pieces.append(array(values.dtype.char))
+            self._pieces[-1].frombytes(values.data.cast("B"))
         else:
-            if not (self._pieces and isinstance(self._pieces[-1], bytearray)):
-                self._pieces.append(bytearray())
-            self._pieces[-1] += piece.to_numpy(zero_copy_only=False).data
+            self._pieces.append(piece)
 
     def whole(self, decimal: str) -> Cells:
         if self._words:
             codes = np.concatenate(self._pieces)
             return pa.DictionaryArray.from_arrays(codes, list(self._words), safe=False)
         arrays = [
-            cells.from_values(np.frombuffer(piece)) if isinstance(piece, bytearray) else piece
+            cells.from_values(np.asarray(piece)) if isinstance(piece, array) else piece
             for piece in self._pieces
         ]
         return cells.joined(arrays or [pa.nulls(0)], decimal)
@@ -229,7 +231,7 @@ def _read_aligned(file: TextIO, text: set[int]) -> list[Cells]:
 
 def _unescaped(column: Cells, separator: str, width: int) -> Cells:
     """A column without the apostrophes that keep text from being a formula."""
-    values = getattr(column, "dictionary", column)
+    values = column.dictionary if isinstance(column, pa.DictionaryArray) else column
     if (
         not cells.is_text(values)
         or not pc.any(pc.match_substring_regex(values, "^'|[\r\n]")).as_py()
