@@ -50,11 +50,11 @@ def draw_scene(tab):
     tab.keyboard.type("\n2")
     for lane in range(3):
         y = -10.5 + 3.5 * lane
-        click_ground(tab, CAMERA, (-19.5, y), (-19.5, y + 3.5), (-33, y + 3.5), (-33, y))
+        click_ground(tab, CAMERA, (-19.5, y + 3.5), (-33, y + 3.5), (-33, y), (-19.5, y))
         tab.keyboard.type("\nEB\n")
     for lane in range(3):
         x = -10.5 + 3.5 * lane
-        click_ground(tab, CAMERA, (x, 19.5), (x + 3.5, 19.5), (x + 3.5, 44), (x, 44))
+        click_ground(tab, CAMERA, (x + 3.5, 19.5), (x + 3.5, 44), (x, 44), (x, 19.5))
         tab.keyboard.type("\nSB\n")
     tab.keyboard.press("3")
     for approach, ends in (

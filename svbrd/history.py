@@ -37,7 +37,7 @@ def merged(records: Records, changes: RecordChanges, identity: Collection[str] =
     for key, (old, new) in changes.items():
         now = records.get(key, {})
         values = {f: (now if old.get(f) == new.get(f) else new).get(f) for f in old | new | now}
-        content = {f: value for f, value in values.items() if f not in identity and value}
+        content = {f: v for f, v in values.items() if f not in identity and v not in (None, "")}
         stays = content or (new and (now or not old))
         result[key] = {f: v for f, v in (new or now).items() if stays and f in identity} | content
     return {key: record for key, record in result.items() if record}

@@ -30,11 +30,16 @@ class TomlTable(BaseModel):
         return known_keys(given, list(cls.model_fields)) if isinstance(given, dict) else given
 
 
+def spelled(key: object) -> str:
+    """A key as svbrd spells it: "Stop lines" is stop_lines."""
+    return re.sub(r"[\s-]+", "_", str(key).strip().lower())
+
+
 def known_keys(given: dict[Any, Any], known: list[str]) -> dict[str, Any]:
     """The table with its keys spelled as in `known`. Raises `ValueError`, as validators do."""
     tidy = {}
     for key, value in given.items():
-        name = re.sub(r"[\s-]+", "_", str(key).strip().lower())
+        name = spelled(key)
         if name not in known:
             hint = suggest(name[:60], known) or f" The keys here are {', '.join(known)}."
             raise ValueError(f"unknown key {key!r:.60}.{hint}")

@@ -20,6 +20,10 @@ def counted(number: int, thing: str) -> str:
     return f"{number:,} {thing}" + "s" * (number != 1)
 
 
+def first_few(parts: list[str]) -> str:
+    return "; ".join(parts[:3]) + f"; and {len(parts) - 3:,} more" * (len(parts) > 3)
+
+
 def window_name(window: float | str) -> str:
     return "whole passes" if window == "pass" else f"{window:g} s windows"
 

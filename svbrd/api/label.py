@@ -140,7 +140,7 @@ class Labelling:
             key: labels.label(self._recording(one.recording), one.id)
             for key, one in self.vehicles.items()
         }
-        self._saved = stamp, SavedLabels(found, labels.errors, labels.aside, file.history)
+        self._saved = stamp, SavedLabels(found, sorted(labels.errors), labels.aside, file.history)
 
     def _follow_clips(self, progress: Progress = silent) -> None:
         """Read the clips that have been extracted since they were last read."""

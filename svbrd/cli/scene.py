@@ -24,7 +24,7 @@ def command(
 
     editor = SceneEditor(video, path)
     pages.show(editor.page(), port, no_browser)
-    if editor.unsaved:
+    if editor.unsaved():
         err.print("The last changes on the page were not saved.")
     if editor.saves:
         extract = ["svbrd", "extract", str(video), "--scene", str(editor.path), "--out", "tracks"]

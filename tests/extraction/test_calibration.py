@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from svbrd.errors import InputError
-from svbrd.extraction.geometry.calibration import calibrate, suspect_point
+from svbrd.extraction.geometry.calibration import calibrate, check_points
 from svbrd.extraction.geometry.camera import camera_position
-from svbrd.extraction.geometry.homography import fit_homography
+from svbrd.extraction.geometry.lens import Lens
 from svbrd.trajectories.scene import Scene, parse_scene, read_scene
 from tests.support.camera import Camera
 from tests.support.filmed_road import CAMERA, boxes_of, car, extract_boxes
@@ -88,10 +88,20 @@ def test_every_swap_in_a_real_scene_is_refused(shared, clip):
 def test_a_mistyped_point_is_singled_out():
     world = WORLD.copy()
     world[4, 1] += 4
-    assert suspect_point(fit_homography(pixels_of(WORLD), world, CAMERA.size)) == 4
-    assert suspect_point(fit_homography(pixels_of(WORLD), WORLD, CAMERA.size)) is None
+    assert list(check_points(pixels_of(WORLD), world, Lens(CAMERA.size)).suspects) == [4]
+    assert not check_points(pixels_of(WORLD), WORLD, Lens(CAMERA.size)).doubt
     with pytest.raises(InputError, match="Check point 5"):
         calibrate(scene_of(pixels_of(WORLD), world))
+
+
+@pytest.mark.parametrize("metres", [4, -9, 45, 900])
+def test_the_wrong_point_is_always_among_those_named(metres):
+    pixels = pixels_of(WORLD) + np.random.default_rng(0).normal(0, 0.7, WORLD.shape)
+    for index, axis in np.ndindex(WORLD.shape):
+        world = WORLD.copy()
+        world[index, axis] += metres
+        check = check_points(pixels, world, Lens(CAMERA.size))
+        assert index in check.suspects and str(index + 1) in (check.problem or check.doubt)
 
 
 def test_degrees_and_missing_points_are_refused():

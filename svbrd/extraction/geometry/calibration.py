@@ -1,6 +1,6 @@
 """A scene's calibration, checked: one that would give wrong speeds is refused with the reason."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
@@ -13,7 +13,8 @@ from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.scene import Scene
 
 MAX_RESIDUAL = 0.015  # of the frame's diagonal; a careless click stays below it, a wrong point not
-_MAX_POINTS = 200
+MAX_POINTS = 200
+_MAX_SUSPECTS = 12  # points that are tried, the likeliest first
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,14 @@ class Calibrated:
     image_size: tuple[int, int]
     homography: Homography
     camera: Floats | None  # from `recover_camera`
+
+
+@dataclass(frozen=True)
+class PointCheck:
+    fit: Homography | None
+    problem: str | None  # why it would give wrong speeds
+    doubt: str | None = None  # why it may, even without a problem
+    suspects: dict[int, Homography] = field(default_factory=dict)  # the fit without each
 
 
 def calibrate(scene: Scene, name: str = "The scene", pixel_aspect: float = 1.0) -> Calibrated:
@@ -31,21 +40,29 @@ def calibrate(scene: Scene, name: str = "The scene", pixel_aspect: float = 1.0) 
             "points. `svbrd scene VIDEO` makes them."
         )
     points, size = scene.calibration.points, scene.camera.image_size
-    if len(points) > _MAX_POINTS:
-        raise InputError(f"{name} has {len(points)} calibration points; {_MAX_POINTS} is the most.")
+    if len(points) > MAX_POINTS:
+        raise InputError(f"{name} has {len(points)} calibration points; {MAX_POINTS} is the most.")
     pixels, world = np.array([p.pixel for p in points]), np.array([p.world for p in points])
+    checked = check_points(pixels, world, Lens(size, pixel_aspect))
+    if checked.problem or not checked.fit:
+        raise InputError(f"{name} cannot be used. {checked.problem}")
+    return Calibrated(size, checked.fit, recover_camera(checked.fit))
+
+
+def check_points(pixels: Floats, world: Floats, lens: Lens) -> PointCheck:
+    """The fit to these points, and what is wrong with it. `lens` has the picture's form."""
     try:
-        fit = fit_homography(pixels, world, size, pixel_aspect)
-        reason = objection(fit)
-    except InputError as error:
-        reason = str(error)
-    if reason:
-        raise InputError(f"{name} cannot be used. {reason}")
-    return Calibrated(size, fit, recover_camera(fit))
+        fit, problem = fit_homography(pixels, world, lens.image_size, lens.pixel_aspect), None
+    except InputError as error:  # a point that is far out makes the others look like one
+        fit, problem = None, str(error)
+    others = _suspects(pixels, world, lens, fit)
+    blame = _blame(pixels, list(others))
+    if fit is None:
+        return PointCheck(None, blame or problem, None, others)
+    return PointCheck(fit, _objection(fit, blame), _doubt(fit, blame), others)
 
 
-def objection(fit: Homography) -> str | None:
-    """Why this fit would give wrong speeds, in a sentence or two; None if it can be used."""
+def _objection(fit: Homography, blame: str | None) -> str | None:
     if np.ptp(fit.world, axis=0).max() < 1:
         return "The calibration points span less than a metre. Give them in metres, not degrees."
     if not _agrees(fit):
@@ -55,7 +72,7 @@ def objection(fit: Homography) -> str | None:
             if np.isfinite(worst + fit.residual_metres.max())
             else "The calibration puts some of its own points beyond the horizon."
         )
-        advice = _swap(fit) or _stray(fit)
+        advice = " If not: ".join(filter(None, [_swap(fit), blame]))
         return f"{found} {advice or 'Look for two that are swapped, or one that is mistyped.'}"
     # The ground recedes upwards in any upright picture. Only a strong slope another way is
     # refused: from straight above, its direction is noise.
@@ -72,24 +89,84 @@ def objection(fit: Homography) -> str | None:
     return None
 
 
-def suspect_point(fit: Homography) -> int | None:
-    """The index of the point without which the others agree far better; it takes six to tell."""
-    count = len(fit.pixels)
-    worst = np.full(count, np.inf)
-    for index in range(count if count >= 6 else 0):
-        rest = _refit(np.delete(fit.pixels, index, 0), np.delete(fit.world, index, 0), fit.lens)
-        if rest:
-            worst[index] = rest.residual_pixels.max()
-    clear = np.isfinite(worst.min()) and not fit.residual_pixels.max() < 3 * worst.min() + 1
-    return int(worst.argmin()) if clear else None
+def _doubt(fit: Homography, blame: str | None) -> str | None:
+    if blame:
+        return blame + " Or the lens distorts: more points would tell." * fit.lens.distorts
+    if (worst := fit.residual_pixels.max()) > 2 * _click(fit.lens):
+        found = "Any could be wrong" + "; a sixth would tell which" * (len(fit.pixels) == 5)
+        return f"The points disagree by up to {worst:.0f} pixels. {found}."
+    if not has_camera(fit):
+        return (
+            "No real camera sees the ground as these points say, unless the picture was cropped "
+            "or squeezed. Look for a wrong length or number."
+        )
+    return None
 
 
-def _stray(fit: Homography) -> str | None:
-    suspect = suspect_point(fit)
-    if suspect is None:
+def has_camera(fit: Homography) -> bool:
+    """Whether some camera could give this fit, even if the view is too flat to say which."""
+    if recover_camera(fit) is not None:
+        return True
+    # From above or from afar, tilt makes a pixel cover more ground downwards, never across.
+    across, down = np.linalg.norm(fit.pixel_steps(fit.pixels).mean(axis=0), axis=0)
+    nearness = fit.nearness(fit.pixels)
+    flat = nearness.max() < 1.2 * nearness.min()
+    return bool(flat and across / fit.lens.pixel_aspect < 1.25 * down)
+
+
+def _suspects(
+    pixels: Floats, world: Floats, lens: Lens, fit: Homography | None
+) -> dict[int, Homography]:
+    """If the points disagree, each without which the others agree. It takes six to tell."""
+    if len(pixels) < 6:
+        return {}
+    click, worst = _click(lens), fit.residual_pixels.max() if fit and _agrees(fit) else np.inf
+    # One wrong point among few can pass for a lens, or for a camera that cannot exist.
+    hidden = fit and len(pixels) < 8 and (fit.lens.distorts or not has_camera(fit))
+    if worst <= click and not hidden:
+        return {}
+    order = -fit.residual_pixels if fit and np.isfinite(worst) else _oddness(pixels, world)
+    rests = {
+        index: rest
+        for index in sorted(np.argsort(order)[:_MAX_SUSPECTS].tolist())
+        if (rest := _refit(np.delete(pixels, index, 0), np.delete(world, index, 0), lens))
+    }
+    real = {index: rest for index, rest in rests.items() if has_camera(rest)}
+    misses = {i: rest.residual_pixels.max() for i, rest in (real or rests).items()}
+    best = min(misses.values(), default=np.inf)
+    mends = best <= click and (worst > 2 * click or (hidden and real))
+    if not mends and not 3 * best + 1 < worst > click:
+        return {}
+    return {i: rests[i] for i, miss in misses.items() if miss <= max(click, 2 * best)}
+
+
+def _oddness(pixels: Floats, world: Floats) -> Floats:
+    """For each point, how badly the others fit a homography: quickly, and without a lens."""
+    seen, ground = (
+        (p - np.median(p, axis=0)) / (np.median(np.abs(p - np.median(p, axis=0))) + 1e-9)
+        for p in (pixels, world)
+    )
+    source = np.column_stack([ground, np.ones(len(ground))])
+    source /= np.linalg.norm(source, axis=1, keepdims=True)
+    rows = np.dstack([np.broadcast_to(np.eye(2), (len(seen), 2, 2)), -seen])
+    equations = (rows[..., None] * source[:, None, None]).reshape(-1, 2, 9)
+    own = equations.swapaxes(1, 2) @ equations
+    return np.asarray(np.linalg.eigvalsh(own.sum(axis=0) - own)[:, 0])
+
+
+def _click(lens: Lens) -> float:
+    """The pixels by which a careful click may miss."""
+    return max(3.0, 0.002 * float(np.hypot(*lens.image_size)))
+
+
+def _blame(pixels: Floats, suspects: list[int]) -> str | None:
+    if not suspects:
         return None
-    u, v = fit.pixels[suspect]
-    return f"Check point {suspect + 1}, at pixel ({u:g}, {v:g}): the others agree without it."
+    *others, last = (str(index + 1) for index in suspects)
+    if others:
+        return f"Check points {', '.join(others)} and {last}: without any one, the rest agree."
+    u, v = pixels[suspects[0]]
+    return f"Check point {last}, at pixel ({u:g}, {v:g}): the others agree without it."
 
 
 def _swap(fit: Homography) -> str | None:

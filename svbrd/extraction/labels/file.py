@@ -36,6 +36,7 @@ from svbrd.trajectories.readers.labels.table import (
     read_label_table,
 )
 from svbrd.trajectories.writers import FORMULA
+from svbrd.wording import first_few
 
 _SETTLING = 0.25  # s that another program may take to finish saving
 _FORMULA = re.compile(rf"^(?={FORMULA})(?!-\d+(\.\d+)?$)")
@@ -127,8 +128,7 @@ def _summary(changes: RecordChanges) -> str:
             relabelled.append(f"{_name(old | new)}: {was} to {now}")
         else:
             others.append(f"{_name(old | new)}: other cells")
-    parts = relabelled + others
-    return "; ".join(parts[:3]) + f"; and {len(parts) - 3:,} more" * (len(parts) > 3)
+    return first_few(relabelled + others)
 
 
 def _encoded(table: LabelTable, rows: list[LabelRow], version: str) -> bytes:

@@ -1,38 +1,51 @@
 """A scene while it is being drawn: unfinished, and tied to the picture.
 
-Corners are kept as pixels, so that lanes stay on their paint when the calibration is corrected. A
-shape that reaches outside the picture cannot have been drawn on it, and keeps its metres.
+A corner that was drawn is kept as a pixel, so that it stays on its paint when the calibration is
+corrected. One that was typed keeps its metres.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from secrets import token_hex
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from svbrd.errors import InputError
-from svbrd.extraction.geometry.calibration import objection
+from svbrd.extraction.geometry.calibration import MAX_POINTS, PointCheck, check_points, has_camera
 from svbrd.extraction.geometry.homography import Homography, fit_homography
+from svbrd.extraction.geometry.lens import Lens
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.scene import MAX_PARTS, Point, Scene, parse_scene
 from svbrd.ui.scene.positions import (
+    Degrees,
     as_typed,
-    metres_from_first,
+    degrees_at,
+    metres_from,
     parse_degrees,
     parse_length,
     parse_metres,
 )
 
-_Text = Annotated[str, Field(max_length=200)]
-_MOST_POINTS = 200
+DRAWN_DECIMALS = 4  # enough to tell later that a corner in the file was a click
 _FARTHEST = 10_000.0  # m
-ImageSize = tuple[int, int]
+_Text = Annotated[str, Field(max_length=200)]
+Mode = Literal["metres", "degrees", "rectangle"]
 
 
-class DraftPoint(BaseModel):
+class _Part(BaseModel):
+    key: _Text = Field(default_factory=lambda: token_hex(8))  # the same in every version and tab
+
+
+class DraftPoint(_Part):
     pixel: Point
-    text: _Text = ""  # its place on the ground, as typed
+    metres: _Text = ""  # its place on the ground as typed, in either form
+    degrees: _Text = ""
+    t: float | None = None  # of the frame on which it was placed, if that was in this video
+    missing: bool = False  # a rectangle's deleted corner, whose number the next click takes
 
 
 class DraftCorner(BaseModel):
@@ -40,7 +53,7 @@ class DraftCorner(BaseModel):
     on_ground: bool = False  # whether `at` is metres and not pixels
 
 
-class DraftShape(BaseModel):
+class DraftShape(_Part):
     kind: Literal["lane", "stop"]
     name: _Text = ""
     approach: _Text = ""
@@ -48,41 +61,68 @@ class DraftShape(BaseModel):
 
 
 class SceneDraft(BaseModel):
-    mode: Literal["metres", "degrees", "rectangle"] = "rectangle"
+    mode: Mode = "rectangle"
     sides: tuple[_Text, _Text] = ("", "")  # from corner 1 to 2, and from 2 to 3
-    points: list[DraftPoint] = Field(default=[], max_length=_MOST_POINTS)
+    origin: Degrees | None = None  # where x and y are zero. Once saved it stays, as lanes do
+    points: list[DraftPoint] = Field(default=[], max_length=MAX_POINTS)
     shapes: list[DraftShape] = Field(default=[], max_length=2 * MAX_PARTS)
+
+    def parts(self, kind: str) -> list[DraftPoint | DraftShape]:
+        """Those of the kind "point", "lane" or "stop", in the file's order."""
+        return [*self.points] if kind == "point" else [s for s in self.shapes if s.kind == kind]
+
+    def names(self) -> dict[str, str]:
+        """What a person calls each part, by its key."""
+        return {
+            part.key: f"lane {name!r}" if (name := getattr(part, "name", "")) else f"{word} {n}"
+            for kind, word in (("point", "point"), ("lane", "lane"), ("stop", "stop line"))
+            for n, part in enumerate(self.parts(kind), start=1)
+        }
 
 
 @dataclass(frozen=True)
 class DraftFit:
-    """What a draft's points come to. `fit` uses those that have a position."""
+    """What a draft's points come to. `check` is of those that have a position."""
 
     world: Floats  # NaN for a point without one
     errors: dict[int, str]  # what is wrong with a point's text
-    fit: Homography | None
-    problem: str | None  # why the calibration cannot be saved
+    check: PointCheck
+    origin: Degrees | None = None
+    exchanged: bool = False  # whether a rectangle's sides seem to be
 
 
-def fit_points(draft: SceneDraft, size: ImageSize) -> DraftFit:
+def fit_points(draft: SceneDraft, lens: Lens) -> DraftFit:
+    """`lens` has the picture's size and the shape of its pixels."""
+    return _fit_points(draft.model_dump_json(exclude={"shapes"}), lens)
+
+
+@lru_cache(maxsize=8)
+def _fit_points(calibration: str, lens: Lens) -> DraftFit:
+    draft = SceneDraft.model_validate_json(calibration)
     pixels = np.array([point.pixel for point in draft.points]).reshape(-1, 2)
-    world, errors, fit = np.full_like(pixels, np.nan), dict[int, str](), None
-    try:
-        if draft.mode == "rectangle":
-            world = _rectangle(pixels, draft.sides)
-        else:
-            world, errors = _typed(draft)
-        known = ~np.isnan(world[:, 0])
-        if known.sum() >= 4 or not errors:
-            fit = fit_homography(pixels[known], world[known], size)
-        if fit is None or errors:
-            raise InputError(f"Point {min(errors) + 1} needs its place on the ground.")
-        problem = objection(fit)
-        if not problem and draft.mode == "degrees" and is_mirrored(fit):
-            problem = "These places are a mirror image of the picture. Latitude comes first."
-    except InputError as error:
-        problem = str(error)
-    return DraftFit(world, errors, fit, problem)
+    if draft.mode == "rectangle":
+        try:
+            world = _rectangle(draft, pixels)
+        except InputError as error:
+            return DraftFit(pixels * np.nan, {}, PointCheck(None, str(error)), draft.origin)
+        check = check_points(pixels, world, lens)
+        other = np.sign(world) * np.abs(world[2, ::-1])
+        exchanged = check.doubt and has_camera(
+            fit_homography(pixels, other, lens.image_size, lens.pixel_aspect)
+        )
+        return DraftFit(world, {}, check, draft.origin, bool(exchanged))
+    world, errors, origin = _typed(draft)
+    known = ~np.isnan(world[:, 0])
+    check = check_points(pixels[known], world[known], lens)
+    if errors:
+        typos = [i for i in errors if getattr(draft.points[i], draft.mode)]
+        told = [f"Point {i + 1}: {errors[i]}." for i in sorted(typos)[:3]]
+        problem = " ".join(told) or f"Point {min(errors) + 1} needs its place on the ground."
+        check = replace(check, problem=problem)
+    elif not check.problem and draft.mode == "degrees" and check.fit and is_mirrored(check.fit):
+        problem = "These places are a mirror image of the picture. Latitude comes first, "
+        check = replace(check, problem=problem + "and south and west need a minus.")
+    return DraftFit(world, errors, check, origin)
 
 
 def is_mirrored(fit: Homography) -> bool:
@@ -94,92 +134,89 @@ def ground_corners(shape: DraftShape, fit: Homography) -> Floats:
     """Metres; NaN for a corner beyond the horizon."""
     at = np.array([corner.at for corner in shape.corners])
     on_ground = np.array([[corner.on_ground] for corner in shape.corners])
-    return np.where(on_ground, at, fit.to_ground(at).round(3) + 0.0)
+    return np.where(on_ground, at, fit.to_ground(at).round(DRAWN_DECIMALS) + 0.0)
 
 
-def to_scene(draft: SceneDraft, size: ImageSize, fitted: DraftFit) -> Scene:
+def to_scene(draft: SceneDraft, lens: Lens) -> Scene:
     """The scene, or an `InputError` that says what is left to do."""
-    if fitted.problem or not fitted.fit:
-        raise InputError(fitted.problem)
+    fitted, names = fit_points(draft, lens), draft.names()
+    if fitted.check.problem or not fitted.check.fit:
+        raise InputError(fitted.check.problem)
     points = [
         {"pixel": point.pixel, "world": world}
         for point, world in zip(draft.points, fitted.world.tolist(), strict=True)
     ]
     lanes, lines = list[object](), list[object]()
     for shape in draft.shapes:
-        corners = ground_corners(shape, fitted.fit)
-        what = f"Lane {shape.name!r}" if shape.kind == "lane" else f"Stop line {len(lines) + 1}"
+        corners, what = ground_corners(shape, fitted.check.fit), names[shape.key]
         if np.isnan(corners).any():
-            raise InputError(f"{what} has a corner beyond the horizon. Drag it down to the road.")
+            raise InputError(f"A corner of {what} is beyond the horizon. Drag it down to the road.")
         if shape.kind == "lane":
             if not shape.name.strip():
-                raise InputError(f"Lane {len(lanes) + 1} needs a name.")
+                raise InputError(f"Give {what} a name.")
             lanes.append(
                 {"name": shape.name, "approach": shape.approach, "polygon": corners.tolist()}
             )
         elif shape.approach.strip():
             lines.append({"approach": shape.approach, "line": corners.tolist()})
         else:
-            raise InputError(f"{what} needs the name of its approach.")
+            raise InputError(f"Give {what} the name of its approach.")
     content = {"calibration": {"points": points}, "lanes": lanes, "stop_lines": lines}
-    return parse_scene({"camera": {"image_size": size}, **content}, "In the scene")
+    return parse_scene({"camera": {"image_size": lens.image_size}, **content}, "In the scene")
 
 
-def from_scene(scene: Scene, size: ImageSize, degrees: Sequence[str] = ()) -> SceneDraft:
-    """The draft that `to_scene` turns back into this scene. `degrees` are its points as typed."""
-    given = scene.calibration.points if scene.calibration else ()
-    if len(given) > _MOST_POINTS:
-        raise InputError(f"The scene has {len(given)} points, and {_MOST_POINTS} is the most.")
-    points = [DraftPoint(pixel=point.pixel, text=as_typed(point.world)) for point in given]
-    draft = SceneDraft(mode="metres" if given or scene.lanes else "rectangle", points=points)
-    world = np.array([point.world for point in given])
-    others = []
-    if given and len(degrees) == len(given):
-        typed = [
-            DraftPoint(pixel=p.pixel, text=text) for p, text in zip(given, degrees, strict=True)
-        ]
-        others.append(SceneDraft(mode="degrees", points=typed))
-    if len(given) == 4:
-        length, width = np.abs(world[2])
-        others.append(SceneDraft(sides=(f"{length:.10g}", f"{width:.10g}"), points=points))
-    # The file's metres are what counts, so another form is used only if it still gives them.
-    for other in others[::-1]:
-        if np.allclose(fit_points(other, size).world, world, rtol=0, atol=0.002):
-            draft = other
-    fit = fit_points(draft, size).fit
-
-    def corners(ground: tuple[tuple[float, float], ...]) -> list[DraftCorner]:
-        pixels = fit.to_pixels(np.array(ground)) if fit else np.full((1, 2), np.nan)
-        if ((pixels >= -0.5) & (pixels <= np.add(size, 0.5))).all():
-            return [DraftCorner(at=pixel) for pixel in pixels.tolist()]
-        return [DraftCorner(at=corner, on_ground=True) for corner in ground]
-
-    for lane in scene.lanes:
-        names = {"name": lane.name, "approach": lane.approach or ""}
-        draft.shapes.append(DraftShape(kind="lane", corners=corners(lane.polygon), **names))
-    for s in scene.stop_lines:
-        draft.shapes.append(DraftShape(kind="stop", approach=s.approach, corners=corners(s.line)))
-    return draft
+def in_mode(draft: SceneDraft, mode: Mode, lens: Lens) -> SceneDraft:
+    """The same places in another form. What was typed in each is kept for as long as it holds."""
+    fitted, points = fit_points(draft, lens), []
+    places = [None if np.isnan(x) else (x, y) for x, y in fitted.world.tolist()]
+    holds = [
+        lies_at(p.degrees, fitted.origin, w) for p, w in zip(draft.points, places, strict=True)
+    ]
+    for point, place, held in zip(draft.points, places, holds, strict=True):
+        texts = {}
+        if draft.mode != "metres" and (place or (draft.mode == "degrees" and point.degrees)):
+            texts["metres"] = as_typed(place) if place else ""
+        if place and fitted.origin and any(holds) and not held:
+            texts["degrees"] = degrees_at(fitted.origin, place)
+        points += [point.model_copy(update=texts)] * (not point.missing)
+    return draft.model_copy(update={"mode": mode, "origin": fitted.origin, "points": points})
 
 
-def _typed(draft: SceneDraft) -> tuple[Floats, dict[int, str]]:
+def lies_at(degrees: str, origin: Degrees | None, place: tuple[float, float] | None) -> bool:
+    """Whether a latitude and longitude, as typed, come to these metres."""
+    with suppress(InputError):
+        if origin and place:
+            return math.dist(metres_from(origin, np.array(parse_degrees(degrees)))[0], place) < 1e-4
+    return False
+
+
+def _typed(draft: SceneDraft) -> tuple[Floats, dict[int, str], Degrees | None]:
     world, errors = np.full((len(draft.points), 2), np.nan), {}
+    parse = parse_degrees if draft.mode == "degrees" else parse_metres
     for index, point in enumerate(draft.points):
         try:
-            world[index] = (parse_degrees if draft.mode == "degrees" else parse_metres)(point.text)
+            world[index] = parse(getattr(point, draft.mode))
         except InputError as error:
             errors[index] = str(error)
-    known = ~np.isnan(world[:, 0])
-    if draft.mode == "degrees" and known.any():
-        world[known] = metres_from_first(world[known])
-        for index in np.flatnonzero(known & ~(np.hypot(*world.T) < _FARTHEST)).tolist():
-            world[index] = np.nan
-            errors[index] = "It is too far from the first point to be in the same picture"
-    return world, errors
+    known = np.flatnonzero(~np.isnan(world[:, 0]))
+    if draft.mode == "metres" or not len(known):
+        return world, errors, draft.origin
+    # The origin is one that most points are near, so that a stray first point gets the blame.
+    origins = [*filter(None, [draft.origin]), *((lat, lon) for lat, lon in world[known].tolist())]
+    near = [np.hypot(*metres_from(one, world[known]).T) < _FARTHEST for one in origins]
+    counts = np.sum(near, axis=1)
+    origin, majority = origins[counts.argmax()], 2 * counts.max() > len(known)
+    world[known] = metres_from(origin, world[known])
+    for index in known[~(near[counts.argmax()] & majority)].tolist():
+        world[index] = np.nan
+        errors[index] = "It is too far from the others. Check its signs, and that latitude is first"
+    return world, errors, origin
 
 
-def _rectangle(pixels: Floats, sides: tuple[str, str]) -> Floats:
+def _rectangle(draft: SceneDraft, pixels: Floats) -> Floats:
     """Its corners in metres, with y to the left of x whichever way round they were clicked."""
+    if missing := [str(n) for n, point in enumerate(draft.points, start=1) if point.missing]:
+        raise InputError(f"Click corner {' and '.join(missing)} again.")
     if len(pixels) != 4:
         raise InputError(
             "Click the four corners of a rectangle on the road, in order around it."
@@ -190,5 +227,5 @@ def _rectangle(pixels: Floats, sides: tuple[str, str]) -> Floats:
     turns = np.sign(np.linalg.det(np.stack([edges, np.roll(edges, -1, axis=0)], axis=1)))
     if abs(turns.sum()) < 4:
         raise InputError("The corners are not in order around a rectangle. Drag them into place.")
-    length, width = parse_length(sides[0]), -turns[0] * parse_length(sides[1])
+    length, width = parse_length(draft.sides[0]), -turns[0] * parse_length(draft.sides[1])
     return np.array([[0, 0], [length, 0], [length, width], [0, width]])

@@ -1,6 +1,7 @@
 """Ground positions as people type them, or paste them from a map."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 from pyproj import Proj
@@ -8,6 +9,7 @@ from pyproj import Proj
 from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Floats
 
+Degrees = tuple[float, float]  # latitude and longitude
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)"
 _MINUTES, _SECONDS = rf"({_NUMBER})\s*['\u2032\u2019]\s*", rf'({_NUMBER})\s*["\u2033\u201d]\s*'
 _ANGLE = rf"({_NUMBER})\s*(?:°\s*(?:{_MINUTES})?(?:{_SECONDS})?)?"
@@ -55,11 +57,21 @@ def parse_length(text: str) -> float:
     return _number(number)
 
 
-def metres_from_first(degrees: Floats) -> Floats:
-    """Metres east and north of the first of some latitudes and longitudes."""
-    lat, lon = degrees.T
-    plane = Proj(proj="aeqd", lat_0=lat[0], lon_0=lon[0], ellps="WGS84")
-    return np.asarray(np.column_stack(plane(lon, lat)).round(3) + 0.0)  # which turns -0.0 into 0.0
+def metres_from(origin: Degrees, degrees: Floats) -> Floats:
+    """Metres east and north of `origin`, to the millimetre."""
+    lat, lon = np.reshape(degrees, (-1, 2)).T
+    metres = np.column_stack(_plane(origin)(lon.tolist(), lat.tolist()))
+    return np.asarray(metres.round(3) + 0.0)  # which turns -0.0 into 0.0
+
+
+def degrees_at(origin: Degrees, metres: tuple[float, float]) -> str:
+    lon, lat = _plane(origin)(*metres, inverse=True)
+    return as_typed((round(lat, 9), round(lon, 9)))
+
+
+@lru_cache
+def _plane(origin: Degrees) -> Proj:
+    return Proj(proj="aeqd", lat_0=origin[0], lon_0=origin[1], ellps="WGS84")
 
 
 def _number(text: str) -> float:

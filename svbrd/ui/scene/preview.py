@@ -8,9 +8,9 @@ import numpy as np
 import shapely
 
 from svbrd.errors import InputError, needs_extra
-from svbrd.extraction.geometry.calibration import suspect_point
 from svbrd.extraction.geometry.camera import camera_position, recover_camera
-from svbrd.extraction.geometry.homography import LENS_POINTS, Homography, fit_homography
+from svbrd.extraction.geometry.homography import LENS_POINTS, Homography
+from svbrd.extraction.geometry.lens import Lens
 from svbrd.extraction.geometry.visible import in_picture, visible_ground
 from svbrd.extraction.labels.crops import jpeg
 from svbrd.extraction.video.frames import Picture
@@ -19,7 +19,6 @@ from svbrd.trajectories.scene import Scene
 from svbrd.ui.scene.draft import (
     DraftFit,
     DraftShape,
-    ImageSize,
     SceneDraft,
     fit_points,
     ground_corners,
@@ -30,22 +29,22 @@ from svbrd.ui.scene.draft import (
 with needs_extra("video"):
     import cv2
 
-_CLICK = 3.0  # px by which a careful click may miss
 _ABOVE = (720, 540)  # px of the view from above
 _STRAY_LINE = 5.0  # m from its approach's lanes
 
 
-def preview(draft: SceneDraft, picture: Picture) -> dict[str, Any]:
+def preview(draft: SceneDraft, picture: Picture, lens: Lens) -> dict[str, Any]:
     """The page's overlays. `problem` says why the draft cannot be saved yet."""
-    size = picture.shape[1], picture.shape[0]
-    fitted = fit_points(draft, size)
+    fitted = fit_points(draft, lens)
     try:
-        scene, problem = to_scene(draft, size, fitted), None
+        scene, problem = to_scene(draft, lens), None
     except InputError as error:
         scene, problem = None, str(error)
-    fit, suspect = _without_suspect(fitted, size)
-    points = _points(draft, fitted, fit, suspect)
-    shown: dict[str, Any] = {"problem": problem, "points": points, "notes": []}
+    # One wrong point spoils every residual. Without it, its own shows where it belongs.
+    without = list(fitted.check.suspects.values())
+    fit = without[0] if len(without) == 1 else fitted.check.fit
+    shown: dict[str, Any] = {"problem": problem, "points": _points(draft, fitted, fit), "notes": []}
+    shown["exchanged"] = fitted.exchanged
     if fit is None or (ground := visible_ground(fit, 2.0)).is_empty or not ground.is_valid:
         return shown
     corners = [ground_corners(shape, fit) for shape in draft.shapes]
@@ -62,24 +61,12 @@ def preview(draft: SceneDraft, picture: Picture) -> dict[str, Any]:
     return shown
 
 
-def _without_suspect(fitted: DraftFit, size: ImageSize) -> tuple[Homography | None, int | None]:
-    """One wrong point spoils every residual. Without it, its own shows where it belongs."""
-    fit = fitted.fit
-    if not fit or fit.residual_pixels.max() <= _CLICK:
-        return fit, None
-    if (place := suspect_point(fit)) is None:
-        return fit, None
-    rest = fit_homography(np.delete(fit.pixels, place, 0), np.delete(fit.world, place, 0), size)
-    return rest, int(np.flatnonzero(~np.isnan(fitted.world[:, 0]))[place])
-
-
-def _points(
-    draft: SceneDraft, fitted: DraftFit, fit: Homography | None, suspect: int | None
-) -> list[dict[str, Any]]:
+def _points(draft: SceneDraft, fitted: DraftFit, fit: Homography | None) -> list[dict[str, Any]]:
     points = []
+    suspects = np.flatnonzero(~np.isnan(fitted.world[:, 0]))[list(fitted.check.suspects)]
     for index, (point, world) in enumerate(zip(draft.points, fitted.world, strict=True)):
         error = fitted.errors.get(index)
-        points.append({"world": world.tolist(), "error": error, "suspect": index == suspect})
+        points.append({"world": world.tolist(), "error": error, "suspect": index in suspects})
         if fit and len(fit.pixels) > 4 and not error:
             lands, ground = fit.to_pixels(world), fit.to_ground(np.array(point.pixel))
             misses = {"pixels": math.dist(lands, point.pixel), "metres": math.dist(ground, world)}

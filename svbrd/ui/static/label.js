@@ -1,5 +1,7 @@
 // The label page. A sheet never changes under the person's hands: a new order starts with the next.
-import { $, ask, bindKeys, clock, finish, make, notify, poll, report, showHistory } from "./page.js";
+import {
+  $, ask, bindKeys, busy, clock, finish, make, notify, poll, report, showHistory,
+} from "./page.js";
 
 const CARD = [185, 165]; // px that a card takes at least
 const SOON = 400; // ms after a new sheet appears in which a key was meant for the old one
@@ -11,7 +13,7 @@ let list = newList(""); // the vehicles fetched so far, in order
 let [first, at] = [0, 0]; // places in the list: the sheet's first card, and the selected one
 let [columns, rows] = [1, 1];
 let status = null; // svbrd's latest answer; null until the labels have been read
-let [queue, waiting, turning, turned] = [Promise.resolve(), 0, false, -SOON];
+let [queue, turning, turned] = [Promise.resolve(), false, -SOON];
 
 const sheet = () => list.cards.slice(first, first + columns * rows);
 const following = () => list.cards.length + list.more - first - sheet().length;
@@ -19,9 +21,9 @@ const addressOf = (card, crop) => `picture?key=${card.key}&crop=${crop}`;
 
 /** Requests go one at a time, so that labels are saved in the order in which they were made. */
 function inTurn(task) {
-  document.body.ariaBusy = Boolean(++waiting);
+  busy(1);
   queue = queue.then(task).catch(report);
-  return (queue = queue.then(() => (document.body.ariaBusy = Boolean(--waiting))));
+  return (queue = queue.then(() => busy(-1)));
 }
 
 /** The corners of the vehicle's box, over a picture (if any) of that region of the frame. */
@@ -142,7 +144,7 @@ async function catchUp() {
   status = await ask("status", { keys: cards.map((card) => card.key) });
   // A label that is still on its way must not flicker back.
   for (const card of cards) if (!card.pending) card.label = status.labels[card.key] ?? "";
-  const news = status.saves.find((save) => !seenSaves.has(save.version));
+  const news = status.saves.find((s) => !seenSaves.has(s.version) && s.by !== "extraction");
   for (const save of status.saves) seenSaves.add(save.version);
   showStatus();
   draw();
@@ -150,7 +152,7 @@ async function catchUp() {
     notify("A clip was extracted again. These are its new tracks.");
     past.length = future.length = 0; // their cards are gone; the history still undoes them
     turn(newList(list.showing), 0).then(() => (turned = performance.now()));
-  } else if (earlier && news && news.by !== "extraction") {
+  } else if (earlier && news) {
     notify(`Changed elsewhere: ${news.summary}.`, { "Undo that": () => undoSave(news) });
   }
 }
@@ -278,7 +280,7 @@ $("whole").onkeydown = (event) => {
   event.stopPropagation();
   if (!event.repeat) $("whole").close();
 };
-addEventListener("beforeunload", (event) => waiting && event.preventDefault());
+addEventListener("beforeunload", (event) => busy() && event.preventDefault());
 bindKeys({
   a: once(() => giveSelected("AV")),
   h: once(() => giveSelected("HDV")),
@@ -306,7 +308,7 @@ new ResizeObserver(() => {
   if (status && !$("ended") && String(gridSize()) !== String([columns, rows])) turn(list, first, at);
 }).observe($("sheet"));
 poll(async () => {
-  if (waiting) return;
+  if (busy()) return;
   const asked = queue.then(status ? catchUp : () => ask("status", { keys: [] }));
   queue = asked.catch(() => {});
   await asked;

@@ -26,13 +26,20 @@ export async function ask(action, values = {}) {
   return answer;
 }
 
+let underWay = 0;
+/** Count requests as they start (1) and end (-1), and return how many are under way. */
+export function busy(step = 0) {
+  document.body.ariaBusy = Boolean((underWay += step));
+  return underWay;
+}
+
 /** Show what went wrong, until `report()` takes it away. */
 export function report(error) {
   $("failure").hidden = !error;
   $("failure").textContent = error ? error.message : "";
 }
 
-const button = (words, action) => make("button", { onclick: action }, words);
+export const button = (words, action) => make("button", { onclick: action }, words);
 
 /** Show news or a question, with a button for each of `answers`. `notify()` takes it away. */
 export function notify(words, answers = {}) {

@@ -15,7 +15,8 @@ const known = (spot) => spot?.[0] != null;
 
 /** All that can be dragged with the present tool. A `middle` becomes a corner when it is. */
 export function handles(tool = state.tool) {
-  if (tool === "point") return state.draft.points.map((item) => ({ item, pixel: item.pixel }));
+  const points = state.draft.points.filter((point) => !point.missing);
+  if (tool === "point") return points.map((item) => ({ item, pixel: item.pixel }));
   const found = [];
   for (const item of state.draft.shapes.filter((shape) => shape.kind === tool)) {
     const pixels = item.corners.map((_, corner) => pixelOf(item, corner));
@@ -40,7 +41,8 @@ function outline(shape, spots) {
 
 function pointClass(point, index) {
   const suspect = state.shown.points?.[index]?.suspect;
-  return `point ${suspect ? "suspect" : ""} ${isChosen(point) ? "chosen" : ""}`;
+  const look = point.missing ? "missing" : suspect ? "suspect" : "";
+  return `point ${look} ${isChosen(point) ? "chosen" : ""}`;
 }
 
 export function drawOverlay() {
@@ -64,6 +66,10 @@ export function drawOverlay() {
   if (tool === "point" && draft.mode === "rectangle") {
     const spots = draft.points.map((point) => toScreen(point.pixel));
     parts.push(line(spots.length === 4 ? [...spots, spots[0]] : spots, "sketch"));
+    for (const [index, side] of spots.length === 4 ? draft.sides.entries() : []) {
+      const words = side && `${side.replace(/\s*m\s*$/, "")} m`;
+      names.push(text(middleOf(spots.slice(index, index + 2)), words, "middle"));
+    }
   }
   draft.points.forEach((point, index) => {
     const [spot, lands] = [toScreen(point.pixel), shown.points?.[index]?.lands];
@@ -91,20 +97,12 @@ export function drawAbove() {
     above.shapes[index].every(known) ? [outline(shape, above.shapes[index])] : [],
   );
   above.points.forEach((spot, index) => {
-    if (!known(spot)) return;
+    if (!known(spot) || !state.draft.points[index]) return;
     parts.push(ring(spot, 9, pointClass(state.draft.points[index], index)));
     parts.push(text([spot[0] + 13, spot[1] - 9], index + 1));
   });
   const [left, low] = [20, height - 20];
-  parts.push(
-    line(
-      [
-        [left, low],
-        [left + above.bar.pixels, low],
-      ],
-      "bar",
-    ),
-  );
+  parts.push(line([left, left + above.bar.pixels].map((x) => [x, low]), "bar"));
   parts.push(text([left, low - 12], `${above.bar.metres} m`), text([left, 34], "From above"));
   $("above").setAttribute("viewBox", `0 0 ${width} ${height}`);
   $("above").replaceChildren(backdrop, ...parts);

@@ -1,13 +1,16 @@
 // The draft, its history, and svbrd's latest view of it. All geometry on the ground is svbrd's.
-import { ask, report } from "./page.js";
+import { ask, busy, report } from "./page.js";
 
 export const state = {
+  tab: (sessionStorage.tab ??= crypto.randomUUID()),
+  version: 0, // of the file, that the draft started from
   draft: null,
   shown: {}, // the latest preview, which may be one change behind
   tool: "point",
   chosen: null, // {item, corner}: a point or a shape, and perhaps one of its corners
   sketch: [], // the pixels of a shape that is being drawn
   pointer: null,
+  dragging: false,
   grid: true,
   t: 0,
   past: [],
@@ -28,10 +31,19 @@ export function edit(change, during = null) {
   refresh();
 }
 
+/** Take another draft. What is in both stays the same object, so that typing in its row goes on. */
+export function adopt(draft) {
+  for (const list of ["points", "shapes"]) {
+    const known = new Map(state.draft[list].map((item) => [item.key, item]));
+    draft[list] = draft[list].map((item) => Object.assign(known.get(item.key) ?? {}, item));
+  }
+  [state.draft, state.chosen, gesture] = [draft, null, null];
+}
+
 export function travel(from, to) {
   if (!from.length) return;
   to.push(JSON.stringify(state.draft));
-  [state.draft, state.chosen, gesture] = [JSON.parse(from.pop()), null, null];
+  adopt(JSON.parse(from.pop()));
   refresh();
 }
 
@@ -44,12 +56,14 @@ export function refresh() {
 }
 
 async function catchUp() {
-  document.body.ariaBusy = "true";
+  busy(1);
   try {
     while (stale) {
       stale = false;
       const asked = [...state.draft.shapes];
-      const shown = await ask("preview", { draft: state.draft, t: state.t });
+      const { tab, version, draft, t } = state;
+      const shown = await ask("preview", { tab, version, draft, t });
+      shown.saved &&= !stale;
       shown.ofShape = new Map(asked.map((shape, index) => [shape, shown.shapes?.[index]]));
       state.shown = shown;
       state.draw();
@@ -57,7 +71,7 @@ async function catchUp() {
   } catch (error) {
     report(error);
   }
-  document.body.ariaBusy = "false";
+  busy(-1);
 }
 
 /** Where a corner is in the picture. One that is kept in metres may be nowhere. */
@@ -71,8 +85,12 @@ export function remove({ item, corner }) {
   const { points, shapes } = state.draft;
   edit(() => {
     const list = item.corners ? shapes : points;
+    // A rectangle's sides go by its corners' numbers, which must therefore stay.
+    const numbered = list === points && state.draft.mode === "rectangle" && points.length === 4;
     if (corner !== undefined && item.corners.length > 3) item.corners.splice(corner, 1);
+    else if (numbered) item.missing = true;
     else list.splice(list.indexOf(item), 1);
+    if (points.every((point) => point.missing)) points.length = 0;
     state.chosen = null;
   });
 }

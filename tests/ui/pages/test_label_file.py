@@ -175,6 +175,12 @@ def test_rows_are_matched_where_that_is_unambiguous_and_else_reported(label, num
     assert labels_by_car()[1] == "HDV" and len(rows_in(FILE)) == 5
 
 
+def test_a_row_that_is_typed_beside_one_that_matches_nothing_is_announced(label, tracks):
+    tab = label()
+    FILE.write_text(f"{HEADER}street,4,AV\nstreet,44,AV\n")
+    noticed(tab, "street 4: no label to AV")
+
+
 def test_a_page_reloaded_on_an_unreadable_file_says_why_and_recovers(label, tracks):
     tab = label()
     press(tab, "a")
@@ -210,7 +216,7 @@ def test_what_learning_refuses_is_shown_and_can_be_mended(label, tracks, typed):
     tab = label()
     with pytest.raises(InputError, match="vehicle 1 of street") as refusal:
         labels_by_car()
-    assert on_page(tab) == {1: "unclear"} and tab.inner_text("#errors li") in str(refusal.value)
+    assert on_page(tab) == {1: "unclear"} and tab.inner_text("#errors ul") in str(refusal.value)
     press(tab, "h")
     assert labels_by_car() == {1: "HDV"} and tab.is_hidden("#errors")
 

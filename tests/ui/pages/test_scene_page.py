@@ -11,41 +11,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from svbrd.errors import InputError
+from svbrd.extraction.geometry.lens import Lens
 from svbrd.trajectories.scene import Lane, Scene, read_scene, write_scene
-from svbrd.ui.scene.draft import SceneDraft, fit_points, from_scene, to_scene
+from svbrd.ui.scene.draft import SceneDraft, fit_points
 from svbrd.ui.scene.positions import as_typed, parse_degrees, parse_metres
-from tests.support.browser import click_ground, settle, spot
+from tests.support.browser import click_ground, press, settle, spot
+from tests.support.scene_page import (
+    POINTS,
+    RECTANGLE,
+    SCENE,
+    calibrate_by_rectangle,
+    drag,
+    draw_lane,
+    in_degrees,
+    save,
+    type_points,
+    typed_places,
+)
 from tests.support.street import CAMERA, extract_street
-
-RECTANGLE = [(20, -2), (45, -2), (45, 6), (20, 6)]
-POINTS = [(18, -4), (30, -9), (50, -3), (48, 12), (22, 10), (33, 2)]
-SCENE = Path("scene.toml")
-
-
-def save(tab):
-    tab.keyboard.press("Control+s")
-    tab.wait_for_selector("#save:disabled")
-    return read_scene(SCENE)
-
-
-def calibrate_by_rectangle(tab):
-    click_ground(tab, CAMERA, *RECTANGLE)
-    tab.keyboard.type("25\n8\n")
-
-
-def type_points(tab, mode, texts):
-    tab.select_option("#mode", mode)
-    for point, text in zip(POINTS, texts, strict=False):
-        click_ground(tab, CAMERA, point)
-        tab.keyboard.type(f"{text}\n")
-    settle(tab)
-
-
-def drag(tab, start, end):
-    tab.mouse.move(*spot(tab, CAMERA, *start))
-    tab.mouse.down()
-    tab.mouse.move(*spot(tab, CAMERA, *end), steps=4)
-    tab.mouse.up()
 
 
 def test_a_drawn_scene_gives_true_speeds_and_reopens(edit, street):
@@ -56,7 +39,9 @@ def test_a_drawn_scene_gives_true_speeds_and_reopens(edit, street):
     assert tab.locator(".grid").count() > 10 and tab.is_visible("#above image")
     tab.keyboard.press("2")
     for y in (-2, 2):
+        tab.keyboard.down("Shift")  # the second lane starts at a corner of the first
         click_ground(tab, CAMERA, (18, y), (50, y), (50, y + 4), (18, y + 4))
+        tab.keyboard.up("Shift")
         tab.keyboard.type("\n<b>EB</b>\n")
     tab.keyboard.press("3")
     click_ground(tab, CAMERA, (40, -2), (40, 6))
@@ -74,6 +59,7 @@ def test_a_drawn_scene_gives_true_speeds_and_reopens(edit, street):
     tab = edit()
     assert (tab.input_value("#side-0"), tab.inner_text("#save")) == ("25", "Saved")
     tab.fill("#side-0", "50")  # lanes stay on the picture when the calibration is corrected
+    tab.fill("#side-1", "16")
     assert np.allclose(save(tab).lanes[0].polygon[1], (60, 0), atol=0.3)
     assert read_scene(Path("scene.toml.bak")) == scene
 
@@ -103,14 +89,13 @@ def test_a_wrong_point_is_flagged_and_blocks_saving_until_it_is_dragged_right(ed
 
 
 def test_latitudes_and_longitudes_become_metres_and_reopen_as_typed(edit):
-    # A degree of latitude is 110,852 m at 30 degrees north, and one of longitude 96,486 m.
-    typed = [f"{30 + y / 110_852:.7f}1, {-80 + x / 96_486:.7f}1" for x, y in POINTS[:5]]
+    typed = [in_degrees(*point) for point in POINTS[:5]]
     tab = edit()
     type_points(tab, "degrees", typed)
     world = [point.world for point in save(tab).calibration.points]
     assert np.allclose(world, np.subtract(POINTS[:5], POINTS[0]), atol=0.03)
     tab = edit()
-    assert [field.input_value() for field in tab.locator(".row input").all()] == typed
+    assert typed_places(tab) == typed
 
     for field, text in zip(tab.locator(".row input").all(), typed, strict=True):
         field.fill(", ".join(text.split(", ")[::-1]))
@@ -141,6 +126,83 @@ def test_zooming_makes_clicks_exact_and_corners_can_be_added_moved_and_removed(e
     assert tab.is_visible("#help")
 
 
+def test_a_corner_that_is_clicked_again_keeps_its_number_and_the_sides_their_lengths(edit):
+    tab = edit()
+    calibrate_by_rectangle(tab)
+    before = save(tab)
+    for corners in ([0], [2, 0]):
+        for index in sorted(corners):
+            tab.mouse.click(*spot(tab, CAMERA, *RECTANGLE[index]), button="right")
+        settle(tab)
+        assert "Click corner 1" in tab.inner_text("#verdict")
+        click_ground(tab, CAMERA, *(RECTANGLE[index] for index in corners))
+        assert save(tab) == before
+
+
+def test_a_calibration_that_no_camera_could_give_is_not_green_or_saved_unasked(edit):
+    tab = edit()
+    click_ground(tab, CAMERA, *RECTANGLE)
+    tab.keyboard.type("8\n25\n")
+    tab.click("#done")
+    settle(tab)
+    assert "No real camera" in tab.inner_text("#verdict .bad") and not tab.locator(".good").count()
+    assert "Save anyway" in tab.inner_text("#notice") and not SCENE.exists()
+    tab.click("text=Exchange the sides")
+    assert save(tab).calibration.points[2].world == (25, 8) and tab.is_visible(".good")
+
+
+def test_a_wrong_latitude_or_longitude_is_the_one_that_is_named(edit):
+    typed, tab = [in_degrees(*point) for point in POINTS], edit()
+    type_points(tab, "degrees", [typed[0].replace("-", ""), *typed[1:]])
+    assert re.fullmatch(r"Point 1: \D*", tab.inner_text("#verdict"))
+    assert tab.locator("[aria-invalid=true]").count() == 1
+    fields = tab.locator(".row input").all()
+    fields[0].fill(typed[0])
+    for number, (field, text) in enumerate(zip(fields, typed, strict=True), start=1):
+        at = -4 if text[-4] != text[-3] else -5
+        field.fill(text[:at] + text[at + 1] + text[at] + text[at + 2 :])
+        press(tab, "Control+s")
+        assert str(number) in tab.locator(".suspect b").all_inner_texts() and not SCENE.exists()
+        field.fill(text)
+
+
+def test_editing_with_a_real_hand(edit):
+    tab = edit()
+    calibrate_by_rectangle(tab)
+    tab.keyboard.press("2")
+    click_ground(tab, CAMERA, (20, -2), (40, -2), (40, 2), (20, 2))
+    x, y = spot(tab, CAMERA, 20, 2)
+    tab.mouse.click(x + 1, y + 1)  # the second half of a double click
+    tab.keyboard.type("EB\n")
+    click_ground(tab, CAMERA, (20, 6), (20, 2), (40, 2), (40, 6))
+    tab.keyboard.type("\n3")
+    assert tab.get_attribute("#tool-stop", "aria-pressed") == "true"
+    click_ground(tab, CAMERA, (40, 2), (40, 6))
+    before = save(tab)
+    assert [(len(lane.polygon), lane.approach) for lane in before.lanes] == [(4, "EB")] * 2
+
+    tab.click("#time")
+    tab.keyboard.press("2")
+    click_ground(tab, CAMERA, (40, 2))
+    assert not tab.locator(".sketch").count() and tab.locator(".handle.chosen").count() == 1
+    tab.keyboard.press("Shift+ArrowUp")
+    scene = save(tab)
+    corner = scene.lanes[0].polygon[2]
+    assert corner == scene.lanes[1].polygon[2] == scene.stop_lines[0].line[0]
+    assert corner != before.lanes[0].polygon[2]
+
+
+@pytest.mark.parametrize("width", [1280, 640])
+def test_no_field_cuts_off_its_text(edit, width):
+    tab = edit(size=(width, 720))
+    cut = "fields => fields.filter((f) => f.scrollWidth > f.clientWidth).map((f) => f.value)"
+    type_points(tab, "metres", [f"{621_234.567 + x}, {3_349_876.543 + y}" for x, y in POINTS])
+    assert not tab.locator(".row input").evaluate_all(cut)
+    draw_lane(tab, 0, "\nEastbound-left\n")
+    tab.fill(".row .name", "EB-Through-1")
+    assert not tab.locator(".row input").evaluate_all(cut)
+
+
 def test_overlays_bend_with_a_fitted_lens_and_the_page_says_so(edit):
     wide = replace(CAMERA, fisheye=True, view=100)
     lane = Lane(name="near", polygon=[(13, 8), (13, -14), (17, -14), (17, 8)])
@@ -158,17 +220,11 @@ def test_overlays_bend_with_a_fitted_lens_and_the_page_says_so(edit):
     assert shapely.distance(shapely.points(edge), shapely.LineString(edge[::22])).max() > 5
 
 
-def test_a_scene_made_elsewhere_is_saved_unchanged(street):
-    scene = read_scene(street / "street.toml")  # its lanes reach behind the camera
-    draft = SceneDraft.model_validate_json(from_scene(scene, CAMERA.size).model_dump_json())
-    assert to_scene(draft, CAMERA.size, fit_points(draft, CAMERA.size)) == scene
-
-
 @pytest.mark.parametrize("order", [[0, 1, 2, 3], [0, 3, 2, 1]])
 def test_a_rectangle_is_never_a_mirror_image(order):
     points = [{"pixel": CAMERA.pixels([*RECTANGLE[i], 0]).tolist()} for i in order]
     draft = SceneDraft(points=points, sides=("25", "8") if order[1] == 1 else ("8 m", "25,0"))
-    fit = fit_points(draft, CAMERA.size).fit
+    fit = fit_points(draft, Lens(CAMERA.size)).check.fit
     a, b, c = fit.to_ground(CAMERA.pixels([(30, 0, 0), (31, 0, 0), (30, 1, 0)]))
     assert np.linalg.det([b - a, c - a]) == pytest.approx(1)
 

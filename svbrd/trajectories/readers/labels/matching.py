@@ -94,7 +94,7 @@ class VehicleLabels:
     def __init__(
         self, rows: Iterable[LabelRow], column: str, vehicles: Mapping[Recording, Collection[str]]
     ) -> None:
-        self.errors: list[str] = []  # reasons to refuse the file
+        self.errors: set[str] = set()  # reasons to refuse the file
         self.aside: list[SetAsideLabel] = []
         self.lost: set[str] = set()  # recordings with labels whose ids they lack
         self.used = False
@@ -106,13 +106,12 @@ class VehicleLabels:
         for row in rows:
             label = self._label_in(row)
             if label and not (row["recording"] or row["vehicle"] or is_aside(row)):
-                self.errors.append(f"A row labelled {label} names no recording and no vehicle.")
+                self.errors.add(f"A row labelled {label} names no recording and no vehicle.")
             elif (reason := self._place(row)) and (label or is_aside(row)):
                 self.aside.append(SetAsideLabel(row["recording"], said_in(row), reason))
         for (form, id), own in self._rows.items():
             if {AV, HDV} <= set(map(self._label_in, own)):
-                self.errors.append(f"It labels {_who(form, id)} both AV and HDV.")
-        self.errors = list(dict.fromkeys(self.errors))
+                self.errors.add(f"It labels {_who(form, id)} both AV and HDV.")
 
     def label(self, recording: Recording, id: str) -> str:
         """AV, HDV, "unsure", "unclear" or "". A vehicle's own row wins over its recording's."""
@@ -133,7 +132,7 @@ class VehicleLabels:
             return label_of(text, self._column) or ""
         except InputError as error:
             if not is_aside(row):
-                self.errors.append(f"For {_who(row['recording'], row['vehicle'])}: {error}")
+                self.errors.add(f"For {_who(row['recording'], row['vehicle'])}: {error}")
             return UNCLEAR
 
     def _place(self, row: LabelRow) -> str | None:
@@ -181,7 +180,7 @@ def read_labels(
             )
     labels = VehicleLabels(rows, table.headings.get("label", ""), vehicles)
     if labels.errors:
-        raise InputError(f"{path}: {labels.errors[0]}")
+        raise InputError(f"{path}: {min(labels.errors)}")
     return labels
 
 
