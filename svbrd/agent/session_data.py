@@ -43,7 +43,7 @@ def session_tracks(session: SessionRow, smoothing: float = SMOOTHING) -> Tracks:
     if gone := [path for path in source.paths if not Path(path).exists()]:
         raise InputError(f"{whose} has moved: it is no longer at {gone[0]}.")
     try:
-        tracks = labelled(load(source, smoothing), session.info.label)
+        tracks = labelled(load(source, smoothing, on_disk=True), session.info.label)
     except InputError as error:
         raise InputError(f"{whose} has changed or moved. {error}") from error
     if checksum_of(tracks) != session.checksum:

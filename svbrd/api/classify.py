@@ -21,8 +21,8 @@ from svbrd.rules.scoring.scorecard import Verdicts, apply, evidence, per_vehicle
 from svbrd.rules_db.libraries import find_library
 from svbrd.rules_db.store import Store
 from svbrd.rules_db.tables import SessionInfo, SessionRow
+from svbrd.threads import map_ahead
 from svbrd.trajectories.source import Data, data_files, load_batches
-from svbrd.trajectories.threads import map_ahead
 from svbrd.trajectories.windows import cut
 from svbrd.trajectories.writers import write_csv
 

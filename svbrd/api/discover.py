@@ -82,7 +82,7 @@ def discover(
     if data is None and not resume:
         raise InputError("Name the trajectories to learn from, or pass --resume.")
     with working(progress, "Reading"):
-        tracks = None if data is None else load(data)
+        tracks = None if data is None else load(data, on_disk=True)
         session = resume_session(db, tracks) if resume else None
         if session is None:
             if data is None or tracks is None:

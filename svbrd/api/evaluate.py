@@ -105,7 +105,8 @@ def evaluate(
             )
 
     with working(progress, "Reading"):
-        tracks = labelled(load(data, found.library.smoothing if found else SMOOTHING), label)
+        smoothing = found.library.smoothing if found else SMOOTHING
+        tracks = labelled(load(data, smoothing, on_disk=True), label)
     given = None
     if found:
         given, design, notes = stored_library_design(tracks, found, db, library, settings)

@@ -84,7 +84,7 @@ def edit_data(store: Store, session_id: int, library: Library, data: Data | None
             ) from error
         return EditData(stored_split(store, session, tracks), session, session.source)
     source = _read_alike(data, session)
-    tracks = labelled(load(source, library.smoothing), library.label)
+    tracks = labelled(load(source, library.smoothing, on_disk=True), library.label)
     if (checksum := checksum_of(tracks)) == session.checksum:
         return EditData(stored_split(store, session, tracks), session, source_record(source))
     if set(classes_of(tracks)) != set(library.classes):

@@ -1,6 +1,5 @@
 """Where trajectories come from, and loading them."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -24,6 +23,8 @@ from svbrd.trajectories.readers.files import naming
 from svbrd.trajectories.readers.formats import read_frame
 from svbrd.trajectories.signals import SMOOTHING
 from svbrd.trajectories.table import Tracks, join
+
+_READ_ONCE = 10_000_000  # rows that `load` holds as recorded; files beyond them are read twice
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,14 @@ def as_source(data: AnyPath | Sequence[AnyPath] | Source) -> Source:
     return Source([data] if isinstance(data, str | PathLike) else data)
 
 
-def load(data: Data, smoothing: float = SMOOTHING) -> Tracks:
-    """Read any number of files or folders, or a DataFrame, as one track table."""
+def load(data: Data, smoothing: float = SMOOTHING, *, on_disk: bool = False) -> Tracks:
+    """Read any number of files or folders, or a DataFrame, as one track table.
+
+    With `on_disk`, the numbers of a large table are kept in temporary files and are read-only.
+    """
     if isinstance(data, Tracks):
         return data
-    tracks = join(list(load_batches(data, smoothing, math.inf)))
+    tracks = join(load_batches(data, smoothing, _READ_ONCE), on_disk)
     recording = tracks.rows["recording"].cat.codes.to_numpy()[tracks.bounds[:-1]]
     if (recording[1:] < recording[:-1]).any():
         return tracks.select(np.argsort(recording, kind="stable"))

@@ -1,17 +1,20 @@
 """The track table: the one type that every source becomes and everything else reads."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from svbrd import spill
 from svbrd.errors import InputError
+from svbrd.spill import ColumnWriter, remapped
 from svbrd.trajectories.arrays import Bools, Floats, Ints, changes, ranges, run_means
 from svbrd.trajectories.signals import NUMBER_COLUMNS, RATE, SIGNALS, TEXT_COLUMNS
 
@@ -46,7 +49,19 @@ class Tracks:
         """A numeric column, all missing if there is none."""
         if column not in self:
             return np.broadcast_to(np.nan, len(self))
-        return self.rows[column].to_numpy(dtype=np.float64)
+        values = self.rows[column].to_numpy(dtype=np.float64)
+        return values if (mapped := remapped(values)) is None else mapped
+
+    def at(self, rows: Ints, columns: Iterable[str] | None = None) -> pd.DataFrame:
+        """Some rows of those `columns` that it has. Many rows of a table on disk stay on disk."""
+        taken: dict[str, Any] = {}
+        for name in filter(self.__contains__, self.rows if columns is None else columns):
+            column = self.rows[name]
+            if name in NUMBER_COLUMNS and (mapped := remapped(column.to_numpy())) is not None:
+                taken[name] = ColumnWriter(True).write(0, mapped[rows]).finish(len(rows))
+            else:
+                taken[name] = column.array.take(rows)
+        return pd.DataFrame(taken, copy=False)
 
     @cached_property
     def lengths(self) -> Ints:
@@ -56,7 +71,7 @@ class Tracks:
     @cached_property
     def segments(self) -> pd.DataFrame:
         """The first row of each segment: its ids, label and carried columns."""
-        return self.rows.iloc[self.bounds[:-1]].reset_index(drop=True)
+        return self.at(self.bounds[:-1])
 
     @cached_property
     def vehicles(self) -> int:
@@ -66,7 +81,12 @@ class Tracks:
     @cached_property
     def signals(self) -> list[str]:
         """The signals that have a value somewhere."""
-        return [name for name in SIGNALS if name in self and self.rows[name].notna().any()]
+        return [
+            name
+            for name in filter(self.__contains__, SIGNALS)
+            if self.segments[name].notna().any()
+            or pd.notna(self.numbers(name) if name in NUMBER_COLUMNS else self.rows[name]).any()
+        ]
 
     @cached_property
     def driven(self) -> Bools:
@@ -89,20 +109,34 @@ class Tracks:
     def select(self, keep: Bools | Ints) -> "Tracks":
         """The segments picked by a mask or by their positions."""
         lengths = self.lengths[keep]
-        rows = self.rows.iloc[ranges(self.bounds[:-1][keep], lengths)].reset_index(drop=True)
+        rows = self.at(ranges(self.bounds[:-1][keep], lengths))
         return Tracks(rows, np.append(0, np.cumsum(lengths)), self.dropped, self.lost)
 
 
-def join(parts: Sequence[Tracks]) -> Tracks:
-    """One table from several. A column that only some have is missing in the others."""
-    if not parts:
+def join(parts: Iterable[Tracks], on_disk: bool = False) -> Tracks:
+    """One table from several. A column that only some have is missing in the others.
+
+    With `on_disk`, a large one keeps its numbers in temporary files, which are read as needed.
+    """
+    parts = iter(parts)
+    opening = deque(islice(parts, 2))
+    if not opening:
         raise InputError("There are no tracks to read.")
-    if len(parts) == 1:
-        return parts[0]
-    bounds = np.append(0, np.cumsum(np.concatenate([part.lengths for part in parts])))
-    dropped = sum((part.dropped for part in parts), Counter[str]())
-    lost = sum(part.lost for part in parts)
-    return Tracks(stacked([part.rows for part in parts]), bounds, dropped, lost)
+    if len(opening) == 1 and not (on_disk and len(opening[0]) > spill.MEMORY_ROWS):
+        return opening[0]
+    writers: dict[str, ColumnWriter] = defaultdict(lambda: ColumnWriter(on_disk))
+    texts, bounds, dropped, lost = [], [np.zeros(1, np.int64)], Counter[str](), 0
+    for part in chain((opening.popleft() for _ in range(len(opening))), parts):
+        numeric = part.rows.columns.intersection(NUMBER_COLUMNS)
+        for name in numeric:
+            writers[name].write(bounds[-1][-1], part.numbers(name))
+        texts.append(part.rows.drop(columns=numeric))
+        bounds.append(bounds[-1][-1] + part.bounds[1:])
+        dropped, lost = dropped + part.dropped, lost + part.lost
+    columns: dict[Hashable, Any] = dict(stacked(texts).items())
+    columns |= {name: writer.finish(bounds[-1][-1]) for name, writer in writers.items()}
+    rows = pd.DataFrame({name: columns[name] for name in in_order(columns)}, copy=False)
+    return Tracks(rows, np.concatenate(bounds), dropped, lost)
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

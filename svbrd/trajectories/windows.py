@@ -82,8 +82,7 @@ class Windows:
 
     def as_tracks(self, columns: list[str]) -> Tracks:
         """A copy of the windows' rows, each window a segment of its own."""
-        rows = self.tracks.rows[[name for name in columns if name in self.tracks]]
-        rows = rows.iloc[ranges(self.start, self.length)].reset_index(drop=True)
+        rows = self.tracks.at(ranges(self.start, self.length), columns)
         return Tracks(rows, np.append(0, np.cumsum(self.length)))
 
     def batches(self, cells: int) -> Iterator[Ints]:

@@ -1,9 +1,14 @@
 """Folders, recordings over several files, and label files."""
 
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 import pytest
 
 from svbrd.errors import InputError
+from svbrd.spill import remapped
+from svbrd.trajectories.matching import checksum_of
 from svbrd.trajectories.preparation import batches
 from svbrd.trajectories.readers import data_set
 from svbrd.trajectories.source import Source, load, load_batches, read, refuse_overwrite
@@ -176,3 +181,19 @@ def test_verdicts_of_other_classes_can_be_written_into_the_data_folder_again(cli
     assert "p_av" not in first
     assert "Passed over" not in cli("classify", "data", "--out", "data/verdicts.csv").err
     pd.testing.assert_frame_equal(pd.read_csv("data/verdicts.csv"), first)
+
+
+def test_a_table_on_disk_is_the_same_table(monkeypatch):
+    monkeypatch.setattr("svbrd.spill.MEMORY_ROWS", 50)
+    save(following(recording="b"), "data/1.csv")
+    save(following(recording="a").drop(columns="gap"), "data/2.csv")
+    save(following(recording="c").drop(columns="gap").assign(lane="L"), "data/3.csv")
+    held, stored = load("data"), load("data", on_disk=True)
+    assert remapped(stored.numbers("gap")) is not None
+    assert remapped(held.numbers("gap")) is None
+    assert_same(stored, held)
+    assert (stored.signals, checksum_of(stored)) == (held.signals, checksum_of(held))
+    for keep in (np.array([5, 0, 2]), np.arange(6) > 9):
+        assert_same(stored.select(keep), held.select(keep))
+    changed = replace(stored, rows=stored.rows.assign(gap=stored.rows["gap"].iloc[::-1].to_numpy()))
+    np.testing.assert_array_equal(changed.numbers("gap"), held.numbers("gap")[::-1])

@@ -16,12 +16,12 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from svbrd.errors import InputError
+from svbrd.threads import map_ahead
 from svbrd.trajectories.readers import cells
 from svbrd.trajectories.readers.cells import Cells, is_number
 from svbrd.trajectories.readers.files import HEAD, NotTracks
 from svbrd.trajectories.readers.raw_table import SAMPLE_ROWS, RawTable, find_header, under_header
 from svbrd.trajectories.readers.units import bare_name
-from svbrd.trajectories.threads import map_ahead
 from svbrd.trajectories.writers import FORMULA
 
 BLOCK = 1 << 21  # characters that one thread parses at a time
