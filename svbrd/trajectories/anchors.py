@@ -5,6 +5,7 @@ coarsely. It is taken where each mean is far from the next step of that rounding
 was rounded, blurred, thinned or made noisy mostly has the same one.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from math import inf
@@ -20,6 +21,7 @@ from svbrd.trajectories.table import Tracks
 _FEWEST, _MOST = 8, 32  # anchors of one kind, for one group
 _ROWS_AN_ANCHOR = 25
 _BLOCK = 16_384  # rows hashed at a time, which stay in the processor's cache
+_PIECE_ROWS = 500_000  # rows worked on at a time, which bounds memory
 _CANDIDATES = 3  # for each anchor that is kept
 
 
@@ -48,12 +50,14 @@ def found_anchors(
     tracks: Tracks, group: Ints, scales: tuple[Scale, ...], among: Ints
 ) -> pd.DataFrame:
     """Each `group` and `anchor` where the tracks have one of the anchors in `among`."""
-    speed, parts = np.nan_to_num(tracks.numbers("speed")), []
-    for scale in scales:
-        anchor = _hashed(scale, _values(scale, speed))
-        rows = _starts(scale, tracks.bounds, _among(anchor, among))
-        segment = np.searchsorted(tracks.bounds, rows, "right") - 1
-        parts.append(pd.DataFrame({"group": group[segment], "anchor": anchor[rows]}))
+    parts = []
+    for speed, lengths, own in _pieces(tracks, group):
+        bounds = np.append(0, np.cumsum(lengths))
+        for scale in scales:
+            anchor = _hashed(scale, _values(scale, speed))
+            rows = _starts(scale, bounds, pd.Series(anchor, copy=False).isin(among).to_numpy())
+            segment = np.searchsorted(bounds, rows, "right") - 1
+            parts.append(pd.DataFrame({"group": own[segment], "anchor": anchor[rows]}))
     return pd.concat(parts).drop_duplicates()
 
 
@@ -64,19 +68,23 @@ def chosen_anchors(
 
     They are those of the speed's running mean over `blur` samples.
     """
-    speed = np.roll(_running_mean(np.nan_to_num(tracks.numbers("speed")), blur), blur // 2)
-    every = pd.concat([_candidates(tracks, speed, group, scale) for scale in scales])
-    every = every.sort_values("group", kind="stable", ignore_index=True)
-    own, risk = every["group"].to_numpy(), every["risk"].to_numpy()
     wanted = np.clip(np.bincount(group, tracks.lengths) // _ROWS_AN_ANCHOR, _FEWEST, _MOST)
-    counts = np.bincount(own, minlength=len(wanted))
-    part = ranges(0 * counts, counts) * (_CANDIDATES * wanted.astype(int))[own] // counts[own]
-    bounds = bounds_of(changes(part) | changes(own))
-    best = risk == np.repeat(np.minimum.reduceat(risk, bounds[:-1]), np.diff(bounds))
-    found = every[best].assign(part=part[best]).drop_duplicates(["group", "part"])
+    safest, candidates = [], []
+    for speed, lengths, groups in _pieces(tracks, group):
+        speed = np.roll(_running_mean(speed, blur), blur // 2)
+        every = pd.concat([_candidates(speed, lengths, groups, scale) for scale in scales])
+        every = every.sort_values("group", kind="stable", ignore_index=True)
+        own, risk = every["group"].to_numpy(), every["risk"].to_numpy()
+        counts = np.bincount(own, minlength=len(wanted))
+        part = ranges(0 * counts, counts) * (_CANDIDATES * wanted.astype(int))[own] // counts[own]
+        bounds = bounds_of(changes(part) | changes(own))
+        best = risk == np.repeat(np.minimum.reduceat(risk, bounds[:-1]), np.diff(bounds))
+        safest.append(every[best].assign(part=part[best]).drop_duplicates(["group", "part"]))
+        candidates.append(every.loc[changes(own, every["anchor"].to_numpy()), ["group", "anchor"]])
+    found = pd.concat(safest, ignore_index=True)
     # Motion that many vehicles share, as simulated ones do, identifies none. But all the motion of
     # a recording that is there twice is shared, so each group is held to its own standard.
-    shared = every[_among(every["anchor"].to_numpy(), found["anchor"].to_numpy())]
+    shared = pd.concat(every[every["anchor"].isin(found["anchor"])] for every in candidates)
     owners = found["anchor"].map(shared.groupby("anchor")["group"].nunique())
     usual = owners.groupby(found["group"]).transform("quantile", 0.25)
     found = found.loc[owners <= usual + (scales != EXACT)]  # a degraded copy has only most shapes
@@ -84,11 +92,19 @@ def chosen_anchors(
     return pd.DataFrame(found.drop_duplicates(["group", "part"]), columns=["group", "anchor"])
 
 
-def _candidates(tracks: Tracks, speed: Floats, group: Ints, scale: Scale) -> pd.DataFrame:
+def _pieces(tracks: Tracks, group: Ints) -> Iterator[tuple[Floats, Ints, Ints]]:
+    """A few whole groups at a time: their speeds, and their segments' lengths and groups."""
+    piece = np.cumsum(np.bincount(group, tracks.lengths))[group] // _PIECE_ROWS
+    for number in np.unique(piece):
+        own = piece == number
+        rows = ranges(tracks.bounds[:-1][own], tracks.lengths[own])
+        yield np.nan_to_num(tracks.numbers("speed")[rows]), tracks.lengths[own], group[own]
+
+
+def _candidates(speed: Floats, lengths: Ints, group: Ints, scale: Scale) -> pd.DataFrame:
     """Each `anchor` of a changing speed, with its `group` and the `risk` that a copy loses it."""
-    fits = (tracks.lengths >= scale.lengths[0]) & (tracks.lengths < scale.lengths[1])
-    lengths = tracks.lengths[fits]
-    values = _values(scale, speed[np.repeat(fits, tracks.lengths)])
+    fits = (lengths >= scale.lengths[0]) & (lengths < scale.lengths[1])
+    values, lengths = _values(scale, speed[np.repeat(fits, lengths)]), lengths[fits]
     whole = np.rint(values)
     blurring = np.roll(_running_mean(values, 11), 5) - values
     frail = (np.abs(values - whole) + np.abs(blurring)).astype(np.float32)
@@ -135,8 +151,3 @@ def _hashed(scale: Scale, values: Floats) -> Ints:
             block ^= run[start : start + _BLOCK] ^ (block >> np.uint64(29))
             block *= np.uint64(0x9E3779B97F4A7C15)
     return (anchor >> np.uint64(11 if scale in EXACT else 24)).view(np.int64)
-
-
-def _among(anchors: Ints, known: Ints) -> Bools:
-    found: Bools = pd.Series(anchors, copy=False).isin(known).to_numpy()
-    return found

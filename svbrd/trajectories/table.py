@@ -55,7 +55,7 @@ class Tracks:
     def at(self, rows: Ints, columns: Iterable[str] | None = None) -> pd.DataFrame:
         """Some rows of those `columns` that it has. Many rows of a table on disk stay on disk."""
         taken: dict[str, Any] = {}
-        for name in filter(self.__contains__, self.rows if columns is None else columns):
+        for name in filter(self.__contains__, self.rows.columns if columns is None else columns):
             column = self.rows[name]
             if name in NUMBER_COLUMNS and (mapped := remapped(column.to_numpy())) is not None:
                 taken[name] = ColumnWriter(True).write(0, mapped[rows]).finish(len(rows))
@@ -127,13 +127,13 @@ def join(parts: Iterable[Tracks], on_disk: bool = False) -> Tracks:
     writers: dict[str, ColumnWriter] = defaultdict(lambda: ColumnWriter(on_disk))
     texts, bounds, dropped, lost = [], [np.zeros(1, np.int64)], Counter[str](), 0
     for part in chain((opening.popleft() for _ in range(len(opening))), parts):
-        numeric = part.rows.columns.intersection(NUMBER_COLUMNS)
+        numeric = [name for name in NUMBER_COLUMNS if name in part]
         for name in numeric:
             writers[name].write(bounds[-1][-1], part.numbers(name))
         texts.append(part.rows.drop(columns=numeric))
         bounds.append(bounds[-1][-1] + part.bounds[1:])
         dropped, lost = dropped + part.dropped, lost + part.lost
-    columns: dict[Hashable, Any] = dict(stacked(texts).items())
+    columns: dict[str, Any] = {str(name): column for name, column in stacked(texts).items()}
     columns |= {name: writer.finish(bounds[-1][-1]) for name, writer in writers.items()}
     rows = pd.DataFrame({name: columns[name] for name in in_order(columns)}, copy=False)
     return Tracks(rows, np.concatenate(bounds), dropped, lost)
