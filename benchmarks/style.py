@@ -21,7 +21,7 @@ VARIANTS = {
     "Other folds (`--seed 1`)": (MEASURES, 1),
     "Other folds (`--seed 2`)": (MEASURES, 2),
     "Without the time in view": ([text for text in MEASURES if TIME_SEEN not in text], 0),
-    "The search's general catalogue of measures": ((), 0),
+    "The general vocabulary": ((), 0),
 }
 
 

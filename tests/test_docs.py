@@ -39,7 +39,7 @@ def test_the_example_rules_parse():
 
 def test_the_python_example_runs(capsys):
     exec(blocks(DOCS / "api.md", "python")[0], {})
-    assert capsys.readouterr().out.startswith("R1 Points to ")
+    assert capsys.readouterr().out.split("\n")[0].count(": high means ") == 1
 
 
 def test_the_readme_commands_run_on_the_benchmark(shared, cli):

@@ -84,7 +84,7 @@ class Nodes:
             state = state.changed(chance=None)
         elif state.chance or not state.reflections:
             state = self._tested_against_chance(state)
-        verifier = Verifier(state, self._briefing(state).fit, strict=self.settings.verify)
+        verifier = Verifier(self._briefing(state))
         verifier.run()
         state = state.changed(candidates=tuple(verifier.candidates))
         stop = state.stop or self._reason_to_stop(state, verifier.fit.loss)
@@ -116,7 +116,7 @@ class Nodes:
                 ):  # the data has the last word on a rule that it verified
                     dropped = {"status": "dropped", "note": f"{parent.note}; {reason}"}
                     changed[id(parent)] = changed[id(parent)].changed(**dropped)
-                    log.append(f"dropped  {parent.rule.text}: {reason}")
+                    log.append(f"dropped  {parent.rule.name}: {reason}")
         state = _after(
             state, [*(changed.get(id(c), c) for c in state.candidates), *revised], offers
         )

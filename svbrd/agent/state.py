@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Protocol
 from pydantic import AfterValidator, Field, ValidationError
 
 from svbrd.errors import InputError
+from svbrd.rules.behaviour import Behaviour
 from svbrd.rules.learning.points import LogisticFit
 from svbrd.rules.learning.study import Study
 from svbrd.rules.rule import Frozen, Library, Origin, Rule, RuleKind
@@ -35,8 +36,9 @@ class Settings(Frozen):
     server: str | None = None  # its address, without any key; a resumed session may use no other
     limits: Limits = Limits()
     start: tuple[Rule, ...] = ()  # hypotheses to try before any proposer's
-    measures: tuple[str, ...] = ()  # what the search explores, in place of its catalogue
-    simple: bool = False  # the search makes rules of one test, with no context
+    behaviours: tuple[Behaviour, ...] = ()  # for the search, beside the built-in ones
+    measures: tuple[str, ...] = ()  # if any, it searches only the behaviours with these names
+    simple: bool = False  # one threshold a rule, and no context from the search
     # For ablations: only rules of these kinds; and without `verify`, every proposal as it comes.
     kinds: tuple[RuleKind, ...] = ("numerical", "behavioural")
     verify: bool = True

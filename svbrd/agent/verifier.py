@@ -1,9 +1,11 @@
-"""The verify node's work: each proposal is verified against the library as it then stands."""
+"""The verify node's work: each proposal is graded and checked, and the library chosen anew."""
 
-from svbrd.agent.state import Candidate, State
-from svbrd.rules.learning.points import MOST_OVERLAP, LogisticFit, fit_points, prune
+from svbrd.agent.state import Briefing, Candidate
+from svbrd.rules.learning.points import MOST_OVERLAP, fit_points
+from svbrd.rules.learning.selection import select
+from svbrd.rules.learning.thresholds import graded
 from svbrd.rules.learning.verification import verify_rule
-from svbrd.rules.rule import MAX_RULES, Rule
+from svbrd.rules.rule import Rule
 from svbrd.rules.scoring.figures import Verification
 
 _BETTER = 1.02  # a revision of a kept rule must multiply its gain by this
@@ -12,91 +14,83 @@ _BETTER = 1.02  # a revision of a kept rule must multiply its gain by this
 class Verifier:
     """After `run`, `candidates`, `fit` and `log` hold the result."""
 
-    def __init__(self, state: State, fit: LogisticFit, strict: bool) -> None:
-        self.candidates, self.fit, self.log = list(state.candidates), fit, list[str]()
-        self._state, self._strict = state, strict
+    def __init__(self, briefing: Briefing) -> None:
+        self._study, self._settings, self._state = briefing.study, briefing.settings, briefing.state
+        self.candidates, self.fit = list(self._state.candidates), briefing.fit
+        self.log: list[str] = []
 
     def run(self) -> None:
         waiting = [c for c in self.candidates if c.status == "proposed"]
-        self.fit.study.measurer.prefetch([tree for c in waiting for tree in c.rule.trees])
+        self._study.measurer.prefetch([tree for c in waiting for tree in c.rule.trees])
         for candidate in waiting:
             if candidate.rule.version == 1:
                 self._try_new(candidate)
             else:
                 self._try_revision(candidate)
-        if self._strict:
-            self.fit, removed = prune(self.fit)
-            for candidate in [
-                c for c in self.candidates if c.status == "kept" and c.rule in removed
-            ]:
-                self._settle(candidate, "redundant", "adds too little beside the other rules")
+        if any(c.status == "proposed" for c in self.candidates):
+            self._choose()
 
     def _try_new(self, candidate: Candidate) -> None:
-        rule, result = self._verify(candidate.rule, candidate.rule, refit=self._strict)
-        if (
-            rule.origin in ("paper", "person")
-            and rule.trees[0].text != candidate.rule.trees[0].text
-        ):
+        asked, rule = candidate.rule, self._graded(candidate.rule)
+        reason = candidate.reason
+        if asked.yes_or_no and rule.logic != asked.logic:
             # Its author's account is of other thresholds, and must not pass for this rule's.
             rule = rule.changed(description="")
-            reason = f"{candidate.reason}, and refitted from {candidate.rule.condition}"
-            place = self.candidates.index(candidate)
-            candidate = self.candidates[place] = candidate.changed(reason=reason)
-        overlap, twin = self.fit.overlap(rule)
-        if self._strict and result.problems:
-            self._settle(candidate, "weak", "; ".join(result.problems), rule, result)
-        elif self._strict and twin and overlap > MOST_OVERLAP:
-            self._settle(candidate, "redundant", f"says the same as {twin.text}", rule, result)
-        elif not self._strict and len(self.fit.rules) == MAX_RULES:
-            self._settle(candidate, "redundant", "the library is full", rule, result)
-        else:
-            self._settle(candidate, "kept", "", rule, result)
-            self.fit = fit_points([*self.fit.rules, rule], self.fit.study)
+            reason += f", and refitted from {asked.condition}"
+        result = self._verify(rule, rule)
+        candidate = self._update(candidate, rule=rule, verification=result, reason=reason)
+        if not rule.graded or (result.problems and self._settings.verify):
+            self._settle(candidate, "weak", "; ".join(result.problems))
 
     def _try_revision(self, candidate: Candidate) -> None:
         """A revision becomes a version only if it verifies better than its parent does now."""
-        parent = next(
-            c
-            for c in reversed(self.candidates)
-            if c.number == candidate.number and c.status != "proposed"
-        )
-        rule, result = self._verify(candidate.rule, parent.rule, refit=True)
-        before = self._verify(parent.rule, parent.rule, refit=False)[1]
-        others = fit_points([r for r in self.fit.rules if r != parent.rule], self.fit.study)
-        no_better = parent.status == "kept" and result.gain < _BETTER * before.gain
-        repeats = rule.text == parent.rule.text or others.overlap(rule)[0] > MOST_OVERLAP
-        if result.problems or no_better or repeats:
+        earlier = [c for c in self.candidates if c.number == candidate.number and c != candidate]
+        parent, rule = earlier[-1], self._graded(candidate.rule)
+        result = self._verify(rule, parent.rule)
+        bar = _BETTER * self.fit.without(parent.rule).gain(parent.rule)
+        no_better = rule.text == parent.rule.text or (parent.status == "kept" and result.gain < bar)
+        if result.problems or no_better:
             self.candidates.remove(candidate)
             why = "; ".join(result.problems) or "it is no better"
-            self.log.append(f"unchanged  {parent.rule.text}: tried {rule.text}, but {why}")
-            return
-        self._settle(parent, "replaced", parent.note, quietly=True)
-        self._settle(candidate, "kept", candidate.reason, rule, result)
-        self.fit = fit_points([*others.rules, rule], self.fit.study)
+            self.log.append(f"unchanged  {parent.rule.name}: its revision failed: {why}")
+        else:
+            self._update(parent, status="replaced")
+            self._update(candidate, rule=rule, verification=result)
 
-    def _verify(self, rule: Rule, instead_of: Rule, refit: bool) -> tuple[Rule, Verification]:
-        state, odds = self._state, self.fit.odds_without(instead_of)
-        rule, result = verify_rule(
-            rule, self.fit.study, odds, max(state.tried, 1), refit, state.found
+    def _choose(self) -> None:
+        """Choose among all that are verified: a rule that was left out may now be needed."""
+        pool = [c for c in self.candidates if c.status in ("proposed", "kept", "redundant")]
+        kept, shares = select(list(dict.fromkeys(c.rule for c in pool)), self._study)
+        self.fit = fit_points(kept, self._study)
+        for candidate in sorted(pool, key=lambda c: -shares[c.rule]):
+            status, note = "kept", f"chosen in {shares[candidate.rule]:.0%} of resamples"
+            if candidate.rule in kept:
+                kept.remove(candidate.rule)
+            else:
+                overlap, twin = self.fit.overlap(candidate.rule)
+                same = twin and overlap > MOST_OVERLAP and f"says the same as '{twin.name}'"
+                status, note = "redundant", same or note
+            if status != candidate.status:
+                self._settle(candidate, status, note)
+
+    def _graded(self, rule: Rule) -> Rule:
+        as_it_comes = rule.graded and rule.favours and not self._settings.verify
+        return rule if as_it_comes else graded(rule, self._study, self._settings.simple)
+
+    def _verify(self, rule: Rule, instead_of: Rule) -> Verification:
+        state, others = self._state, self.fit.without(instead_of)
+        result = verify_rule(rule, self._study, others, max(state.tried, 1), state.found)
+        return result.changed(problems=(state.chance, *result.problems)) if state.chance else result
+
+    def _update(self, candidate: Candidate, **fields: object) -> Candidate:
+        place = self.candidates.index(candidate)
+        self.candidates[place] = candidate.changed(**fields)
+        return self.candidates[place]
+
+    def _settle(self, candidate: Candidate, status: str, note: str) -> None:
+        self._update(candidate, status=status, note=note)
+        rule = candidate.rule
+        word = "refined" if status == "kept" and rule.version > 1 else status
+        self.log.append(
+            f"{word}  " + (rule.headline if status == "kept" else f"{rule.name}: {note}")
         )
-        if state.chance:
-            result = result.changed(problems=(state.chance, *result.problems))
-        return rule, result
-
-    def _settle(
-        self,
-        candidate: Candidate,
-        status: str,
-        note: str,
-        rule: Rule | None = None,
-        result: Verification | None = None,
-        quietly: bool = False,
-    ) -> None:
-        rule, result = rule or candidate.rule, result or candidate.verification
-        settled = {"status": status, "note": note, "rule": rule, "verification": result}
-        self.candidates[self.candidates.index(candidate)] = candidate.changed(**settled)
-        if not quietly:
-            word = "refined" if status == "kept" and rule.version > 1 else status
-            self.log.append(
-                f"{word}  {rule.text} -> {rule.favours}" + (f": {note}" if note else "")
-            )

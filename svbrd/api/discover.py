@@ -11,6 +11,7 @@ from svbrd.agent.llm.server import address_of
 from svbrd.agent.session import begin_session, resume_session, run_session
 from svbrd.agent.session_data import source_record
 from svbrd.agent.state import Limits, ProposerName, Settings, checking_options, proposer_and_model
+from svbrd.api.behaviours import list_behaviours
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent, working
@@ -60,11 +61,12 @@ def discover(
 ) -> Discovery:
     """Find rules that tell the two values of `label` apart, and make them the active library.
 
-    `start` names a library whose rules are tried first. With `simple`, the search makes rules of
-    one test. With `resume`, the latest session on this data goes on under its own settings, and
+    `start` names a library whose rules are tried first. With `simple`, each rule has one
+    threshold. With `resume`, the latest session on this data goes on under its own settings, and
     `data` may be left out.
     """
     origin = None if start is None else find_library(db, start)
+    own = [one.behaviour for one in list_behaviours(db=db) if one.version]
     proposer, model = proposer_and_model(proposer, model)
     with checking_options():
         settings = Settings(
@@ -77,6 +79,7 @@ def discover(
             model=model,
             server=address_of(base_url) if model else None,
             limits=Limits(rounds=max_rounds, calls=max_calls, tokens=max_tokens),
+            behaviours=tuple(own),
             start=tuple(origin.library.rules) if origin else (),
         )
     if data is None and not resume:

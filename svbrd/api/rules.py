@@ -1,5 +1,6 @@
 """Reading, changing, exporting and comparing rules. Only a change imports numpy or reads data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -47,9 +48,7 @@ def list_rules(db: AnyPath = "rules.db", library: LibraryName = None) -> Library
     if isinstance(found := locate(library), Path):
         file = read_library_file(found)
         cards = [
-            RuleCard(
-                e.rule, IN_LIBRARY, e.fired, e.silent, *file.figures.get(e.rule.id, (None, None))
-            )
+            RuleCard(e.rule, IN_LIBRARY, e.points, *file.figures.get(e.rule.id, (None, None)))
             for e in file.library.entries
         ]
         return LibraryCards(
@@ -94,7 +93,7 @@ def show_rule(
     """A rule's card: of the version in the library, or else of the latest, unless one is named."""
     cards = rule_history(rule, db=db, library=library)
     if version is None:
-        return next((card for card in cards if card.fired is not None), cards[-1])
+        return next((card for card in cards if card.points), cards[-1])
     return version_of(cards[0].rule.id, {card.rule.version: card for card in cards}, version)
 
 
@@ -155,7 +154,7 @@ def diff_libraries(
 
 
 def _content(card: RuleCard) -> tuple[object, ...]:
-    return card.rule.logic, card.rule.description, card.fired, card.silent
+    return card.rule.logic, card.rule.name, card.rule.description, card.points
 
 
 def export_library(
@@ -181,17 +180,20 @@ def export_library(
 
 
 def add_rule(
-    condition: str,
+    condition: str | None = None,
     *,
+    behaviour: str | None = None,
+    thresholds: Sequence[float] | None = None,
     context: str | None = None,
     favours: str | None = None,
+    name: str | None = None,
     description: str | None = None,
     reason: str = "",
     db: AnyPath = "rules.db",
     data: "Data | None" = None,
 ) -> "EditResult":
-    """Add a rule as typed. It favours the class in which it fires more often, unless told."""
-    edit = Edit("add", "", condition, context, favours, description)
+    """Add a condition as typed, or a behaviour by name. The data gives what is not told."""
+    edit = Edit("add", "", condition, context, favours, description, 0, behaviour, thresholds, name)
     return _save(db, data, edit, reason)
 
 
@@ -199,15 +201,20 @@ def edit_rule(
     rule: str | int,
     *,
     condition: str | None = None,
+    behaviour: str | None = None,
+    thresholds: Sequence[float] | None = None,
     context: str | None = None,
     favours: str | None = None,
+    name: str | None = None,
     description: str | None = None,
     reason: str = "",
     db: AnyPath = "rules.db",
     data: "Data | None" = None,
 ) -> "EditResult":
     """Make a new version as typed, and refit the points. An empty `context` removes it."""
-    edit = Edit("edit", rule, condition, context, favours, description)
+    edit = Edit(
+        "edit", rule, condition, context, favours, description, 0, behaviour, thresholds, name
+    )
     return _save(db, data, edit, reason)
 
 

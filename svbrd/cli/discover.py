@@ -33,7 +33,7 @@ def command(
     ] = None,
     simple: Annotated[
         bool,
-        Option("--simple", help="Search for rules of one test: less accurate, but they travel."),
+        Option("--simple", help="Give each rule one threshold, and not up to three."),
     ] = False,
     resume: Annotated[
         bool, Option("--resume", help="Go on with an interrupted session, under its own settings.")

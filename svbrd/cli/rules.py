@@ -31,10 +31,21 @@ Reason = Annotated[str, Option("--reason", help="Why; it is kept in the history.
 Context = Annotated[
     str | None, Option("--context", help="Where the rule applies. An empty text: everywhere.")
 ]
-Favours = Annotated[str | None, Option("--favours", help="The class that firing speaks for.")]
-Description = Annotated[str | None, Option("--description", help="The rule in your own words.")]
+Favours = Annotated[
+    str | None, Option("--favours", help="The class that a high value, or a yes, speaks for.")
+]
+Name = Annotated[str | None, Option("--name", help="What to call the rule, in a few words.")]
+Description = Annotated[str | None, Option("--description", help="What it measures, in words.")]
+Behaviour = Annotated[
+    str | None, Option("--behaviour", metavar="NAME", help="One from 'svbrd behaviours'.")
+]
+Thresholds = Annotated[
+    str | None, Option("--thresholds", help="Up to three, such as 30,55,80. Empty: from the data.")
+]
+Condition = Annotated[
+    str | None, Option("--condition", help="A yes-or-no rule, such as 'std(jerk) < 0.8'.")
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and store nothing.")]
-_CONDITION = "When the rule fires, such as 'std(jerk) < 0.8'."
 
 
 @command.command("list")
@@ -43,7 +54,7 @@ def list_(
     library: options.Library = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the rules of the active library."""
+    """Print the active library as a scorecard."""
     listed = svbrd.list_rules(db, library)
     if as_json:
         print_json([card.as_dict() for card in listed.cards])
@@ -71,9 +82,12 @@ def show(
 
 @command.command()
 def add(
-    condition: Annotated[str, Option("--condition", help=_CONDITION)],
+    behaviour: Behaviour = None,
+    thresholds: Thresholds = None,
+    condition: Condition = None,
     context: Context = None,
     favours: Favours = None,
+    name: Name = None,
     description: Description = None,
     reason: Reason = "",
     db: options.Db = options.DEFAULT_DB,
@@ -87,16 +101,23 @@ def add(
     """Add a rule of your own, and see what it does."""
     from svbrd.editing.edit import Edit
 
-    asked = Edit("add", "", condition, context, favours, description)
+    if behaviour is None and condition is None:
+        raise InputError("Say what to add: --behaviour NAME, or --condition.")
+    asked = Edit(
+        "add", "", condition, context, favours, description, 0, behaviour, thresholds, name
+    )
     _change(asked, reason, db, source_of(data, scene, labels, columns), dry_run, as_json)
 
 
 @command.command()
 def edit(
     rule: Id,
-    condition: Annotated[str | None, Option("--condition", help=_CONDITION)] = None,
+    thresholds: Thresholds = None,
+    behaviour: Behaviour = None,
+    condition: Condition = None,
     context: Context = None,
     favours: Favours = None,
+    name: Name = None,
     description: Description = None,
     reason: Reason = "",
     db: options.Db = options.DEFAULT_DB,
@@ -110,9 +131,11 @@ def edit(
     """Make a new version of a rule, and see which figures and verdicts change."""
     from svbrd.editing.edit import Edit
 
-    if (condition, context, favours, description) == (None,) * 4:
-        raise InputError("Say what to change: --condition, --context, --favours or --description.")
-    asked = Edit("edit", rule, condition, context, favours, description)
+    asked = Edit(
+        "edit", rule, condition, context, favours, description, 0, behaviour, thresholds, name
+    )
+    if asked == Edit("edit", rule):
+        raise InputError("Say what to change, such as --thresholds, --condition or --context.")
     _change(asked, reason, db, source_of(data, scene, labels, columns), dry_run, as_json)
 
 

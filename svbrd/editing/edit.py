@@ -1,5 +1,7 @@
 """An edit that a person asks for, and the checks on it that need no data."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,7 +9,8 @@ from sqlmodel import Session
 
 from svbrd.errors import InputError
 from svbrd.rules.language.parser import parse_condition
-from svbrd.rules.rule import MAX_RULES, Rule, checked_text, class_named, kind_of, rule_number
+from svbrd.rules.rule import MOST_IN_LIBRARY, Rule, checked_text, class_named, rule_number
+from svbrd.rules_db.behaviours import find_behaviour, own_behaviours
 from svbrd.rules_db.libraries import StoredLibrary, rule_of
 from svbrd.rules_db.lineage import Lineage, version_of, versions_of
 
@@ -23,10 +26,13 @@ class Edit:
     favours: str | None = None
     description: str | None = None
     version: int = 0  # to revert to
+    behaviour: str | None = None  # by name, in place of a condition
+    thresholds: str | Sequence[float] | None = None  # if there are none, the data sets them
+    name: str | None = None
 
 
 def resolve(db: Session, stored: StoredLibrary, edit: Edit) -> tuple[Rule | None, Rule | None]:
-    """The rule that leaves the library and the one that enters it."""
+    """The rule that leaves the library, and the one that enters it, which may be ungraded."""
     library, old, new = stored.library, None, None
     if edit.action != "add":
         number = rule_number(edit.rule)
@@ -39,15 +45,16 @@ def resolve(db: Session, stored: StoredLibrary, edit: Edit) -> tuple[Rule | None
         hint = f" To bring it in: svbrd rules revert R{number} --to {latest.version}" if own else ""
         raise InputError(f"R{number} is not in the active library.{hint}")
     elif edit.action != "retire":
-        new = _typed(edit, old, library.classes)
-    for other in library.rules:
-        if new and other != old and other.logic[:2] == new.logic[:2]:
-            raise InputError(f"{other.id} is this rule already.")
-    if old is None and len(library.rules) >= MAX_RULES:
-        raise InputError(
-            f"A library holds at most {MAX_RULES} rules. Make room with 'svbrd rules retire'."
-        )
+        new = _typed(db, edit, old, library.classes)
+    if old is None and len(library.rules) >= MOST_IN_LIBRARY:
+        raise InputError(f"A library holds at most {MOST_IN_LIBRARY} rules. Retire one first.")
     return old, new
+
+
+def refuse_repeat(new: Rule, others: Sequence[Rule]) -> None:
+    texts = [tree.text for tree in new.trees]
+    if same := [other.id for other in others if [tree.text for tree in other.trees] == texts]:
+        raise InputError(f"{same[0]} is this rule already.")
 
 
 def refuse_no_change(old: Rule | None, new: Rule | None) -> None:
@@ -65,22 +72,51 @@ def _earlier(db: Session, stored: StoredLibrary, number: int, version: int) -> R
     return rule_of(row)
 
 
-def _typed(edit: Edit, old: Rule | None, classes: tuple[str, str]) -> Rule:
-    condition = (
-        old.condition if old and edit.condition is None else checked_text(edit.condition or "")
-    )
+def _typed(db: Session, edit: Edit, old: Rule | None, classes: tuple[str, str]) -> Rule:
+    rule = _measuring(db, edit, old)
     context = old.context if old and edit.context is None else checked_text(edit.context or "")
-    favours = edit.favours or (old.favours if old else classes[0])
-    rule = Rule(
+    if edit.thresholds is not None:
+        if rule.yes_or_no and rule.measure.kind == "number":
+            rule = rule.changed(expression=rule.measure.text, favours="")
+        rule = rule.changed(thresholds=_numbers(edit.thresholds))
+    rule = rule.changed(
         id=old.id if old else "",
-        condition=condition,
-        context=context if context and context.strip() else None,
-        favours=class_named(favours, classes),
+        context=context and context.strip() and context,
+        favours=class_named(edit.favours, classes) if edit.favours else rule.favours,
         origin="person",
-        kind=kind_of(parse_condition(condition)),
-        description=checked_text(edit.description or ""),
     )
-    if old is None or rule.logic != old.logic:
-        return rule  # without the former description, which may no longer be true
-    description = old.description if edit.description is None else rule.description
-    return rule.changed(origin=old.origin, kind=old.kind, description=description)
+    if old and rule.logic == old.logic and edit.behaviour is None:
+        rule = old.changed(expression=rule.expression, context=rule.context)
+    elif old and old.yes_or_no and (edit.condition, edit.behaviour) == (None, None):
+        rule = rule.changed(description="")  # it may no longer be true
+    words = {"name": edit.name, "description": edit.description}
+    return rule.changed(**{k: checked_text(v).strip() for k, v in words.items() if v is not None})
+
+
+def _measuring(db: Session, edit: Edit, old: Rule | None) -> Rule:
+    """A rule on what the edit measures. The data says whom it favours, unless `old` does."""
+    if edit.behaviour is not None:
+        if edit.condition is not None:
+            raise InputError("Give a behaviour or a condition, not both.")
+        return Rule.of(find_behaviour(db, edit.behaviour), "person")
+    if old and (edit.condition is None or (old.thresholds and edit.condition == old.condition)):
+        return old
+    parse_condition(condition := checked_text(edit.condition or ""))
+    favours = old.favours if old and old.yes_or_no else ""
+    rule = Rule(expression=condition, favours=favours, origin="person")
+    # A threshold typed on a behaviour leaves the behaviour's words true.
+    named = [Rule.of(own, "person") for own in own_behaviours(db)]
+    for known in [old, *named] if old and old.thresholds else named:
+        if known.measure.text == rule.measure.text:
+            return known.changed(condition=condition, favours=favours)
+    return rule.changed(name=old.name) if old and old.measure.text == rule.measure.text else rule
+
+
+def _numbers(thresholds: str | Sequence[float]) -> list[float]:
+    given = re.findall(r"[^\s,;%]+", thresholds) if isinstance(thresholds, str) else thresholds
+    try:
+        if all(abs(float(number)) < 1e300 for number in given):
+            return list(map(float, given))
+    except ValueError:
+        pass
+    raise InputError(f"Thresholds are numbers, such as 30,55,80, not {thresholds!r:.60}.")

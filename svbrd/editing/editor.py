@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from sqlmodel import Session
 
 from svbrd.editing.data import EditData, NoData, edit_data
-from svbrd.editing.edit import Edit, refuse_no_change, resolve
+from svbrd.editing.edit import Edit, refuse_no_change, refuse_repeat, resolve
 from svbrd.editing.preview import Effect, Previewer
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent, working
 from svbrd.rules.bundle import Measurements
-from svbrd.rules.rule import Library, Rule, checked_text, rule_number
+from svbrd.rules.rule import Entry, Library, Rule, checked_text, rule_number
 from svbrd.rules_db.libraries import (
     StoredLibrary,
     active_id,
@@ -18,6 +18,7 @@ from svbrd.rules_db.libraries import (
     add_measurement,
     add_measurements,
     add_version,
+    measurements,
     read_library,
     rule_of,
     version_measurements,
@@ -38,6 +39,7 @@ class EditResult:
     parent: int  # the library that was changed
     restores: int | None  # an earlier library whose verdicts the new one gives exactly
     notes: list[str]
+    entry: Entry | None = None  # `after` with its points
 
 
 @dataclass(frozen=True)
@@ -104,9 +106,12 @@ class Editor:
             stored = read_library(db)
             old, new = resolve(db, stored, edit)
         notes = []
-        if new and edit.action == "add" and not edit.favours:
-            new = new.changed(favours=self._load(stored)[1].favoured(new))
-            notes.append(f"It favours {new.favours}, where it fires more often.")
+        if new and not (new.favours and new.graded):
+            asked, new = new, self._load(stored)[1].completed(new)
+            if not asked.favours:
+                notes.append(f"The data says that {new.sides[1]} means {new.favours}.")
+        if new:
+            refuse_repeat(new, [rule for rule in stored.library.rules if rule != old])
         rules = [new if rule == old else rule for rule in stored.library.rules]
         kept = [rule for rule in (rules if old else [*rules, new]) if rule]
         with self._store.reading() as db:
@@ -128,12 +133,13 @@ class Editor:
                 # Discovery allowed for all that it tried; typing its rule again proves nothing.
                 after = effect.after.changed(problems=figures[0].problems)
                 effect = replace(effect, after=after)
-            notes += filter(None, [data.note, *_remarks(library, new, effect)])
+            notes = list(filter(None, [data.note, *notes, *_remarks(library, new, effect)]))
         if earlier and earlier.id != stored.id:
             notes.append(f"The points and verdicts are exactly those of library {earlier.id}.")
         elif edit.action == "revert" and not earlier:
             notes.append("No earlier library had just these rules, so the points were refitted.")
-        change = EditResult(old, new, effect, None, stored.id, number, notes)
+        entry = next((entry for entry in library.entries if entry.rule == new), None)
+        change = EditResult(old, new, effect, None, stored.id, number, notes, entry)
         return _Draft(stored, change, library, earlier, figures)
 
     def _write(
@@ -161,8 +167,17 @@ class Editor:
         if loaded and session_id != draft.stored.session_id:
             for rule in library.rules:
                 add_measurement(db, rule, loaded[1].verification(rule, library), session_id)
-            if change.before and effect and effect.before:
-                add_measurement(db, change.before, effect.before, session_id)
+        if change.before and effect and effect.before:
+            # So that the history compares like with like: version 0.1 cross-validated its figures.
+            known = measurements(db, change.before, session_id)[0]
+            same_data = known and session_id == draft.stored.session_id
+            now = (
+                known.changed(figures=effect.before.figures)
+                if known and same_data
+                else effect.before
+            )
+            if now != known:
+                add_measurement(db, change.before, now, session_id)
         subject = change.after or change.before
         what = f"{_DONE[edit.action]} {subject.id if subject else ''}{target}"
         number = add_library(

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from svbrd.errors import InputError
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.learning.chance import chance_problem
-from svbrd.rules.learning.points import MOST_OVERLAP, fit_library, fit_points, vote_of
-from svbrd.rules.learning.study import RECORDED, make_study
-from svbrd.rules.learning.verification import verify_rule, youden_j
+from svbrd.rules.learning.points import MOST_OVERLAP, fit_library, fit_points
+from svbrd.rules.learning.study import make_study
+from svbrd.rules.learning.thresholds import directed, graded
+from svbrd.rules.learning.verification import verify_rule
 from svbrd.rules.rule import Library, Rule
 from svbrd.rules.scoring.figures import Performance, Verification
 from svbrd.rules.scoring.metrics import Distribution, distributions_of, score_verdicts
@@ -66,11 +68,12 @@ class Previewer:
     def fit(self, rules: Sequence[Rule]) -> Library:
         return fit_library(rules, self._study)
 
-    def favoured(self, rule: Rule) -> str:
-        """The class in which a rule fires more often."""
-        study = self._study
-        first = rule.changed(favours=study.classes[0])
-        return study.classes[youden_j(vote_of(first, study), study, study.sensor == RECORDED) < 0]
+    def completed(self, rule: Rule) -> Rule:
+        """The rule with thresholds and a class from the data, where it has none."""
+        own = directed(rule, self._study) if rule.graded else graded(rule, self._study)
+        if not own.graded:
+            raise InputError(f"'{rule.name}' does not vary in this data, or cannot be measured.")
+        return own.changed(favours=rule.favours or own.favours)
 
     def verification(self, rule: Rule, library: Library) -> Verification:
         """How one of the library's rules does as typed, with no threshold refitted."""
@@ -107,7 +110,8 @@ class Previewer:
         ids, outcome = self._measurer.windows.table, self._measurer.outcome(rule)
         applies = ~np.isnan(outcome)
         wrong = applies & (outcome != (ids["label"] == rule.favours).to_numpy())
-        measures = {node.text: self._measurer.value(node) for node in rule.trees[0].measures}
+        nodes = rule.trees[0].measures
+        measures = {n.text if nodes[1:] else "Value": self._measurer.value(n) for n in nodes}
         table = ids.assign(windows=applies, wrong=wrong, **measures)
         table.loc[~wrong, ["t_start", *measures]] = np.nan
         summary = {"windows": "sum", "wrong": "sum", "t_start": "min"}
@@ -121,7 +125,7 @@ class Previewer:
 
     def _verified(self, rule: Rule, library: Library) -> tuple[Verification, str | None]:
         others = fit_points([other for other in library.rules if other != rule], self._study)
-        result = verify_rule(rule, self._study, others.odds, refit=False)[1]
+        result = verify_rule(rule, self._study, others)
         # Rules that discovery kept show that the labels are not random. Without any, test that.
         if not result.problems and not any(r.origin in ("search", "model") for r in others.rules):
             chance = chance_problem(rule.trees[0].measures, self._study)

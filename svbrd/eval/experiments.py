@@ -37,7 +37,7 @@ def ablations(discoveries: Discoveries) -> list[Method]:
         discoveries.method("no verification", "Every proposal as it comes", verify=False),
         discoveries.method("numerical only", "Numerical rules only", kinds=("numerical",)),
         discoveries.method("behavioural only", "Behavioural rules only", kinds=("behavioural",)),
-        discoveries.method("single tests", "Rules of one test each", simple=True),
+        discoveries.method("one threshold", "One threshold a rule", simple=True),
         discoveries.method(
             "search only", "The search proposer alone", proposer="search", model=None
         ),

@@ -6,7 +6,8 @@ from time import perf_counter
 
 import numpy as np
 
-from svbrd.agent.search.catalogue import catalogue
+from svbrd.agent.search.proposer import screened_measures
+from svbrd.agent.state import Settings
 from svbrd.errors import InputError
 from svbrd.rules.learning.study import Study, make_study
 from svbrd.rules.rule import Setup
@@ -42,9 +43,9 @@ class Fold:
 
     @cached_property
     def measuring_seconds(self) -> float:
-        """The time that measuring the catalogue takes. Every method that reads it is charged it."""
+        """The time that measuring the vocabulary takes. Each method that reads it is charged."""
         study, began = self.study, perf_counter()
-        study.measurer.prefetch(catalogue(study.signals))
+        screened_measures(study, Settings())
         return perf_counter() - began
 
 

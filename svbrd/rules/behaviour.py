@@ -117,10 +117,11 @@ def vocabulary(signals: Iterable[str] | None = None) -> list[Behaviour]:
 
 def behaviour_named(name: str) -> Behaviour | None:
     """The built-in behaviour of this name, ignoring case, spacing and punctuation."""
-    return next((b for b in _built_in() if _letters(b.name) == _letters(name)), None)
+    return next((b for b in _built_in() if name_key(b.name) == name_key(name)), None)
 
 
-def _letters(name: str) -> str:
+def name_key(name: str) -> str:
+    """Equal for names that differ only in case, spacing and punctuation."""
     return "".join(filter(str.isalnum, name.casefold()))
 
 

@@ -54,7 +54,7 @@ def window_hash(library: Library) -> str:
 
 def scorecard_hash(library: Library) -> str:
     """A hash of all that decides a verdict. Defaults are left out, so new settings change none."""
-    entries = sorted((e.rule.logic, e.fired, e.silent) for e in library.entries)
+    entries = sorted((e.rule.logic, *reversed(e.points)) for e in library.entries)
     return _hash([library.model_dump(exclude={"entries"}, exclude_defaults=True), entries])
 
 

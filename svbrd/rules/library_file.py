@@ -7,31 +7,32 @@ figures of a changed rule are dropped.
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from svbrd.errors import InputError
+from svbrd.rules.behaviour import Dimension
 from svbrd.rules.bundle import LibraryBundle, rule_hash, scorecard_hash, window_hash
-from svbrd.rules.language.parser import parse, parse_condition
+from svbrd.rules.language.parser import parse
 from svbrd.rules.rule import (
-    MAX_RULES,
     MAX_TEXT,
+    MOST_IN_LIBRARY,
     Entry,
     Library,
     Origin,
     Rule,
     RuleKind,
     class_named,
-    kind_of,
     rule_number,
 )
 from svbrd.rules.scoring.figures import Performance, RuleFigures, Verification
 from svbrd.toml_files import TomlTable, known_keys, read_toml
 from svbrd.trajectories.fingerprint import Fingerprint
 
-FORMAT = 1
+FORMAT = 2  # format 1 had only yes-or-no rules, which are written as they were
 _MAX_BYTES = 50_000_000  # the fingerprints of 100,000 vehicles take about 20 MB
 _MAX_BOUNDS = 1_000
 _PLAIN_VOTE = 0.25  # the points of a rule that a file gives none
@@ -45,12 +46,19 @@ _LOWER = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, s
 class RuleTable(TomlTable):
     id: str = ""
     version: int = Field(default=1, ge=1, le=10**9)
+    name: _Text = ""
     description: _Text = ""
-    condition: str
-    context: str = ""
-    favours: str
+    unit: _Text = ""
+    dimension: Annotated[Dimension | None, _LOWER] = None
+    # A yes-or-no rule has a condition and two points; a graded one has the three keys after them.
+    condition: str = ""
     fired: _Points | None = None
     silent: _Points | None = None
+    expression: str = ""
+    thresholds: list[float] = Field(default=[])
+    points: list[_Points] = Field(default=[])
+    context: str = ""
+    favours: str
     kind: Annotated[RuleKind | None, _LOWER] = None
     origin: Annotated[Origin, _LOWER] = "person"
     seal: str = ""
@@ -84,7 +92,7 @@ class _File(TomlTable):
     description: _Text = ""
     credit: _Text = ""
     settings: dict[str, Any]
-    rules: list[dict[str, Any]] = Field(default=[], max_length=MAX_RULES)
+    rules: list[dict[str, Any]] = Field(default=[], max_length=MOST_IN_LIBRARY)
     bounds: dict[str, tuple[float, float]] = Field(default={}, max_length=_MAX_BOUNDS)
     measured: _Measured = _Measured()
     data: _Data = _Data()
@@ -165,33 +173,43 @@ def _entries(
         numbers[position] = numbers[position] or max(numbers) + 1
         rule_id = f"R{numbers[position]}"
         with _errors_at(f"{path}, rule {position + 1}" + (f" ({rule_id})" if row.id else "")):
-            rule = Rule(
-                **row.model_dump(include={"version", "description", "condition", "origin"}),
-                id=rule_id,
-                context=row.context if row.context.strip() else None,
-                favours=class_named(row.favours, classes),
-                kind=row.kind or kind_of(parse_condition(row.condition)),
-            )
+            rule = _rule(row, rule_id, classes)
             if same := [e.rule.id for e in entries if rule_hash(e.rule) == rule_hash(rule)]:
                 raise InputError(f"It is the same rule as {same[0]}.")
             if row.seal and row.seal != rule_hash(rule):
                 changed[rule_id] = row.seal
-                kind = kind_of(rule.trees[0])
-                rule = rule.changed(origin="person", version=rule.version + 1, kind=kind)
+                rule = rule.changed(origin="person", version=rule.version + 1, kind=None)
             entries.append(_entry(rule, row, 1 if rule.favours == classes[0] else -1, classes[0]))
     return tuple(entries), changed
 
 
+def _rule(row: RuleTable, rule_id: str, classes: tuple[str, str]) -> Rule:
+    if bool(row.condition) == bool(row.expression):
+        raise InputError("It needs either a 'condition', or an 'expression' with 'thresholds'.")
+    own = row.model_dump(include={*Rule.model_fields, "condition"})
+    own |= {"id": rule_id, "context": row.context.strip() and row.context}
+    rule = Rule.model_validate({**own, "favours": class_named(row.favours, classes)})
+    if not rule.graded:
+        raise InputError("Its 'thresholds' are missing.")
+    return rule
+
+
 def _entry(rule: Rule, row: RuleTable, sign: int, first_class: str) -> Entry:
-    if row.fired is None and row.silent is None:
-        return Entry(rule=rule, fired=sign * _PLAIN_VOTE, silent=-sign * _PLAIN_VOTE)
-    entry = Entry(rule=rule, fired=row.fired or 0.0, silent=row.silent or 0.0)
-    if sign * (entry.fired - entry.silent) < 0:
+    steps, points = len(rule.bands) - 1, row.points
+    if row.fired is not None or row.silent is not None:
+        points = [row.silent or 0.0, *points, row.fired or 0.0]
+    points = points or [sign * _PLAIN_VOTE * (2 * band / steps - 1) for band in range(steps + 1)]
+    if len(points) != steps + 1:
+        raise InputError(f"It has {steps + 1} bands, so it needs {steps + 1} 'points'.")
+    if any(sign * (high - low) < 0 for low, high in pairwise(points)):
+        order = f"'points' must never {'fall' if sign > 0 else 'rise'}"
+        if not row.points:
+            order = f"'fired' must be {'above' if sign > 0 else 'below'} 'silent'"
         raise InputError(
             f"It favours {rule.favours}, but its points say the opposite. Points count for "
-            f"{first_class}, so 'fired' must be {'above' if sign > 0 else 'below'} 'silent'."
+            f"{first_class}, so {order}."
         )
-    return entry
+    return Entry(rule=rule, points=tuple(points))
 
 
 def _figures(model: type[_M], table: dict[str, Any] | None) -> _M | None:

@@ -7,6 +7,7 @@ import tomlkit
 
 from svbrd.rules.bundle import LibraryBundle, rule_hash, scorecard_hash, window_hash
 from svbrd.rules.library_file import FORMAT, RuleTable
+from svbrd.rules.rule import Entry
 
 HEADER = "# An svbrd rule library. Use it with --library FILE, or: svbrd rules import FILE"
 
@@ -14,7 +15,6 @@ HEADER = "# An svbrd rule library. Use it with --library FILE, or: svbrd rules i
 def library_text(bundle: LibraryBundle) -> str:
     """The file's text: what people read and edit first, then what was measured. No dates."""
     library = bundle.library
-    rules = [{**dict(e), **dict(e.rule), "seal": rule_hash(e.rule)} for e in library.entries]
     measured: dict[str, Any] = {
         "window_seal": window_hash(library),
         "scorecard_seal": scorecard_hash(library),
@@ -37,7 +37,7 @@ def library_text(bundle: LibraryBundle) -> str:
         "description": bundle.description,
         "credit": bundle.credit,
         "settings": library.model_dump(exclude={"entries", "bounds"}, exclude_none=True),
-        "rules": [_filled({name: rule[name] for name in RuleTable.model_fields}) for rule in rules],
+        "rules": list(map(_rule_table, library.entries)),
         "bounds": library.bounds,
         "measured": _filled(measured),
         "data": {"seed": bundle.seed, **_inline(data)},
@@ -45,6 +45,13 @@ def library_text(bundle: LibraryBundle) -> str:
     text = f"{HEADER}\n{tomlkit.dumps(_filled(content))}"
     # The text may be printed, and tomlkit leaves some of a terminal's control codes as they are.
     return "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in text)
+
+
+def _rule_table(entry: Entry) -> dict[str, Any]:
+    own = entry.model_dump(mode="json")
+    own |= own["rule"] | {"seal": rule_hash(entry.rule)}
+    unused = ("expression", "points") if entry.rule.yes_or_no else ("condition", "fired", "silent")
+    return _filled({name: own[name] for name in RuleTable.model_fields if name not in unused})
 
 
 def _with_nan(value: Any) -> Any:

@@ -7,7 +7,7 @@ from pydantic_core import to_jsonable_python
 from sqlmodel import Session
 
 from svbrd.rules.language.words import unit_of
-from svbrd.rules.rule import Library, Rule
+from svbrd.rules.rule import Entry, Library, Rule
 from svbrd.rules.scoring.figures import Performance, RuleFigures, Verification
 from svbrd.rules_db.libraries import (
     StoredLibrary,
@@ -29,8 +29,7 @@ class RuleCard:
 
     rule: Rule
     status: str  # "in the library", or why it is not
-    fired: float | None  # its points, if it is in the library
-    silent: float | None
+    points: tuple[float, ...] | None  # of each band, if it is in the library
     learning: Verification | None
     test: RuleFigures | None  # None unless this very rule was scored on held-out data
     reason: str = ""  # why this version was made
@@ -38,13 +37,34 @@ class RuleCard:
     session: int | None = None
     created: str | None = None
 
+    @property
+    def entry(self) -> Entry | None:
+        return None if self.points is None else Entry(rule=self.rule, points=self.points)
+
+    @property
+    def fired(self) -> float | None:
+        return self.entry.fired if self.entry else None
+
+    @property
+    def silent(self) -> float | None:
+        return self.entry.silent if self.entry else None
+
     def as_dict(self) -> dict[str, Any]:
         """Flat and ready for JSON."""
-        own = to_jsonable_python(self)
-        units = {node.text: unit_of(node) for node in self.rule.measures}
-        rule = own.pop("rule")
-        first = {"id": self.rule.id, "version": self.rule.version}
-        return {**first, **rule, "meaning": self.rule.meaning, "units": units, **own}
+        own, rule = to_jsonable_python(self), self.rule
+        return {
+            "id": rule.id,
+            "version": rule.version,
+            **own.pop("rule"),
+            "description": rule.sentence,
+            "meaning": rule.meaning,
+            "units": {node.text: unit_of(node) for node in rule.measures}
+            | {rule.measure.text: rule.unit},
+            "bands": rule.bands,
+            "fired": self.fired,
+            "silent": self.silent,
+            **own,
+        }
 
 
 @dataclass(frozen=True)
@@ -73,8 +93,7 @@ def card_of(lineage: Lineage, stored: StoredLibrary, row: VersionRow) -> RuleCar
     return RuleCard(
         rule,
         status,
-        entry.fired if entry else None,
-        entry.silent if entry else None,
+        entry.points if entry else None,
         *version_measurements(db, row, stored.session_id),
         reason=row.reason,
         parent=parent.version if parent else None,

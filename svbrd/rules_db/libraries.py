@@ -15,7 +15,7 @@ from svbrd.rules_db.sessions import LEARNED, TESTED, read_fingerprints, read_ses
 from svbrd.rules_db.store import Store
 from svbrd.rules_db.tables import ActivationRow, EntryRow, LibraryRow, MeasurementRow, VersionRow
 
-_RULE_FIELDS = {"condition", "context", "favours", "origin", "kind", "description", "version"}
+_RULE_FIELDS = set(Rule.model_fields) - {"id"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def read_library(db: Session, library_id: int | None = None) -> StoredLibrary:
         raise InputError(f"There is no library {wanted}. 'svbrd libraries' lists them.")
     members = select(EntryRow, VersionRow).join(VersionRow).where(EntryRow.library_id == row.id)
     entries = tuple(
-        Entry(rule=rule_of(version), fired=entry.fired, silent=entry.silent)
+        Entry(rule=rule_of(version), points=tuple(entry.points))
         for entry, version in db.exec(members.order_by(col(EntryRow.position)))
     )
     library = Library.model_validate({**row.settings, "entries": entries})
@@ -74,8 +74,8 @@ def add_library(
     db.flush()
     for position, entry in enumerate(library.entries):
         version_id = version_row(db, entry.rule).id
-        points = {"fired": entry.fired, "silent": entry.silent}
-        db.add(EntryRow(library_id=row.id, position=position, version_id=version_id, **points))
+        points = list(entry.points)
+        db.add(EntryRow(library_id=row.id, position=position, version_id=version_id, points=points))
     activate(db, row.id)
     return row.id
 
@@ -112,7 +112,7 @@ def add_version(
     latest = db.exec(select(func.max(VersionRow.version)).where(VersionRow.number == number)).one()
     row = VersionRow(
         **{
-            **rule.model_dump(include=_RULE_FIELDS),
+            **rule.model_dump(mode="json", include=_RULE_FIELDS),
             "version": latest + 1 if latest else rule.version,
         },
         number=number,

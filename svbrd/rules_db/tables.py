@@ -81,7 +81,11 @@ class VersionRow(SQLModel, table=True):
     parent_id: int | None = Field(default=None, foreign_key="rule_versions.id")
     session_id: int = Field(foreign_key="sessions.id")
     created: str = Field(default_factory=now)
-    condition: str
+    name: str = ""  # this and the next two are empty in versions from before schema 0003
+    unit: str = ""
+    dimension: str = ""
+    expression: str
+    thresholds: list[float] = Field(sa_type=JSON)
     context: str | None
     favours: str
     origin: str
@@ -89,6 +93,18 @@ class VersionRow(SQLModel, table=True):
     description: str
     reason: str  # why this version was made
     fate: str = ""  # why discovery left it out of the library, if it did
+
+
+class BehaviourRow(SQLModel, table=True):
+    """One version of a behaviour that a person defined."""
+
+    __tablename__ = "behaviours"
+
+    id: int = Field(default=None, primary_key=True)
+    created: str = Field(default_factory=now)
+    behaviour: dict[str, Any] = Field(sa_type=JSON)  # a `Behaviour`; its versions share a name
+    reason: str
+    retired: bool
 
 
 class LibraryRow(SQLModel, table=True):
@@ -109,8 +125,7 @@ class EntryRow(SQLModel, table=True):
     library_id: int = Field(foreign_key="libraries.id", primary_key=True)
     position: int = Field(primary_key=True)
     version_id: int = Field(foreign_key="rule_versions.id")
-    fired: float
-    silent: float
+    points: list[float] = Field(sa_type=JSON)
 
 
 class MeasurementRow(SQLModel, table=True):

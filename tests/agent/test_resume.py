@@ -49,7 +49,7 @@ def die_in(function, how=signal.SIGKILL, data=DEMO_DATA):
 
 def contents(db):
     queries = (
-        "SELECT number, version, parent_id, condition, context, reason, fate FROM rule_versions",
+        "SELECT number, version, parent_id, expression, context, reason, fate FROM rule_versions",
         "SELECT version_id, data, figures FROM measurements",
         "SELECT settings, held_out FROM libraries",
         "SELECT * FROM library_entries",

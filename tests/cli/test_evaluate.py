@@ -229,7 +229,7 @@ def test_each_proposer_alone(table):
         )
     assert [method.name for method in result.methods] == ["rules"]
     assert [method.name for method in result.experiments.ablations.methods][1:] == [
-        *("no verification", "numerical only", "behavioural only", "single tests"),
+        *("no verification", "numerical only", "behavioural only", "one threshold"),
         *("search only", "model only"),
     ]
     assert set(result.experiments.ablations.method("model only").settings.values()) == {"1 rule"}

@@ -11,12 +11,14 @@ from pathlib import Path
 import pytest
 from pandas.testing import assert_frame_equal
 
+from svbrd.api.discover import discover
 from svbrd.api.rules import add_rule, edit_rule
 from svbrd.editing.edit import Edit
 from svbrd.editing.editor import Editor
 from svbrd.rules.rule import Rule
 from svbrd.rules_db.libraries import add_measurement, add_version, find_library
 from svbrd.rules_db.store import Store
+from svbrd.ui.terminal import output
 from tests.support.planted import planted
 from tests.support.reviewed import GOOD, USELESS, reviewed
 
@@ -45,7 +47,7 @@ def test_a_card_has_words_units_figures_sites_and_origin(cli):
 
     new = add_rule(GOOD).after.id
     shown = " ".join(cli("rules", "show", new).out.split())
-    assert "Points to AV when the spread of jerk is below 0.3 m/s3." in shown
+    assert "Rides jerkily: low means AV Measures The standard deviation of its jerk" in shown
     typical = rules(cli)[new]["learning"]["figures"]["typical"]["std(jerk)"]
     assert typical["AV"] < 0.3 < typical["HDV"]
     assert f"AV {typical['AV']:.3g} m/s3, HDV {typical['HDV']:.3g} m/s3" in shown
@@ -158,8 +160,8 @@ def test_history_diff_and_switching(cli, session):
     assert "edited R1: simpler" in cli("rules", "history").out
     for args in ([], ["R1"], ["--from", 1, "--to", 2], ["R1", "--from", f"v{first['version']}"]):
         shown = cli("rules", "diff", *args).out
-        assert f"- R1 v{first['version']}  {first['condition']}" in shown
-        assert f"+ R1 v{first['version'] + 1}  {GOOD}" in shown
+        assert f"- R1 v{first['version']}  {first['name']}: high means" in shown
+        assert f"+ R1 v{first['version'] + 1}  Rides jerkily: low means AV (under 0.3" in shown
     assert cli("rules", "diff", "--from", 1, "--to", 1, "--json").json["rules"] == []
     cli("libraries", "switch", 1)
     listed = cli("libraries", "--json").json
@@ -190,6 +192,12 @@ def test_rejected_hypotheses_are_listed_and_stay_unverified_when_brought_in(cli)
         (["edit", "R1", "--context", "speed > 3"], "one answer a window"),
         (["edit", "R1", "--favours", "bus"], "favours AV or HDV"),
         (["edit", "R1", "--condition", GOOD, "--reason", "x" * 6000], "5,000 characters"),
+        (["edit", "R1", "--thresholds", "3,2"], "in rising order"),
+        (["edit", "R1", "--thresholds", "low"], "Thresholds are numbers"),
+        (["edit", "R1", "--thresholds", "nan"], "Thresholds are numbers"),
+        (["add", "--behaviour", "Rides jerkly"], "Did you mean Rides jerkily?"),
+        (["add", "--behaviour", "Weaves"], "cannot be measured"),
+        (["add"], "Say what to add"),
         (["edit", "R1"], "Say what to change"),
         (["edit", "R999", "--condition", GOOD], "no rule R999"),
         (["show", "first"], "looks like R3"),
@@ -208,15 +216,64 @@ def test_a_mistake_gets_one_message_and_stores_nothing(cli, args, message):
     assert rows("rule_versions", "activations") == before
 
 
-def test_repeats_dry_runs_and_a_full_library_store_nothing(cli, session):
+def test_repeats_and_dry_runs_store_nothing(cli, session):
     first, before = rules(cli)["R1"], rows("rule_versions", "activations", "measurements")
     same = ["--condition", first["condition"], "--context", first["context"] or ""]
     assert "Nothing to change" in cli("rules", "edit", "R1", *same, status=1).err
     assert "R1 is this rule already" in cli("rules", "add", *same, status=1).err
     assert "Nothing was stored" in cli("rules", "add", "--condition", GOOD, "--dry-run").out
     assert rows("rule_versions", "activations", "measurements") == before
+
+
+def test_a_person_may_add_to_a_full_library(cli, session):
     cli("rules", "import", "paper")
-    assert "at most 20" in cli("rules", "add", "--condition", GOOD, status=1).err
+    cli("rules", "add", "--condition", GOOD, "--data", session.data)
+    assert len(rules(cli)) == 21
+
+
+def test_the_scorecard_leads_with_words_and_fits_80_columns(cli, monkeypatch):
+    monkeypatch.setattr(output.out, "width", 80)
+    lines, listed = cli("rules", "list").out.splitlines(), rules(cli)
+    assert len(lines) <= 3 * len(listed) + 5
+    for rule in listed.values():
+        at = next(i for i, line in enumerate(lines) if line.startswith(f"{rule['id']} "))
+        assert f"{rule['name']}: high means {rule['favours']}" in lines[at]
+        assert lines[at + 1].strip() == rule["description"]
+        assert f"{rule['points'][-1]:+g}" in lines[at + 2]
+        assert rule["expression"] not in "".join(lines)
+
+
+def test_thresholds_are_stored_as_typed_and_keep_the_words(cli):
+    first = rules(cli)["R1"]
+    cli("rules", "edit", "R1", "--thresholds", "0.01, 0.123")
+    after = rules(cli)["R1"]
+    assert (after["thresholds"], len(after["points"])) == ([0.01, 0.123], 3)
+    cli("rules", "edit", "R1", "--condition", f"{first['expression']} < 0.1")
+    typed = rules(cli)["R1"]
+    assert (typed["thresholds"], typed["favours"]) == ([], "AV")
+    for key in ("name", "description", "unit"):
+        assert first[key] == after[key] == typed[key]
+    cli("rules", "edit", "R1", "--thresholds", "")
+    assert rules(cli)["R1"]["thresholds"] == first["thresholds"]
+
+
+def test_a_behaviour_of_ones_own_is_versioned_added_and_searched(cli):
+    define = ["behaviours", "Sways", "--description", "How far it sways.", "--define"]
+    cli(*define, "std(jerk)")
+    assert "Nothing to change" in cli(*define, "std(jerk)", status=1).err
+    cli(*define, "iqr(jerk)", "--reason", "less spiky")
+    versions = cli("behaviours", "sways", "--json").json
+    assert [(v["version"], v["reason"]) for v in versions] == [(1, ""), (2, "less spiky")]
+    added = cli("rules", "add", "--behaviour", "SWAYS", "--json").json["after"]
+    assert (added["name"], added["expression"], added["favours"]) == ("Sways", "iqr(jerk)", "HDV")
+    assert added["thresholds"]
+
+    cli(*define, "mean(vy)")  # which no built-in behaviour reads
+    table = planted(None, recordings=16, vehicles=3)
+    table["vy"] = (table["label"] == "AV") + table["speed"] / 100
+    assert discover(table).library.rules[0].name == "Sways"
+    cli("behaviours", "Sways", "--retire")
+    assert not discover(table).library.rules
 
 
 def test_a_reason_stays_text(cli):

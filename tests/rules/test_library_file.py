@@ -4,20 +4,26 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
+from svbrd.api.classify import classify
 from svbrd.api.rules import add_rule, edit_rule, export_library, list_rules
 from svbrd.editing.edit import Edit
 from svbrd.editing.editor import Editor
 from svbrd.errors import InputError
 from svbrd.rules.bundle import built_ins
+from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.language.parser import parse
 from svbrd.rules.library_file import _MAX_BYTES, read_library_file
 from svbrd.rules.library_text import library_text
 from svbrd.rules_db.libraries import find_library
+from svbrd.trajectories.source import load
+from svbrd.trajectories.windows import cut
 from tests.support.planted import planted
 from tests.support.reviewed import GOOD, reviewed
 
@@ -31,6 +37,16 @@ condition = "{GOOD}"
 favours = "AV"
 fired = 1.5
 silent = -0.5
+"""
+GRADED = """
+[settings]
+window = 20
+
+[[rules]]
+expression = "std(jerk)"
+thresholds = [0.3, 0.6]
+points = [1, 0, -2]
+favours = "HDV"
 """
 
 
@@ -101,14 +117,12 @@ def test_editing_a_built_in_records_its_data_as_learned(cli):
 
 def test_a_rule_changed_by_hand_loses_its_figures_and_becomes_a_version(cli, session):
     before, first = session.verdicts(), find_library().library.rules[0]
-    text = export_library().replace(
-        f"condition = {inline(first.condition)}", f"condition = '{GOOD}'"
-    )
+    text = export_library().replace(f"thresholds = [{first.thresholds[0]}", "thresholds = [-9", 1)
     file = find_library(library=saved(text))
     assert (file.held_out, file.figures["R1"]) == (None, (None, None))
     assert "changed after its export (R1)" in cli("rules", "import", "given.toml").out
     card = list_rules().cards[0]
-    assert (card.rule.condition, card.rule.origin, card.parent) == (GOOD, "person", first.version)
+    assert (card.rule.thresholds[0], card.rule.origin, card.parent) == (-9, "person", first.version)
     assert (card.learning, card.test) == (None, None)
     cli("rules", "revert", "R1", "--to", first.version)
     assert_frame_equal(session.verdicts(), before, check_exact=True)
@@ -121,7 +135,7 @@ def test_other_changes_by_hand_void_just_the_figures_that_they_touch(session):
     assert points.figures == find_library().figures
     window = find_library(library=saved(text.replace("window = 20.0", "window = 10")))
     assert (window.held_out, set(window.figures.values())) == (None, {(None, None)})
-    noted = find_library(library=saved(text.replace('id = "R1"', 'description = "x"\nid = "r1"')))
+    noted = find_library(library=saved(text.replace('description = "', 'description = "x')))
     assert noted.held_out == find_library().held_out
     added = add_rule(GOOD).after.id
     other = find_library(library=saved(export_library().replace(GOOD, "std(jerk) < 0.4")))
@@ -183,6 +197,20 @@ def test_a_file_as_people_save_it_gives_the_same_library(content):
     assert read_library_file(saved(content)) == read_library_file(saved(SMALL))
 
 
+def test_a_graded_rule_gives_the_points_of_each_windows_band(cli):
+    table = planted(recordings=4, vehicles=3, seconds=40)
+    verdicts = classify(table, library=saved(GRADED))
+    jerk = Measurer(cut(load(table), 20)).value(parse("std(jerk)"))
+    points = np.select([jerk < 0.3, jerk < 0.6], [1, 0], -2)
+    assert {1, -2} <= set(points)
+    assert verdicts["p_av"].to_numpy() == pytest.approx(1 / (1 + np.exp(-points)), abs=1e-5)
+    assert "R1 Rides jerkily: high -2.00; base +0.00" in set(verdicts["evidence"])
+    assert (
+        "under 0.3 m/s3: +1; from 0.3: 0; from 0.6: -2"
+        in cli("rules", "list", "--library", "given.toml").out
+    )
+
+
 def test_rules_without_points_get_equal_votes():
     text = SMALL + '[[rules]]\ncondition = "max(accel) > 3"\nfavours = "HDV"\n'
     second = read_library_file(saved(text)).library.entries[1]
@@ -196,7 +224,7 @@ def test_rules_without_points_get_equal_votes():
         (b"SQLite format 3\0" + bytes(range(256)), "not UTF-8"),
         (SMALL.replace("1.5", "1,5"), "line 9"),
         (SMALL.replace('"AV"', "“AV”"), "line 8"),
-        ("format = 2\nnew = 1", "newer svbrd"),
+        ("format = 3\nnew = 1", "newer svbrd"),
         (SMALL.replace("window = 20", ""), "settings, window: it is missing"),
         (SMALL.replace("window = 20", "window = -1"), "A window is"),
         (SMALL.replace("window = 20", 'window = 20\nclasses = ["AV", "AV"]'), "two different"),
@@ -208,7 +236,14 @@ def test_rules_without_points_get_equal_votes():
         (SMALL.replace("1.5", "1e300"), "fired"),
         (SMALL + "id = 'R1'\n" + SMALL.split("20")[1] + "id = 1", "Two rules have the id R1"),
         (SMALL + SMALL.split("20")[1], "rule 2: It is the same rule as R1"),
-        (SMALL + SMALL.split("20")[1] * 20, "at most 20"),
+        (SMALL + SMALL.split("20")[1] * 200, "at most 200"),
+        (GRADED.replace("0.3, 0.6", "0.6, 0.3"), "in rising order"),
+        (GRADED.replace("0.3, 0.6", "1, 2, 3, 4"), "up to 3 thresholds"),
+        (GRADED.replace("0.3, 0.6", ""), "'thresholds' are missing"),
+        (GRADED.replace("1, 0, -2", "1, -2"), "needs 3 'points'"),
+        (GRADED.replace("1, 0, -2", "1, 2, -2"), "must never rise"),
+        (GRADED.replace("(jerk)", "(jerk) > 1"), "takes no thresholds"),
+        (GRADED + "condition = 'std(jerk) > 1'", "either a 'condition'"),
         (SMALL + "[bounds]\nspeed = [0, 1]", "one value a window"),
         (SMALL + "[data]\nlearned = [{recording = 'a', anchors = [-1]}]", "learned, 1, anchors"),
         ("a = " + "[" * 100_000, "nested too deeply"),

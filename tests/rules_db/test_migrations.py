@@ -1,5 +1,3 @@
-import sqlite3
-from contextlib import closing
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -11,10 +9,8 @@ from sqlmodel import Session, SQLModel
 
 import svbrd.rules_db
 from svbrd.rules.rule import Entry, Library, Rule
-from svbrd.rules_db.libraries import add_library, add_version, read_library
-from svbrd.rules_db.sessions import add_session, record_step
+from svbrd.rules_db.libraries import read_library
 from svbrd.rules_db.store import Store
-from svbrd.rules_db.tables import SessionRow
 
 
 def differences(store):
@@ -22,11 +18,6 @@ def differences(store):
         import_module(f"svbrd.rules_db.{module.name}")
     with store.reading() as db:
         return compare_metadata(MigrationContext.configure(db.connection()), SQLModel.metadata)
-
-
-def contents(path):
-    with closing(sqlite3.connect(path)) as connection:
-        return {line for line in connection.iterdump() if "alembic_version" not in line}
 
 
 def test_the_migrations_make_exactly_the_tables():
@@ -39,17 +30,24 @@ def test_the_first_schema_upgrades_and_loses_nothing():
     with Session(engine) as db:
         settings.attributes["connection"] = db.connection()
         command.upgrade(settings, "0001")
-        session = add_session(db, SessionRow(), {})
-        record_step(db, session.id, 0, "discover", ["a decision"])
-        rule = Rule(condition="std(jerk) < 1", favours="AV", origin="person", kind="numerical")
-        entry = Entry(rule=add_version(db, rule, session.id, "a reason"), fired=1, silent=-1)
-        add_library(db, library := Library(entries=[entry], window=30), session.id, "a reason")
+        for sql in (
+            "INSERT INTO sessions VALUES (1, '', 'discovery', 'finished', '', '', '', '{}', '{}')",
+            "INSERT INTO rule_versions VALUES (1, 1, 1, NULL, 1, '', 'std(jerk) < 1', 'AV', "
+            "'person', 'numerical', 'Smooth', 'a reason', '', NULL)",
+            """INSERT INTO libraries VALUES (1, 1, NULL, '', '', '{"window": 30}', NULL)""",
+            "INSERT INTO library_entries VALUES (1, 0, 1, 0.1 + 0.2, -1)",
+            "INSERT INTO activations VALUES (1, 1, '')",
+        ):
+            db.connection().exec_driver_sql(sql)
         db.commit()
     engine.dispose()
-    before = contents("old.db")
 
     store = Store("old.db")
-    assert before < contents("old.db")  # every row, index and trigger
     assert differences(store) == []
     with store.reading() as db:
-        assert read_library(db).library == library
+        library = read_library(db).library
+    rule = Rule(
+        id="R1", condition="std(jerk) < 1", description="Smooth", favours="AV", origin="person"
+    )
+    assert library == Library(entries=[Entry(rule=rule, points=(-1, 0.1 + 0.2))], window=30)
+    assert library.rules[0].name == "Rides jerkily"

@@ -21,7 +21,10 @@ def test_a_second_session_adds_and_nothing_can_be_overwritten():
     first, second = (svbrd.discover(planted(trait)) for trait in ("jerk", "lateral"))
     assert not {r.id for r in first.library.rules} & {r.id for r in second.library.rules}
     assert run("SELECT library_id FROM activations") == [(1,), (2,)]
-    for sql in ("UPDATE rule_versions SET condition = ''", "DELETE FROM library_entries"):
+    for sql in (
+        "UPDATE rule_versions SET expression = ''",
+        "UPDATE library_entries SET points = 0",
+    ):
         with pytest.raises(sqlite3.IntegrityError, match="append-only"):
             run(sql)
 

@@ -39,6 +39,4 @@ def votes(*by_sensor):
 
 def rule(test, favours="AV", context=None):
     condition = f"{X.text} {test}"
-    return Rule(
-        condition=condition, context=context, favours=favours, origin="person", kind="numerical"
-    )
+    return Rule(expression=condition, context=context, favours=favours, origin="person")

@@ -28,13 +28,12 @@ _MOST_VALUES = 8  # of a category
 
 def discovery_prompt(briefing: Briefing, survey: Survey, wanted: int) -> Writer:
     study, fit, state = briefing.study, briefing.fit, briefing.state
-    leads = survey.leads(fit.odds, _MOST_LEADS)
+    leads = survey.leads(fit, _MOST_LEADS)
     sound, unsound = ([lead for lead in leads if bool(lead.problem) == bad] for bad in (0, 1))
     vote = (fit.odds >= 0) * 1.0
     wrongness = np.where(study.positive, -fit.odds, fit.odds)
     examples = _examples(survey, wrongness if fit.rules else _typicality(survey, sound))
-    needs = dict(zip(fit.rules, fit.needs, strict=True))
-    kept = sorted(state.kept, key=lambda candidate: -needs[candidate.rule])
+    kept = state.kept
     # The model learns most from its own failures, and from the latest.
     failed = [c for c in state.candidates if c.status in ("weak", "redundant", "dropped")]
     failed.sort(key=lambda c: (c.rule.origin != "model", -c.round))
@@ -140,8 +139,7 @@ def _performance(survey: Survey, vote: Floats) -> dict[str, Any]:
 
 def _case(briefing: Briefing, survey: Survey, candidate: Candidate) -> dict[str, Any]:
     rule, study = candidate.rule, briefing.study
-    fires = study.measurer.outcome(rule) == 1
-    leads = survey.leads(briefing.fit.odds_without(rule), 3, fires) if fires.any() else []
+    leads = survey.leads(briefing.fit, 3)
     first = rule.favours == study.classes[0]
     return {
         "candidate": candidate,

@@ -5,7 +5,7 @@ from functools import partial
 
 from svbrd.agent.llm.briefs import Writer, discovery_prompt, reflection_prompt
 from svbrd.agent.llm.dialogue import Dialogue, Exchange, Item, Parsed
-from svbrd.agent.llm.hypotheses import one_line, orientations, oriented, rule_from, shape_of
+from svbrd.agent.llm.hypotheses import one_line, rule_from, shape_of
 from svbrd.agent.llm.server import find_server
 from svbrd.agent.llm.survey import Survey
 from svbrd.agent.search.proposer import screened_measures
@@ -63,7 +63,7 @@ class ModelProposer:
         new = {rule.text: rule for rule in exchange.items if shape_of(rule) not in known}
         if repeats := len(exchange.items) - len(new):
             notes.append(f"repeats  {repeats} of the model's rules had been proposed already")
-        rules, tried = _oriented(list(new.values()), briefing, notes)
+        rules, tried = list(new.values()), len(new)
         if state.round == 1 and briefing.settings.proposer == "llm":  # or the search counts them
             tried += len(survey.measures)
         return Proposals(rules=rules, tried=tried, notes=notes, spent=exchange.spent)
@@ -77,9 +77,8 @@ class ModelProposer:
             if revision.rule is None:
                 revisions.append(revision)
             elif revision.rule.text != revision.of.rule.text and revision.rule.kind in kinds:
-                (rule,), count = _oriented([revision.rule], briefing, notes)
-                revisions.append(Revision(revision.of, rule, revision.reason))
-                tried += count
+                revisions.append(revision)
+                tried += 1
         return Proposals(revisions=revisions, tried=tried, notes=notes, spent=exchange.spent)
 
     def _survey_of(self, briefing: Briefing) -> Survey:
@@ -169,19 +168,3 @@ def _revisions_in(
 
 def _about(condition: str, error: RuleError) -> str:
     return f"In the rule '{one_line(condition)[:80]}': {error}"
-
-
-def _oriented(rules: list[Rule], briefing: Briefing, notes: list[str]) -> tuple[list[Rule], int]:
-    """Each rule in the orientation that fits the data best, and the number of those tried."""
-    study = briefing.study
-    if not briefing.settings.verify:
-        return rules, len(rules)
-    study.measurer.prefetch([tree for rule in rules for tree in rule.trees])
-    options = [orientations(rule, study) for rule in rules]
-    best = [oriented(own, study) for own in options]
-    notes += [
-        f"turned  {new.text} -> {new.favours}: the model had {old.text} -> {old.favours}"
-        for old, new in zip(rules, best, strict=True)
-        if old != new
-    ]
-    return best, sum(map(len, options))

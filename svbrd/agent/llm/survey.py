@@ -1,24 +1,21 @@
 """What an analyst would look up in the learning data before writing a rule, for the prompts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from svbrd.agent.search.catalogue import CONTEXTS
+from svbrd.agent.search.proposer import CONTEXTS
 from svbrd.rules.language.parser import parse
-from svbrd.rules.language.tree import Node, number_text
-from svbrd.rules.learning.points import RIDGE, centred, loss_derivatives, loss_drop, loss_drop_of
+from svbrd.rules.language.tree import Node
+from svbrd.rules.learning.points import LogisticFit, vote_of
 from svbrd.rules.learning.study import RECORDED, Study
-from svbrd.rules.learning.thresholds import threshold_grid
+from svbrd.rules.learning.thresholds import graded, threshold_grid
 from svbrd.rules.learning.verification import problems_of, youden_j
+from svbrd.rules.rule import Rule
 from svbrd.trajectories.arrays import Bools, Floats
 
-_LEVELS = 10
-_CAUTION = 0.5  # a lead is taken at this share of its worth, so that close rivals still show
-_LOOKED_AT = 100  # of the best tests
 _MOST_SITES = 3  # with more, only the worst and the best are shown
 
 
@@ -47,14 +44,6 @@ class Survey:
     def __init__(self, study: Study, measures: Sequence[Node]) -> None:
         self.study, self.measures = study, measures
         self.recorded: Bools = study.sensor == RECORDED
-
-    @cached_property
-    def _grids(self) -> list[Floats]:
-        study = self.study
-        return [
-            threshold_grid(study.measurer.value(node), study.weight, _LEVELS)
-            for node in self.measures
-        ]
 
     def medians(self, node: Node) -> tuple[float, float]:
         """Of a measure, in each class."""
@@ -105,46 +94,16 @@ class Survey:
         steps = medians.diff(axis=1).iloc[:, -1]
         return bool((steps > 0).any() and (steps < 0).any())
 
-    def leads(self, odds: Floats, count: int, within: Bools | None = None) -> list[Lead]:
-        """Up to `count` sound tests, each the best addition to `odds` and to those before it.
-
-        Tests that looked better, but would fail verification, come with them.
-        """
-        study = self.study
-        mask = np.ones(len(study)) if within is None else within * 1.0
-        tests = list(self._best_tests(*(pull * mask for pull in loss_derivatives(odds, study))))
-        votes = np.array([vote for *_, vote in tests], np.float32).reshape(-1, len(study))
-        ones, applies = (votes == 1).astype(np.float32), np.isfinite(votes).astype(np.float32)
-        leads, unseen = list[Lead](), np.ones(len(tests), dtype=bool)
-        while count and unseen.any() and len(leads) < _LOOKED_AT:
-            slope, curve = (
-                (pull * mask).astype(np.float32) for pull in loss_derivatives(odds, study)
-            )
-            sums = (rows @ pull for rows in (ones, applies) for pull in (slope, curve))
-            gains = loss_drop(*(total.astype(np.float64) for total in sums))
-            best = int(np.where(unseen, gains, -np.inf).argmax())
-            if gains[best] <= 0:
-                break
-            unseen[best], (node, test, opposite, vote) = False, tests[best]
+    def leads(self, fit: LogisticFit, count: int) -> list[Lead]:
+        """The `count` tests that would add most to `fit`."""
+        study, leads = self.study, []
+        rules = [
+            graded(Rule(expression=m.text, origin="search"), study, True) for m in self.measures
+        ]
+        for rule in sorted((r for r in rules if r.graded), key=fit.gain, reverse=True)[:count]:
+            vote, tests = vote_of(rule, study), [rule.condition, rule.condition.replace(">=", "<")]
+            test, opposite = tests if rule.favours == study.classes[0] else tests[::-1]
             problem = next(iter(problems_of(vote, study, 1)), "")
-            standing = self.standing(vote)
-            leads.append(Lead(node, test, opposite, self.medians(node), standing, problem))
-            if not problem:
-                step = centred(vote, study)[0]
-                odds = odds + _CAUTION * step * (step @ slope) / (step**2 @ curve + RIDGE)
-                count -= 1
+            medians, standing = self.medians(rule.measure), self.standing(vote)
+            leads.append(Lead(rule.measure, test, opposite, medians, standing, problem))
         return leads
-
-    def _best_tests(self, slope: Floats, curve: Floats) -> Iterator[tuple[Node, str, str, Floats]]:
-        """For each measure: its best test for the first class, the opposite test, and the vote."""
-        for node, bounds in zip(self.measures, self._grids, strict=True):
-            if len(bounds):
-                values = self.study.measurer.value(node)
-                votes = np.where(np.isnan(values), np.nan, values > bounds[:, None])
-                gains = loss_drop_of(votes, slope, curve)
-                at = int(np.abs(gains).argmax())
-                above, below = (f"{node.text} {op} {number_text(bounds[at])}" for op in "><")
-                if gains[at] > 0:
-                    yield node, above, below, votes[at].copy()
-                else:
-                    yield node, below, above, 1 - votes[at]

@@ -1,1 +1,1 @@
-"""The proposer that needs no model: boosting over a catalogue of measures."""
+"""The proposer that needs no model: it picks from the vocabulary."""

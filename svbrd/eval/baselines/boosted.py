@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 from sklearn.utils import check_random_state
 
-from svbrd.agent.search.catalogue import catalogue
-from svbrd.agent.search.proposer import screened_measures
+from svbrd.agent.search.proposer import behaviours_for, screened_measures
 from svbrd.agent.state import Settings
 from svbrd.eval.baselines.tuning import (
     FittedBaseline,
@@ -20,17 +19,17 @@ from svbrd.eval.baselines.tuning import (
     tuned,
 )
 from svbrd.rules.learning.study import Study
-from svbrd.rules.rule import MAX_RULES
 from svbrd.trajectories.arrays import Bools, Floats
 
-_BINS = 32
+_BINS, _SPLITS = 32, 20
 _MOST_FOR_LIGHTGBM, _MOST_FOR_EBM, _MOST_FOR_FIGS = 12_000, 6000, 2500  # windows
 
 
 def lightgbm(study: Study) -> FittedBaseline:
     import lightgbm as library
 
-    nodes, of_driver = catalogue(study.signals), screened_measures(study, Settings())
+    nodes = [behaviour.tree for behaviour in behaviours_for(study, Settings())]
+    of_driver = screened_measures(study, Settings())
     sound = np.array([node in of_driver for node in nodes])
 
     def fitter(columns: Bools, depth: int) -> Fitter:
@@ -38,7 +37,7 @@ def lightgbm(study: Study) -> FittedBaseline:
             settings = {
                 "objective": "binary",
                 "learning_rate": 0.05,
-                "feature_fraction": 0.1,
+                "feature_fraction": 0.25,
                 "max_depth": depth,
                 "max_bin": _BINS,
                 "min_data_in_leaf": _leaf(table),
@@ -87,7 +86,7 @@ def figs(study: Study) -> FittedBaseline:
 
     def fit(table: Floats, truth: Bools, weight: Floats) -> Scorer:
         # FIGS fits squared error either way; the classifier only does it twice, once a class.
-        model = FIGSRegressor(max_rules=MAX_RULES, random_state=study.seed)
+        model = FIGSRegressor(max_rules=_SPLITS, random_state=study.seed)
         # Its splits break ties with numpy's global generator, whatever its `random_state`.
         shared = check_random_state(None)
         before = shared.get_state()
@@ -101,7 +100,7 @@ def figs(study: Study) -> FittedBaseline:
     return tuned(
         study,
         lambda measurer: np.array(list(map(np.searchsorted, cuts, scaled(measurer).T)), float).T,
-        [Variant(f"{MAX_RULES} splits", fit)],
+        [Variant(f"{_SPLITS} splits", fit)],
         _MOST_FOR_FIGS,
     )
 

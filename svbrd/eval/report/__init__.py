@@ -126,7 +126,11 @@ def _rule_rows(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
             yield {
                 "fold": library.fold,
                 "rule": card.rule.id,
-                **card.rule.model_dump(exclude={"id"}),
+                "condition": card.rule.condition,
+                **card.rule.model_dump(mode="json", exclude={"id"}),
+                "description": card.rule.sentence,
+                "thresholds": str(list(card.rule.thresholds)),
+                "points": str(list(card.points)),
                 "points_fired": card.fired,
                 "points_silent": card.silent,
                 "coverage": card.alone.coverage,

@@ -108,7 +108,7 @@ def _combinations(styles: Styles) -> TextTable:
 def _rules(library: Library) -> TextTable:
     return TextTable(
         "Rules learned from all these drivers",
-        ("Rule", ">If true", ">If false"),
-        [[e.rule.text, f"{e.fired:+.2f}", f"{e.silent:+.2f}"] for e in library.entries],
+        ("Rule", "Points"),
+        [[f"{e.rule.name}. {e.rule.sentence}", e.scale] for e in library.entries],
         f"A driver is called aggressive if {library.base:+.2f} and these points reach 0.",
     )

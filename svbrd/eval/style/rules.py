@@ -1,7 +1,6 @@
 """Rules for aggressive driving, from the paper's three signals alone."""
 
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from svbrd.eval.folds import Fold
 from svbrd.eval.metrics import Decisions
 from svbrd.eval.style.features import STYLE_SIGNALS
 from svbrd.eval.style.risk import STYLE, STYLES
+from svbrd.rules.behaviour import behaviour_of
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.learning.study import make_study
 from svbrd.rules.rule import Library, Setup
@@ -25,24 +25,53 @@ TIME_SEEN = "duration(gap > 0)"
 
 # A gap is short only for its speed, which rules may not read. So it is set against what goes with
 # speed: a lively pedal, a prompt answer to the leader, little time in view and no standstill.
-# With a few hundred drivers, this short list does better than the search's whole catalogue.
-_SLUGGISH = ("std(rel_speed) / std(accel)", "mean(abs(rel_speed)) / mean(abs(accel))")
-_LIVELY = ("mean(abs(accel))", "median(abs(accel - smooth(accel, 4)))", "std(accel)")
-_GAPS = ("mean(gap)", "median(gap)", "std(gap)")
-_LOOSE = (
-    *_GAPS,
-    *_SLUGGISH,
-    *(f"{gap} / {lively}" for gap, lively in product(_GAPS, _LIVELY)),
-    *(f"{gap} * {sluggish}" for gap, sluggish in product(_GAPS[:2], _SLUGGISH)),
+# With a few hundred drivers, this short list does better than the vocabulary.
+_LOOSE = {
+    "Keeps its distance": ("Its usual gap", "median(gap)"),
+    "Lets the gap vary": ("The spread of its gap", "std(gap)"),
+    "Answers sluggishly": (
+        "Its speed difference over its acceleration",
+        "mean(abs(rel_speed)) / mean(abs(accel))",
+    ),
+    "Far back for its pedal work": (
+        "Its gap over its acceleration",
+        "mean(gap) / mean(abs(accel))",
+    ),
+    "Far back for its fidgeting": (
+        "Its gap over its quick changes of acceleration",
+        "median(gap) / median(abs(accel - smooth(accel, 4)))",
+    ),
+    "Far back and sluggish": (
+        "Its gap times its speed difference over its acceleration",
+        "mean(gap) * std(rel_speed) / std(accel)",
+    ),
+}
+_OTHERS = {
+    "Stays long in view": ("The time for which it is seen behind a leader", TIME_SEEN),
+    "Never comes close": ("The gap that it exceeds 75% of the time", "quantile(gap, 0.25)"),
+    "Falls far back": ("Its longest gap", "max(gap)"),
+    "Works the pedals up close": (
+        "Its acceleration for each metre of gap",
+        "mean(abs(accel) / gap)",
+    ),
+    "Matches the leader for long": (
+        "Its longest spell within 0.1 m/s of the leader's speed",
+        "longest(abs(rel_speed) < 0.1)",
+    ),
+    "Never rests": (
+        "Its acceleration plus its speed difference in its calmest 3 s",
+        "min(smooth(abs(accel) + abs(rel_speed), 3))",
+    ),
+}
+_OVER_TIME = {
+    f"{name}, in slow traffic": (f"{words}, times its time in view", f"{TIME_SEEN} * {text}")
+    for name, (words, text) in _LOOSE.items()
+}
+BEHAVIOURS = tuple(
+    behaviour_of(text, "built-in", name=name, sentence=f"{words}.")
+    for name, (words, text) in (_LOOSE | _OVER_TIME | _OTHERS).items()
 )
-MEASURES = (
-    *_LOOSE,
-    *(f"{TIME_SEEN} * {loose}" for loose in _LOOSE),
-    *(TIME_SEEN, "quantile(gap, 0.25)", "max(gap)", "mean(abs(accel) / gap)"),
-    "longest(abs(rel_speed) < 0.1)",
-    "share(abs(accel) < 0.1 and abs(rel_speed) < 0.1)",
-    "min(smooth(abs(accel) + abs(rel_speed), 3))",
-)
+MEASURES = tuple(behaviour.expression for behaviour in BEHAVIOURS)
 
 
 def three_signals(drivers: Tracks) -> Tracks:
@@ -53,7 +82,13 @@ def three_signals(drivers: Tracks) -> Tracks:
 
 def learn_rules(drivers: Tracks, measures: Sequence[str], seed: int) -> Library:
     """A library whose base holds the drivers' own odds of the styles, as the baselines' does."""
-    settings = Settings(label=STYLE, window="pass", seed=seed, measures=tuple(measures))
+    settings = Settings(
+        label=STYLE,
+        window="pass",
+        seed=seed,
+        behaviours=BEHAVIOURS if measures else (),
+        measures=tuple(measures),
+    )
     study = make_study(drivers, SETUP, split_unit(drivers.segments), seed)
     outcome = run_graph(Nodes(study, settings)).outcome
     assert outcome

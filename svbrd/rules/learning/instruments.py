@@ -11,7 +11,9 @@ from svbrd.trajectories.preparation.smoothing import bridge, local_fit, noise_ga
 from svbrd.trajectories.signals import NOISE_COLUMNS, RATE
 from svbrd.trajectories.table import Tracks
 
-_BLUR = 2.0  # s; keeps what a logger sampling once a second would keep
+_BLUR = 3.0  # s; as the smoothing that data sets are often published with
+# A logger's samples are so many rows apart, and rounded to so many m/s: whole km/h, or finer.
+_LOGGERS = np.array([(2, 1 / 3.6), (5, 0.1), (10, 0.05)])
 _DISTANCE_NOISE = 2.0  # m of error in a gap or offset for each m/s of error in speed
 # One measured quantity, then its derivatives: they share that quantity's noise.
 _CHAINS = (
@@ -86,6 +88,26 @@ def blurred(tracks: Tracks) -> Tracks:
     return _rederived(
         tracks, {name: local_fit(tracks.numbers(name), first, _BLUR) for name in names}
     )
+
+
+def coarse(tracks: Tracks, smoothing: float, seed: int) -> Tracks:
+    """Each segment as one of a few slow loggers would have sampled and rounded its speeds."""
+    drawn = np.random.default_rng(seed).integers(len(_LOGGERS), size=len(tracks.lengths))
+    step, quantum = np.repeat(_LOGGERS[drawn], tracks.lengths, axis=0).T
+    first, row = firsts_of(tracks.bounds), np.arange(len(tracks))
+    kept = (row % step.astype(np.int64) == 0) | first | np.roll(first, -1)
+    columns = {}
+    for chain in (chain for chain in _CHAINS if chain[0] in tracks):
+        exact = tracks.numbers(chain[0])
+        logged = np.interp(row, row[kept], (exact[kept] / quantum[kept]).round() * quantum[kept])
+        error = np.nan_to_num(logged - exact)
+        for order, name in enumerate(chain):
+            if order:
+                error = np.nan_to_num(local_fit(error, first, smoothing, 1))
+            if name in tracks:
+                added = error if order else local_fit(error, first, smoothing)
+                columns[name] = tracks.numbers(name) + added
+    return _rederived(tracks, columns)
 
 
 def _rederived(tracks: Tracks, columns: dict[str, Floats]) -> Tracks:

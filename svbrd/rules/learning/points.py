@@ -1,6 +1,7 @@
-"""Fitting a scorecard's points, and pruning the rules that it does not need.
+"""Fitting a scorecard's points.
 
-The points come from a ridge logistic regression whose coefficients cannot be negative.
+Each threshold is a step in a ridge logistic regression whose coefficients cannot be negative, so
+a rule's points only rise or only fall.
 """
 
 from collections.abc import Sequence
@@ -8,34 +9,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svbrd.rules.learning.study import RECORDED, SENSORS, Study
-from svbrd.rules.rule import MAX_RULES, Entry, Library, Rule
-from svbrd.rules.scoring.scorecard import SPEED, coverage, noise_of, probability
-from svbrd.trajectories.arrays import Floats
+from svbrd.rules.learning.study import RECORDED, Study
+from svbrd.rules.rule import Entry, Library, Rule
+from svbrd.rules.scoring.scorecard import SPEED, band_of, coverage, noise_of, probability
+from svbrd.trajectories.arrays import Bools, Floats, Ints
 
 # Rules are chosen on the same data that weighs them, so unshrunk points would be overconfident.
 RIDGE = 0.006
 _DECIMALS = 2
 MOST_OVERLAP = 0.85  # correlation with a rule that is already kept
-_LEAST_GAIN = 0.001
 
 
 @dataclass(frozen=True, eq=False)
 class LogisticFit:
-    """The logistic regression of the class on the votes of some rules, on the learning data."""
+    """The logistic regression of the class on the steps of some rules, on the learning data."""
 
     study: Study
     rules: tuple[Rule, ...]
-    features: Floats  # a row a rule: its vote less its mean vote; 0 where it does not apply
-    centres: Floats  # those means
+    steps: Floats  # the `steps_of` each rule in turn
+    owner: Ints  # each step's position in `rules`
     base: float
-    weights: Floats
-    needs: Floats  # how much the loss would rise without each rule
+    weights: Floats  # of each step
 
     @property
     def odds(self) -> Floats:
         """Log-odds of the first class, for each window."""
-        return self.base + self.weights @ self.features
+        return self.base + self.weights @ self.steps
 
     @property
     def loss(self) -> float:
@@ -43,80 +42,86 @@ class LogisticFit:
         misfit = self.study.weight @ (np.logaddexp(0, odds) - self.study.positive * odds)
         return float(misfit + RIDGE / 2 * self.weights @ self.weights)
 
-    def odds_without(self, rule: Rule) -> Floats:
-        others = np.array([other != rule for other in self.rules], dtype=bool)
-        odds: Floats = self.base + (self.weights * others) @ self.features
-        return odds
+    def without(self, rule: Rule) -> "LogisticFit":
+        others = [other for other in self.rules if other != rule]
+        return self if len(others) == len(self.rules) else fit_points(others, self.study)
+
+    def gain(self, rule: Rule) -> float:
+        """About the log loss that one more rule would save; negative if it points backwards."""
+        steps, p, weight = steps_of(rule, self.study), probability(self.odds), self.study.weight
+        own, curve = steps.sum(axis=0), weight * p * (1 - p)
+        slope = float(own @ (weight * (self.study.positive - p)))
+        return slope * abs(slope) / (float(own**2 @ curve) + RIDGE * max(len(steps), 1)) / 2
 
     def overlap(self, rule: Rule) -> tuple[float, Rule | None]:
         """The highest correlation of `rule` with one of these rules, and that rule."""
         if not self.rules:
             return 0.0, None
-        own, weight = centred(vote_of(rule, self.study), self.study)[0], self.study.weight
-        spreads = np.sqrt((self.features**2 @ weight) * (own**2 @ weight)) + 1e-12
-        correlations = self.features @ (own * weight) / spreads
+        own, weight = steps_of(rule, self.study).sum(axis=0), self.study.weight
+        theirs = (self.owner == np.arange(len(self.rules))[:, None]) @ self.steps
+        spreads = np.sqrt((theirs**2 @ weight) * (own**2 @ weight)) + 1e-12
+        correlations = theirs @ (own * weight) / spreads
         return float(correlations.max()), self.rules[int(correlations.argmax())]
 
 
-def vote_of(rule: Rule, study: Study, outcome: Floats | None = None) -> Floats:
-    """The rule's outcome, turned so that 1 speaks for the first class."""
-    outcome = study.measurer.outcome(rule) if outcome is None else outcome
+def vote_of(rule: Rule, study: Study) -> Floats:
+    """The rule's outcome, turned so that 1 speaks for the first class; all NaN if ungraded."""
+    outcome = study.measurer.outcome(rule) + (0 if rule.graded else np.nan)
     return outcome if rule.favours == study.classes[0] else 1 - outcome
 
 
-def centred(vote: Floats, study: Study) -> tuple[Floats, float]:
-    """The vote less its weighted mean, or 0 where it does not apply; and that mean."""
-    applies, filled = ~np.isnan(vote), np.nan_to_num(vote)
-    centre = float(filled @ study.weight) / max(float(applies @ study.weight), 1e-12)
-    return (filled - centre) * applies, centre
+def steps_of(rule: Rule, study: Study) -> Floats:
+    """A row for each border between two bands: whether a window is above it, less the mean of that.
 
-
-def loss_derivatives(odds: Floats, study: Study) -> tuple[Floats, Floats]:
-    """The log loss's negative gradient (`slope`) and second derivative (`curve`), a window each."""
-    p = probability(odds)
-    return study.weight * (study.positive - p), study.weight * p * (1 - p)
-
-
-def loss_drop(slope: Floats, curve: Floats, total_slope: Floats, total_curve: Floats) -> Floats:
-    """How much one Newton step on a vote would lower the loss; negative if it points backwards.
-
-    The arguments are `loss_derivatives`, summed where the vote is 1 and where it applies.
+    It is turned so that more speaks for the first class, and is 0 where the rule does not apply.
     """
-    share = curve / np.maximum(total_curve, 1e-12)
-    excess = slope - share * total_slope
-    saved: Floats = excess * np.abs(excess) / (curve * (1 - share) + RIDGE) / 2
-    return saved
+    if not rule.graded:
+        return np.zeros((0, len(study)))
+    band = band_of(rule, study.measurer)
+    applies, above = ~np.isnan(band), band > np.arange(len(rule.thresholds) or 1)[:, None]
+    centre = above @ study.weight / max(float(applies @ study.weight), 1e-12)
+    sign = 1 if rule.favours == study.classes[0] else -1
+    steps: Floats = (above - centre[:, None]) * (sign * applies)
+    return steps
 
 
-def loss_drop_of(votes: Floats, slope: Floats, curve: Floats) -> Floats:
-    """`loss_drop` for one vote, or for each row of several."""
-    ones, applies = votes == 1, ~np.isnan(votes)
-    return loss_drop(ones @ slope, ones @ curve, applies @ slope, applies @ curve)
+def regress(rows: Floats, truth: Bools, weight: Floats, ridge: float = RIDGE) -> Floats:
+    """The intercept, then a coefficient for each row that is not negative."""
+    design = np.vstack([np.ones(len(truth)), rows])
+    penalty, fitted = np.append(1e-9, np.full(len(rows), ridge)), np.zeros(len(design))
+    for _ in range(50):
+        p = probability(fitted @ design)
+        gradient = design @ (weight * (truth - p)) - penalty * fitted
+        free = (fitted > 0) | (gradient > 0) | (np.arange(len(design)) == 0)
+        scaled = design[free] * np.sqrt(weight * p * (1 - p))
+        step = np.linalg.solve(scaled @ scaled.T + np.diag(penalty[free]), gradient[free])
+        fitted[free] += step
+        fitted[1:] = np.maximum(fitted[1:], 0)
+        if np.abs(step).max() < 1e-2:
+            break
+    return fitted
 
 
 def fit_points(rules: Sequence[Rule], study: Study) -> LogisticFit:
     study.measurer.prefetch([tree for rule in rules for tree in rule.trees])
-    pairs = [centred(vote_of(rule, study), study) for rule in rules]
-    design = np.array([np.ones(len(study)), *(feature for feature, _ in pairs)])
-    ridge = np.append(1e-9, np.full(len(rules), RIDGE))
-    weights = np.zeros(len(design))
-    for _ in range(50):
-        slope, curve = loss_derivatives(weights @ design, study)
-        gradient = design @ slope - ridge * weights
-        free = (weights > 0) | (gradient > 0) | (np.arange(len(design)) == 0)
-        scaled = design[free] * np.sqrt(curve)
-        inverse = np.linalg.inv(scaled @ scaled.T + np.diag(ridge[free]))
-        step = inverse @ gradient[free]
-        weights[free] += step
-        weights[1:] = np.maximum(weights[1:], 0)
-        if np.abs(step).max() < 1e-3:
-            break
-    needs = np.zeros(len(design))
-    needs[free] = weights[free] ** 2 / np.diag(inverse) / 2
-    centres = np.array([centre for _, centre in pairs])
-    return LogisticFit(
-        study, tuple(rules), design[1:], centres, float(weights[0]), weights[1:], needs[1:]
-    )
+    each = [steps_of(rule, study) for rule in rules]
+    steps = np.vstack([np.zeros((0, len(study))), *each])
+    owner = np.repeat(np.arange(len(rules)), np.array([len(own) for own in each], dtype=np.int64))
+    fitted = regress(steps, study.positive, study.weight)
+    return LogisticFit(study, tuple(rules), steps, owner, float(fitted[0]), fitted[1:])
+
+
+def left_out_odds(rules: Sequence[Rule], study: Study) -> Floats:
+    """Each window's log-odds, from points fitted without its fold: a site, or some recordings.
+
+    The rules and their thresholds are taken as given, so this is somewhat hopeful.
+    """
+    steps, odds = fit_points(rules, study).steps, np.zeros(len(study))
+    for fold in np.unique(study.fold):
+        out = study.fold == fold
+        fitted = regress(steps, study.positive, study.balanced(study.weight * ~out))
+        odds[out] = fitted[0] + fitted[1:] @ steps[:, out]
+    return odds
 
 
 def fit_library(rules: Sequence[Rule], study: Study) -> Library:
@@ -126,15 +131,17 @@ def fit_library(rules: Sequence[Rule], study: Study) -> Library:
         return empty
     fit = fit_points(rules, study)
     entries = []
-    for rule, weight, centre in zip(rules, fit.weights, fit.centres, strict=True):
-        points = [round(float(weight * (vote - centre)), _DECIMALS) + 0.0 for vote in (1, 0)]
-        fired, silent = points if rule.favours == study.classes[0] else points[::-1]
-        entries.append(Entry(rule=rule, fired=fired, silent=silent))
+    for position, rule in enumerate(rules):
+        weights, band = fit.weights[fit.owner == position], band_of(rule, study.measurer)
+        points = np.cumsum([0, *weights]) * (1 if rule.favours == study.classes[0] else -1)
+        if (applies := ~np.isnan(band)).any():  # centred, so that not applying is no evidence
+            points -= np.average(points[band[applies].astype(int)], weights=study.weight[applies])
+        entries.append(Entry(rule=rule, points=tuple(points.round(1) + 0.0)))
     outcomes = np.array([study.measurer.outcome(rule) for rule in rules])
     noise = noise_of(study.measurer.windows)
     return empty.changed(
         entries=tuple(entries),
-        base=round(fit.base, _DECIMALS) + 0.0,
+        base=round(np.floor(10 * fit.base) / 10 + 0.05, _DECIMALS),  # so that no sum is a tie
         correlation=_correlation(fit.odds, study),
         least_coverage=round(float(np.median(coverage(entries, outcomes))) / 2, _DECIMALS),
         bounds=_bounds(rules, study),
@@ -171,23 +178,3 @@ def _bounds(rules: Sequence[Rule], study: Study) -> dict[str, tuple[float, float
 
 def _rounded(value: float) -> float:
     return float(f"{value:.4g}")
-
-
-def least_gain(study: Study) -> float:
-    """The log loss that a rule must save: its price under the Bayesian information criterion."""
-    independent = 1 / float(study.weight @ study.weight) / len(SENSORS)
-    return max(_LEAST_GAIN, float(np.log(max(independent, 2)) / independent / 4))
-
-
-def prune(fit: LogisticFit, most: int = MAX_RULES) -> tuple[LogisticFit, list[Rule]]:
-    """The fit after backward elimination down to `most` useful rules, and the rules removed."""
-    removed = []
-    while fit.rules:
-        weakest = int(fit.needs.argmin())
-        # The last rule stays if it counts at all: a verified rule is better than none.
-        price = least_gain(fit.study) if len(fit.rules) > 1 else 1e-9
-        if len(fit.rules) <= most and fit.needs[weakest] >= price:
-            break
-        removed.append(fit.rules[weakest])
-        fit = fit_points([*fit.rules[:weakest], *fit.rules[weakest + 1 :]], fit.study)
-    return fit, removed

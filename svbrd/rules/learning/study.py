@@ -8,28 +8,24 @@ import pandas as pd
 
 from svbrd.errors import InputError
 from svbrd.rules.language.measurer import Measurer
-from svbrd.rules.learning.instruments import blurred, speed_noise, with_noise
+from svbrd.rules.learning.instruments import blurred, coarse, speed_noise, with_noise
 from svbrd.rules.rule import Setup
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.signals import NOISE_COLUMNS
-from svbrd.trajectories.splits import (
-    Unit,
-    classes_share_recordings,
-    groups_of,
-    numbered,
-    ordered_groups,
-)
+from svbrd.trajectories.splits import Unit, groups_of, numbered, ordered_groups
 from svbrd.trajectories.table import Tracks, join
 from svbrd.trajectories.windows import Windows, cut
 
-# Each window is learned from three times, a third of its length apart: as recorded, with the
-# noise of a cheaper receiver, and blurred. Rules that only read the instrument then fail.
-SENSORS = ("as recorded", "with added noise", "when blurred")
-RECORDED, NOISY, BLURRED = range(3)
-_ADDED_NOISE = 0.03  # m/s, as in the Doppler speed of a consumer GPS receiver
+# Each window is learned from four times, a quarter of its length apart: as recorded, with the
+# noise of a cheaper receiver, blurred, and as a slow logger would round it. Rules that only read
+# the instrument then fail.
+SENSORS = ("as recorded", "with added noise", "when blurred", "when rounded")
+RECORDED, NOISY, BLURRED, ROUNDED = range(4)
+_ADDED_NOISE = (0.03, 0.1)  # m/s: from a good consumer GPS receiver's Doppler speed to a poor one's
 _UNLIKE_NOISE = 1.25  # a ratio between the classes' noise that suggests two instruments
 _SLIGHT_NOISE = 0.005  # m/s; below this, what the smoothing leaves over is mostly the driving
 _FOLDS = 5
+_LEAST_SITES = 3  # to leave whole sites out
 # More windows than this change no rule, and are thinned so that time and memory level off.
 _MOST_WINDOWS = 8000
 _MOST_SAMPLES = 1_500_000
@@ -79,15 +75,24 @@ class Study:
         return numbered(self.ids, "site")
 
     @cached_property
-    def one_setting(self) -> bool:
-        """True if there is one site, and most recordings hold only one class."""
-        return not self.site.any() and not classes_share_recordings(self.ids)
+    def by_site(self) -> bool:
+        """True if there are three sites or more, and two or more for each class."""
+        sites = [len(np.unique(self.site[own])) for own in (self.positive, ~self.positive)]
+        return bool(self.site.max() + 1 >= _LEAST_SITES and min(sites) > 1)
 
     @cached_property
     def fold(self) -> Ints:
-        """Each window's cross-validation fold. Groups stay whole, and each class is spread."""
+        """Each window's fold: its site if `by_site`, or else whole groups of both classes."""
+        if self.by_site:
+            return self.site
         place = ordered_groups(self.ids, self.unit, self.seed)["place"].to_numpy(np.int64)
         return place[self.group] % _FOLDS
+
+    @cached_property
+    def fold_names(self) -> list[str]:
+        if self.by_site:
+            return list(map(str, self.ids["site"].groupby(self.site).first()))
+        return [f"fold {number + 1}" for number in range(_FOLDS)]
 
     @cached_property
     def weight(self) -> Floats:
@@ -98,9 +103,13 @@ class Study:
         cell = numbered(self.ids, "recording", "label")
         sizes = np.bincount(cell)
         weight: Floats = 1 / np.maximum(sizes, np.median(sizes))[cell]
-        for part in (2 * self.site + self.positive, self.positive.astype(np.int64)):
-            weight = weight / np.bincount(part, weight)[part]
-        return weight / 2
+        part = 2 * self.site + self.positive
+        return self.balanced(weight / np.bincount(part, weight)[part])
+
+    def balanced(self, weight: Floats) -> Floats:
+        """`weight`, scaled so that each class has half."""
+        kind = self.positive.astype(np.int64)
+        return weight / np.maximum(2 * np.bincount(kind, weight), 1e-12)[kind]
 
     def contrast(self, within: Bools) -> Floats | None:
         """Weights whose product with a 0/1 vote is its rate in the first class less the second's.
@@ -119,15 +128,17 @@ def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     whole = _thinned(learning_windows(tracks, setup), seed)
     parts = [whole.shifted(sensor / len(SENSORS)) for sensor in range(len(SENSORS))]
     parts = [replace(p, start=np.where(p.usable, p.start, whole.start)) for p in parts]
-    recorded, noisy, blurry = (p.as_tracks([*tracks.signals, *NOISE_COLUMNS]) for p in parts)
+    columns = [*tracks.signals, *NOISE_COLUMNS]
+    recorded, noisy, blurry, rounded = (part.as_tracks(columns) for part in parts)
     noise = speed_noise(noisy, setup.smoothing)
     quiet, loud = np.sort(pd.Series(noise).groupby(whole.table["label"], observed=True).mean())
     unlike = bool(loud > max(_UNLIKE_NOISE * quiet, _SLIGHT_NOISE))
     # Both classes are brought up to one level: clearly above both, if their own noise differs.
-    level = max(_ADDED_NOISE, 1.5 * loud * unlike)
+    drawn = np.random.default_rng(seed).uniform(*_ADDED_NOISE, len(noise))
+    level = np.maximum(drawn, 1.5 * loud * unlike)
     sigma = np.sqrt(np.maximum(level**2 - noise**2, 0))
     noisy = with_noise(noisy, sigma, _track_ends(parts[NOISY], noisy), setup.smoothing, seed)
-    sensed = join([recorded, noisy, blurred(blurry)])
+    sensed = join([recorded, noisy, blurred(blurry), coarse(rounded, setup.smoothing, seed)])
     windows = whole.select(np.tile(np.arange(len(whole)), len(SENSORS)))
     windows = replace(windows, start=np.concatenate([part.start for part in parts]))
     sensor = np.repeat(np.arange(len(SENSORS)), len(whole))

@@ -4,9 +4,8 @@ import numpy as np
 from scipy.special import stdtr
 
 from svbrd.rules.learning.chance import FALSE_DISCOVERIES, circumstantial, p_values
-from svbrd.rules.learning.points import loss_derivatives, loss_drop_of, vote_of
+from svbrd.rules.learning.points import LogisticFit, vote_of
 from svbrd.rules.learning.study import NOISY, RECORDED, SENSORS, Study
-from svbrd.rules.learning.thresholds import fit_thresholds
 from svbrd.rules.rule import Rule
 from svbrd.rules.scoring.figures import Verification
 from svbrd.rules.scoring.metrics import rule_figures
@@ -15,26 +14,20 @@ from svbrd.trajectories.arrays import Bools, Floats
 LEAST_CONFIDENCE = 0.55  # the paper's theta
 LEAST_COVERAGE = 0.05  # of each class's windows
 _FEW_WINDOWS = 10
+_SLIGHTLY_BACKWARDS = 0.08  # of Youden's J: among many sites, one may show this by chance
 _SURVIVING = 0.4  # share of a rule's Youden's J that a worse sensor must leave
 
 
 def verify_rule(
-    rule: Rule, study: Study, odds: Floats, tried: int = 1, refit: bool = True, found: int = 1
-) -> tuple[Rule, Verification]:
-    """The rule with its thresholds refitted, and how it does.
+    rule: Rule, study: Study, others: LogisticFit, tried: int = 1, found: int = 1
+) -> Verification:
+    """How a rule does on the learning data, just as it reads.
 
-    Each fold is scored with thresholds fitted on the others. `odds` are those of the library's
-    other rules, `tried` counts the hypotheses that this one was picked from, and `found` the real
-    differences among them. Without `refit` the rule is taken as typed.
+    `others` is the fit of the library's other rules, `tried` counts the hypotheses that this one
+    was picked from, and `found` the real differences among them.
     """
-    if refit:
-        folds = [study.fold == fold for fold in np.unique(study.fold)]
-        everything = np.ones(len(study), dtype=bool)
-        rule, *fitted = fit_thresholds(rule, study, odds, [everything, *(~fold for fold in folds)])
-        outcome = np.select(folds, [study.measurer.outcome(other) for other in fitted])
-    else:
-        outcome = study.measurer.outcome(rule)
-    vote, recorded = vote_of(rule, study, outcome), study.sensor == RECORDED
+    vote, recorded = vote_of(rule, study), study.sensor == RECORDED
+    outcome = vote if rule.favours == study.classes[0] else 1 - vote
     # Other real differences ease the test only for a rule that builds on one of them.
     if found > 1 and p_values(rule.measures, study).min() * tried > FALSE_DISCOVERIES * found:
         found = 1
@@ -45,11 +38,11 @@ def verify_rule(
     elif suspects := circumstantial(rule.trees[0].measures, study):
         problems.append(f"{suspects[0].text} describes the experiment as much as the driver")
     edge = youden_j(vote, study, recorded)
-    return rule, Verification(
+    return Verification(
         figures=rule_figures(rule, outcome, study.measurer, study.ids[recorded], study.group),
         confidence=None if np.isnan(edge) else (1 + edge) / 2,
         p_value=min(1.0, _p_value(vote, study) * max(tried / found, 1)),
-        gain=float(loss_drop_of(vote, *loss_derivatives(odds, study))),
+        gain=others.gain(rule),
         problems=tuple(problems),
     )
 
@@ -73,10 +66,10 @@ def problems_of(vote: Floats, study: Study, tried: int, found: int = 1) -> list[
     if study.two_instruments and not problems and _moved_by_noise(vote, study) > edge / 3:
         problems.append("reads the instrument: the classes differ in noise, and noise sets it off")
     for site in np.unique(study.site):
-        if youden_j(vote, study, study.site == site) <= 0:
+        if youden_j(vote, study, study.site == site) <= -_SLIGHTLY_BACKWARDS * study.by_site:
             name = study.ids["site"].iloc[int((study.site == site).argmax())]
             problems.append(f"points the other way at {name}")
-    if (against := _folds_against(vote, study)) > 0:
+    if not study.by_site and (against := _folds_against(vote, study)) > 0:
         problems.append(f"points the other way in {against} held-out groups of {study.unit}s")
     if (p := _p_value(vote, study) * max(tried / found, 1)) > FALSE_DISCOVERIES:
         problems.append(f"could be chance among {tried:,} hypotheses (p = {min(p, 1):.2g})")

@@ -116,6 +116,7 @@ def rule_figures(
     )
     typical = {
         node.text: pd.Series(measurer.value(node)[ids.index], ids.index)
+        .where(applies)
         .groupby(ids["label"], observed=True)
         .median()
         for node in rule.measures
@@ -204,6 +205,14 @@ class Distribution:
     unit: str
     values: dict[str, Floats]  # by class
     thresholds: list[tuple[str, float]]  # such as ("<", 0.8)
+    name: str = ""  # the rule's, if this is its only measure; otherwise the formula
+    graded: bool = False
+
+    @property
+    def tests(self) -> list[tuple[str, float]]:
+        """The thresholds of the rule's condition: of a graded rule, only the middle one."""
+        own = self.thresholds
+        return [own[(len(own) - 1) // 2]] if self.graded else own
 
 
 def distributions_of(rule: Rule, measurer: Measurer, classes: Sequence[str]) -> list[Distribution]:
@@ -213,7 +222,11 @@ def distributions_of(rule: Rule, measurer: Measurer, classes: Sequence[str]) -> 
     for node in condition.measures:
         values = measurer.value(node)
         by_class = {name: values[applies & ~np.isnan(values) & (label == name)] for name in classes}
-        tests = [t for t in condition.comparisons if t.is_threshold and t.args[0].text == node.text]
-        thresholds = [(test.op, float(test.args[1].value)) for test in tests]
-        found.append(Distribution(node.text, unit_of(node), by_class, thresholds))
+        own = [t for t in condition.comparisons if t.is_threshold and t.args[0].text == node.text]
+        tests = [(test.op, float(test.args[1].value)) for test in own]
+        cuts = [(">=", cut) for cut in rule.thresholds] or tests
+        named = node.text == rule.measure.text
+        name, unit = (rule.name, rule.unit) if named else (node.text, "")
+        unit, graded = unit or unit_of(node), bool(rule.thresholds)
+        found.append(Distribution(node.text, unit, by_class, cuts, name, graded))
     return found

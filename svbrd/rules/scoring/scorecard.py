@@ -9,7 +9,7 @@ import pandas as pd
 from svbrd.errors import InputError
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.parser import parse
-from svbrd.rules.rule import UNKNOWN, Entry, Library
+from svbrd.rules.rule import UNKNOWN, Entry, Library, Rule
 from svbrd.trajectories.arrays import Floats, Ints
 from svbrd.trajectories.splits import groups_of
 from svbrd.trajectories.windows import Windows
@@ -69,6 +69,15 @@ def probability(odds: Floats) -> Floats:
     return p
 
 
+def band_of(rule: Rule, measurer: Measurer) -> Floats:
+    """Each window's band, counted from 0; NaN where the rule does not apply."""
+    outcome = measurer.outcome(rule)
+    if not rule.thresholds:
+        return outcome
+    band = np.searchsorted(rule.thresholds, measurer.value(rule.measure), side="right")
+    return np.where(np.isnan(outcome), np.nan, band)
+
+
 def apply(library: Library, measurer: Measurer) -> Verdicts:
     """A verdict for each of the measurer's windows, at equal odds of the two classes."""
     library.check_classes()
@@ -77,9 +86,10 @@ def apply(library: Library, measurer: Measurer) -> Verdicts:
     measurer.prefetch([*(tree for rule in library.rules for tree in rule.trees), *bounded])
     outcomes = np.array([measurer.outcome(rule) for rule in library.rules])
     outcomes = outcomes.reshape(len(entries), len(windows))
-    fired = np.array([entry.fired for entry in entries])[:, None]
-    silent = np.array([entry.silent for entry in entries])[:, None]
-    points = np.where(outcomes == 1, fired, np.where(outcomes == 0, silent, 0.0))
+    points = np.zeros(outcomes.shape)
+    for row, entry in zip(points, entries, strict=True):
+        band = np.nan_to_num(band_of(entry.rule, measurer), nan=-1).astype(np.int64)
+        row[:] = np.append(entry.points, 0.0)[band]
 
     outside = {
         node.text: (measurer.value(node) < low) | (measurer.value(node) > high)
@@ -157,25 +167,20 @@ def prior_odds(share: float | None) -> float:
 
 
 def evidence(verdicts: Verdicts) -> list[str]:
-    """A line a verdict, whose points add up to its log-odds: `fired R1 +0.62; base +0.05`.
+    """A line a verdict, strongest rule first: `R1 Holds its time gap: high +0.60; base +0.05`.
 
-    For a vehicle, a rule counts as fired if it did in at least half of the windows it applied to.
+    The points add up to its log-odds. For a vehicle, the word is that of most of its windows.
     """
-    words = np.empty(verdicts.points.shape, dtype=object)
-    for row, (rule, points) in enumerate(zip(verdicts.library.rules, verdicts.points, strict=True)):
-        values, index = np.unique(points.round(2) + 0.0, return_inverse=True)
-        words[row] = np.array([f"{rule.id} {value:+.2f}" for value in values], dtype=object)[index]
-    fired = np.where(verdicts.outcomes >= 0.5, words, "").T.tolist()
-    silent = np.where(verdicts.outcomes < 0.5, words, "").T.tolist()
-    lines = []
-    for on, off, base, doubt in zip(
-        fired, silent, verdicts.base.tolist(), verdicts.doubt, strict=True
-    ):
-        parts = (DOUBTS[doubt], _listed("fired", on), _listed("silent", off), f"base {base:+.2f}")
-        lines.append("; ".join(filter(None, parts)))
-    return lines
-
-
-def _listed(heading: str, words: list[str]) -> str:
-    listed = ", ".join(filter(None, words))
-    return listed and f"{heading} {listed}"
+    words = np.full(verdicts.points.shape, "", dtype=object)
+    rows = zip(words, verdicts.library.rules, verdicts.outcomes, verdicts.points, strict=True)
+    for row, rule, outcome, points in rows:
+        for side, own in zip(rule.sides, (outcome < 0.5, outcome >= 0.5), strict=True):
+            values, index = np.unique(points[own].round(2) + 0.0, return_inverse=True)
+            texts = [f"{rule.id} {rule.name}: {side} {value:+.2f}" for value in values]
+            row[own] = np.array(texts, dtype=object)[index]
+    order = np.argsort(-np.abs(verdicts.points), axis=0, kind="stable")
+    ordered = np.take_along_axis(words, order, axis=0).T.tolist()
+    return [
+        "; ".join(filter(None, (DOUBTS[doubt], *own, f"base {base:+.2f}")))
+        for own, base, doubt in zip(ordered, verdicts.base.tolist(), verdicts.doubt, strict=True)
+    ]

@@ -96,7 +96,9 @@ class RulesScreen(Screen[None]):
         listed = self.listed = list_rules(self._db)
         held_out = listed.held_out.window.balanced_accuracy if listed.held_out else None
         score = f"{percent(held_out)} held out" if listed.held_out else "untested"
-        self.query_one(".title", Static).update(plain(f"{text.heading(listed)}; {score}"))
+        self.query_one(".title", Static).update(
+            plain(f"{text.heading(listed.library, listed.id)}; {score}")
+        )
         ids = [card.rule.id for card in listed.cards]
         cursor = ids.index(select) if select in ids else rules.cursor_row
         rules.fill(text.RULE_COLUMNS, map(text.rule_row, listed.cards), cursor)
@@ -109,8 +111,8 @@ class RulesScreen(Screen[None]):
     def _select(self) -> None:
         card = self.card
         rule = card.rule if card else None
-        line = f"{rule.text} -> {rule.favours}" if rule else "No rules yet. Press a to add one."
-        heading = plain(line)
+        lines = text.rule_lines(card.entry) if card and card.entry else []
+        heading = plain("\n".join(lines) or "No rules yet. Press a to add one.")
         if card and card.learning and card.learning.problems:
             heading += plain(f"\nVerified: {text.verdict(card.learning)}", "yellow")
         self.query_one("#rule", Static).update(heading)

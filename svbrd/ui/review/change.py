@@ -17,6 +17,7 @@ from textual.widgets import Footer, Input, Label, Static, TextArea
 from svbrd.editing.edit import Edit
 from svbrd.editing.editor import Editor, EditResult
 from svbrd.errors import SvbrdError
+from svbrd.rules.language.tree import number_text
 from svbrd.rules.rule import Rule
 from svbrd.rules.scoring.metrics import Distribution
 from svbrd.ui.review.widgets import Charts, EditorThread, compact_table, error_text, plain
@@ -56,11 +57,11 @@ class ChangeScreen(Screen[EditResult | None]):
 
     DEFAULT_CSS = """
     ChangeScreen .field { height: auto; }
-    ChangeScreen Label { width: 11; padding-left: 1; color: $text-accent; }
+    ChangeScreen Label { width: 12; padding-left: 1; color: $text-accent; }
     ChangeScreen TextArea { height: auto; max-height: 4; width: 1fr; }
     ChangeScreen Input { width: 1fr; margin-left: 1; }
     ChangeScreen #favours { width: 12; }
-    ChangeScreen #status { height: 4; padding: 0 1; border-top: solid $panel; }
+    ChangeScreen #status { height: 5; padding: 0 1; border-top: solid $panel; }
     ChangeScreen #results { height: 1fr; padding: 0 1; }
     ChangeScreen #numbers { width: 42%; min-width: 43; scrollbar-size-vertical: 1; }
     ChangeScreen Charts { padding-left: 1; width: 1fr; }
@@ -76,6 +77,11 @@ class ChangeScreen(Screen[EditResult | None]):
         super().__init__()
         self._editing, self._edit, self._rule, self._saving = editing, edit, rule, False
         self._typed = edit.action in ("add", "edit")
+        self._shown = {
+            "rule": (rule.name if rule.thresholds else rule.expression) if rule else "",
+            "thresholds": ", ".join(map(number_text, rule.thresholds if rule else ())),
+            **{name: getattr(rule, name, None) or "" for name in ("context", "favours")},
+        }
         self.change: EditResult | None = None  # what the screen shows
         # Held, not looked up: an answer may come while the screen is being taken down.
         self._status, self._figures, self._charts = Static(id="status"), Static(), Charts()
@@ -88,25 +94,25 @@ class ChangeScreen(Screen[EditResult | None]):
         yield Static(plain(title), classes="title")
         if self._typed:
             with Horizontal(classes="field"):
-                yield Label("Condition")
+                yield Label("Rule")
                 yield _Area(
-                    rule.condition if rule else "",
+                    self._shown["rule"],
                     id="condition",
                     compact=True,
                     highlight_cursor_line=False,
-                    placeholder="such as: std(jerk) < 0.8",
+                    placeholder="a behaviour's name, or a condition such as: std(jerk) < 0.8",
                 )
             with Horizontal(classes="field"):
+                yield Label("Thresholds")
+                yield _input("thresholds", self._shown["thresholds"], "from data")
                 yield Label("Context")
-                yield _input(
-                    "context", rule.context if rule else None, "none: it applies everywhere"
-                )
+                yield _input("context", self._shown["context"], "none: everywhere")
         elif rule:
-            yield Static(plain(f" {rule.text} -> {rule.favours}"))
+            yield Static(plain(f" {text.brief(rule)}"))
         with Horizontal(classes="field"):
             if self._typed:
                 yield Label("Favours")
-                yield _input("favours", rule.favours if rule else None, "from data")
+                yield _input("favours", self._shown["favours"], "from data")
             yield Label("Reason")
             yield _input("reason", None, "kept in the history")
         yield self._status
@@ -119,24 +125,29 @@ class ChangeScreen(Screen[EditResult | None]):
     def on_mount(self) -> None:
         for area in self.query(TextArea):
             area.move_cursor(area.document.end)
+        if self._typed and self._shown["thresholds"]:
+            self.query_one("#thresholds").focus()
         self._preview(self._edit)
 
     def _asked(self) -> Edit:
         """The edit, with only the fields that were touched: another person may change the rest."""
         if not self._typed:
             return self._edit
-        fields = {
-            "condition": self.query_one(TextArea).text,
-            **{name: self.query_one(f"#{name}", Input).value for name in ("context", "favours")},
-        }
-        condition, context, favours = (
-            None if value == (getattr(self._rule, name, None) or "") else value
-            for name, value in fields.items()
+        fields = {field.id: field.value for field in self.query(Input)}
+        fields["rule"] = self.query_one(TextArea).text
+        rule, thresholds, context, favours = (
+            None if fields[name] == shown else fields[name] for name, shown in self._shown.items()
         )
-        return replace(self._edit, condition=condition, context=context, favours=favours)
+        asked = replace(self._edit, thresholds=thresholds, context=context, favours=favours)
+        # Every condition calls a function, and no name does.
+        return (
+            replace(asked, condition=rule)
+            if "(" in (rule or "")
+            else replace(asked, behaviour=rule)
+        )
 
     @on(TextArea.Changed)
-    @on(Input.Changed, "#context, #favours")
+    @on(Input.Changed, "#thresholds, #context, #favours")
     def _changed(self) -> None:
         if self.is_active and not self._saving:
             self._preview(self._asked())
@@ -144,7 +155,9 @@ class ChangeScreen(Screen[EditResult | None]):
     @work(exclusive=True, group="preview")
     async def _preview(self, asked: Edit) -> None:
         if asked == Edit("add"):
-            self._say(plain("Type a condition, and its figures follow.", "dim"), stale=True)
+            self._say(
+                plain("Type a behaviour or a condition, and its figures follow.", "dim"), stale=True
+            )
             self._charts.show()
             return
         if self.change is None:
@@ -161,7 +174,7 @@ class ChangeScreen(Screen[EditResult | None]):
         self._results.set_class(stale, "stale")
 
     def _show(self, change: EditResult, distributions: list[Distribution]) -> None:
-        lines, effect = [], change.effect
+        lines, effect = [plain(change.entry.scale, "cyan")] if change.entry else [], change.effect
         if effect:
             if effect.after:
                 style = "yellow" if effect.after.problems else "green"

@@ -44,7 +44,7 @@ class Histograms:
 
 def histogram(distribution: Distribution, width: int, rows: int) -> Text:
     """Both classes' histograms, each scaled to its tallest bar, bright where the test holds."""
-    title = Text(distribution.measure, "bold")
+    title = Text(distribution.name, "bold")
     title.truncate(width, overflow="ellipsis")
     classes = [values for values in distribution.values.values() if len(values)]
     if not classes or width < 10:
@@ -97,7 +97,7 @@ def _edges(ends: list[float], cuts: list[float], width: int) -> Floats:
 
 def _holds(distribution: Distribution, values: Floats) -> Bools:
     holds = np.ones(len(values), dtype=bool)
-    for op, limit in distribution.thresholds:
+    for op, limit in distribution.tests:
         holds &= OPERATIONS[op](Samples(values), Samples(np.array([limit]))) == 1
     return holds
 
@@ -105,7 +105,7 @@ def _holds(distribution: Distribution, values: Floats) -> Bools:
 def _legend(name: str, values: Floats, distribution: Distribution) -> str:
     if not len(values):
         return f"{name}: no windows"
-    tests = " and ".join(f"{op} {limit:g}" for op, limit in distribution.thresholds)
+    tests = " and ".join(f"{op} {limit:g}" for op, limit in distribution.tests)
     passing = f"{_holds(distribution, values).mean():.0%} {tests}, " if tests else ""
     return f"{name}: {passing}median {amount(float(np.median(values)))}"
 

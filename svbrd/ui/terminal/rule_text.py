@@ -9,13 +9,13 @@ from svbrd.wording import amount, counted, percent, percent_range, window_name
 
 if TYPE_CHECKING:
     from svbrd.editing.preview import Effect, Flip
-    from svbrd.rules.rule import Library, Rule
+    from svbrd.rules.rule import Entry, Library, Rule
     from svbrd.rules.scoring.figures import RuleFigures, Scores, Verification
     from svbrd.rules_db.cards import LibraryCards, LibrarySummary, RuleCard
 
 TextRow = tuple[str, ...]
 
-RULE_COLUMNS = ("Id", ">V", "Rule", "For", ">Points", ">Learn", ">Test", "By")
+RULE_COLUMNS = ("Id", ">V", "Rule", ">Points", ">Learn", ">Test", "By")
 HISTORY_COLUMNS = (">V", ">From", "Rule", ">Learn", ">Test", "By", "Why")
 FLIP_COLUMNS = ("Recording", "Vehicle", "Truth", "Before", "After", "")
 FIGURE_COLUMNS = ("Learning data", ">Before", ">After", ">Change")
@@ -29,11 +29,30 @@ _ORIGINS = {
 }
 
 
-def heading(shown: LibraryCards) -> str:
-    library = shown.library
+def heading(library: Library, number: int | str | None = None) -> str:
     simulated = ", learned from SIMULATED data" if library.simulated else ""
-    count = counted(len(library.rules), "rule")
-    return f"Library {shown.id}: {count} for {window_name(library.window)}{simulated}"
+    count = f"{counted(len(library.rules), 'rule')} for {window_name(library.window)}{simulated}"
+    return count if number is None else f"Library {number}: {count}"
+
+
+def how_to_read(library: Library) -> str:
+    first, second = library.classes
+    return f"Add each rule's points to {library.base:+g}: above 0 is {first}, below 0 is {second}."
+
+
+def rule_lines(entry: Entry) -> list[str]:
+    """What stands under a rule's headline in a scorecard: its sentence, and its bands' points."""
+    return [f"{entry.rule.sentence} {entry.rule.limit}".strip(), entry.scale]
+
+
+def brief(rule: Rule) -> str:
+    """The headline, with what tells one version from another."""
+    cuts = ", ".join(f"{cut:g}" for cut in rule.thresholds[:-1])
+    if rule.thresholds:
+        test = f"cut at {cuts + ', ' * bool(cuts)}{rule.amount(rule.thresholds[-1])}"
+    else:
+        test = rule.expression if rule.sides[1] == "yes" else rule.bands[-1]
+    return f"{rule.headline} ({test}{f', only if {rule.context}' * bool(rule.context)})"
 
 
 def held_out_line(shown: LibraryCards) -> str:
@@ -45,17 +64,16 @@ def held_out_line(shown: LibraryCards) -> str:
 
 def rule_row(card: RuleCard) -> TextRow:
     rule = card.rule
-    points = "-" if card.fired is None else f"{card.fired:+.2f}"
-    return rule.id, str(rule.version), rule.text, rule.favours, points, *_alone(card), rule.origin
+    points = "-" if card.entry is None else f"{card.silent:+g} to {card.fired:+g}"
+    return rule.id, str(rule.version), rule.headline, points, *_alone(card), rule.origin
 
 
 def history_row(card: RuleCard) -> TextRow:
     rule = card.rule
-    version = f"{'* ' * (card.fired is not None)}{rule.version}"
-    left = card.fired is None and card.status != "not in the library"
+    version = f"{'* ' * bool(card.points)}{rule.version}"
+    left = not card.points and card.status != "not in the library"
     why = card.reason + (f"; {card.status}" if left else "")
-    parent = str(card.parent or "")
-    return version, parent, f"{rule.text} -> {rule.favours}", *_alone(card), rule.origin, why
+    return version, str(card.parent or ""), brief(rule), *_alone(card), rule.origin, why
 
 
 def library_row(one: LibrarySummary) -> TextRow:
@@ -77,23 +95,23 @@ def card_rows(card: RuleCard, library: Library) -> list[TextRow]:
     lineage = f"version {rule.version}" + (f", from version {card.parent}" if card.parent else "")
     made = f"; session {card.session}, {card.created[:10]}" if card.created else ""
     points = f"none: {card.status}"
-    if card.fired is not None:
-        points = (
-            f"{card.fired:+.2f} when it fires, {card.silent:+.2f} when silent "
-            f"(log-odds of {library.classes[0]})"
-        )
+    if card.entry:
+        bands = zip(rule.bands, card.entry.points, strict=True)
+        points = "".join(f"{p:+5.2f}  {band}\n" for band, p in bands)
+        points += f"(log-odds of {library.classes[0]})"
     rows = [
-        ("Meaning", rule.meaning),
-        ("Author's note", rule.description),
-        ("Condition", rule.condition),
-        ("Context", rule.context or ""),
-        ("Typical" if learning else "Units", _typical(rule, learning)),
+        ("Rule", rule.headline),
+        ("Measures", f"{rule.sentence} {rule.limit}".strip()),
         ("Points", points),
+        ("Typical" if learning else "Units", _typical(rule, learning)),
+        ("Formula", rule.expression),
+        ("Context", rule.context or ""),
+        ("Alone", f"says {rule.favours} {_from(rule)}" if rule.thresholds else ""),
         ("Held out", _account(card.test) if card.test else "this version has not been tested"),
         ("Learning data", _account(learning.figures) if learning else "not measured"),
         ("Sites", _sites(learning.figures if learning else None, card.test)),
         ("Verified", verdict(learning) if learning else ""),
-        ("Origin", f"{_ORIGINS[rule.origin]}; {rule.kind}; {lineage}{made}"),
+        ("Origin", f"{_ORIGINS[rule.origin]}; {rule.dimension}; {lineage}{made}"),
         ("Why", card.reason),
     ]
     return [row for row in rows if row[1]]
@@ -192,14 +210,19 @@ def _sites(learning: RuleFigures | None, test: RuleFigures | None) -> str:
     return "\n".join(lines) or ("not compared: that needs both classes at two" if learning else "")
 
 
+def _from(rule: Rule) -> str:
+    return f"from {rule.amount(float(rule.trees[0].args[1].value))} up, which these figures score"
+
+
 def _typical(rule: Rule, learning: Verification | None) -> str:
-    """Each measure with its unit and, if it was measured, each class's median."""
+    """Each measure's unit or, if it was measured, each class's median where the rule applies."""
     lines = []
     for node in rule.measures:
-        unit = unit_of(node)
+        own = node.text == rule.measure.text
+        unit, which = rule.unit if own else unit_of(node), "" if own else f"{node.text}: "
         if medians := learning.figures.typical.get(node.text) if learning else None:
             each = ", ".join(f"{name} {amount(value, unit)}" for name, value in medians.items())
-            lines.append(f"{node.text}\n  median {each}")
+            lines.append(f"{which}median {each}")
         elif unit:
-            lines.append(f"{node.text} is in {unit}")
+            lines.append(which + unit)
     return "\n".join(lines)

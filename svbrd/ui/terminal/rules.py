@@ -2,36 +2,73 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from rich.padding import Padding
 from rich.table import Table
 
 from svbrd.ui.terminal import rule_text as text
 from svbrd.ui.terminal.output import out, show_table
+from svbrd.wording import percent
 
 if TYPE_CHECKING:
     from svbrd.api.rules import Diff
     from svbrd.editing.editor import EditResult
     from svbrd.editing.importing import Imported
-    from svbrd.rules.rule import Rule
+    from svbrd.rules.rule import Library, Rule
+    from svbrd.rules.scoring.figures import RuleFigures
+    from svbrd.rules_db.behaviours import BehaviourVersion
     from svbrd.rules_db.cards import LibraryCards, LibrarySummary, RuleCard
 
 _FLIPS_SHOWN = 20
 
 
+def show_scorecard(library: Library, tests: Sequence[RuleFigures | None]) -> None:
+    """Three lines a rule: its name and direction, its sentence, and the points of its bands."""
+    out.print(text.how_to_read(library))
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(style="bold", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for entry, test in zip(library.entries, tests, strict=True):
+        rule, (sentence, scale) = entry.rule, text.rule_lines(entry)
+        remarks = [f"by a {rule.origin}"] * (rule.origin in ("model", "person"))
+        if test and test.scores.balanced_accuracy is not None:
+            remarks.append(f"alone {percent(test.scores.balanced_accuracy)}")
+        headline = out.render_str(rule.headline, style="bold")
+        headline.append(f"  ({', '.join(remarks)})" * bool(remarks), "not bold dim")
+        grid.add_row(rule.id, headline)
+        grid.add_row("", sentence)
+        grid.add_row("", scale, style="cyan")
+    out.print(grid)
+    alone = "Alone: held-out balanced accuracy. " * any(tests)
+    out.print(f"{alone}'svbrd rules show ID' has the formula.", style="dim")
+
+
 def show_library(shown: LibraryCards) -> None:
-    out.print(text.heading(shown), style="bold")
-    for line in filter(None, (shown.description, shown.credit)):
-        out.print(line)
-    if not shown.cards:
+    out.print(text.heading(shown.library, shown.id), style="bold")
+    if shown.cards:
+        show_scorecard(shown.library, [card.test for card in shown.cards])
+    else:
         out.print("Add a rule with 'svbrd rules add', or run 'svbrd discover'.")
-        return
-    show_table(text.RULE_COLUMNS, map(text.rule_row, shown.cards))
-    out.print(f"Points: for {shown.library.classes[0]}, when the rule fires. V: its version.")
-    out.print("Learn, Test: its balanced accuracy alone, where it applies.")
     if weak := [c.rule.id for c in shown.cards if c.learning and c.learning.problems]:
         out.print(f"Not verified: {', '.join(weak)}. 'svbrd rules show' says why.", style="yellow")
-    out.print(text.held_out_line(shown))
+    for line in filter(None, (text.held_out_line(shown), shown.description, shown.credit)):
+        out.print(line)
+
+
+def show_behaviours(listed: list[BehaviourVersion], in_full: bool) -> None:
+    for one in listed:
+        own = one.behaviour
+        version = f"your version {one.version}{', retired' * one.retired}" * bool(one.version)
+        facts = ", ".join(filter(None, (own.dimension, own.unit and f"in {own.unit}", version)))
+        out.print(
+            out.render_str(own.name, style="bold").append(
+                out.render_str(f"  ({facts})", style="not bold dim")
+            )
+        )
+        for line in filter(None, (own.sentence, *(own.expression, one.reason) * in_full)):
+            out.print(Padding(out.render_str(line), (0, 0, 0, 2), expand=False))
 
 
 def show_card(card: RuleCard, shown: LibraryCards, versions: list[RuleCard]) -> None:
@@ -39,7 +76,8 @@ def show_card(card: RuleCard, shown: LibraryCards, versions: list[RuleCard]) -> 
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="cyan", no_wrap=True)
     grid.add_column(overflow="fold")
-    for row in [*text.card_rows(card, shown.library), ("Library", text.heading(shown))]:
+    library = "Library", text.heading(shown.library, shown.id)
+    for row in [*text.card_rows(card, shown.library), library]:
         grid.add_row(*row)
     out.print(grid)
     if len(versions) > 1:
@@ -48,7 +86,7 @@ def show_card(card: RuleCard, shown: LibraryCards, versions: list[RuleCard]) -> 
 
 def show_history(versions: list[RuleCard]) -> None:
     show_table(text.HISTORY_COLUMNS, map(text.history_row, versions))
-    if any(card.fired is not None for card in versions):
+    if any(card.points for card in versions):
         out.print("* is in the library.")
 
 
@@ -56,8 +94,8 @@ def show_rejected(cards: list[RuleCard]) -> None:
     if not cards:
         out.print("No hypothesis was rejected for this library.")
         return
-    rows = ((c.rule.id, c.rule.text, c.rule.favours, c.rule.origin, c.status) for c in cards)
-    show_table(("Id", "Hypothesis", "For", "By", "Why it was left out"), rows)
+    rows = ((c.rule.id, c.rule.headline, c.rule.origin, c.status) for c in cards)
+    show_table(("Id", "Hypothesis", "By", "Why it was left out"), rows)
 
 
 def show_libraries(listed: list[LibrarySummary]) -> None:
@@ -74,10 +112,11 @@ def show_difference(found: Diff) -> None:
             _show_rules(old.rule if old else None, new.rule if new else None)
             if old and new and (rows := text.figure_rows(old.learning, new.learning)):
                 show_table(text.FIGURE_COLUMNS, rows)
-        if old and new and old.fired is not None and new.fired is not None:
-            points.append((new.rule.id, *(f"{c.fired:+.2f} / {c.silent:+.2f}" for c in (old, new))))
-    if points := [row for row in points if row[1] != row[2]]:
-        show_table(("Points, fired / silent", ">Before", ">After"), points)
+        if old and new and old.points and new.points and old.points != new.points:
+            both = (" ".join(f"{p:+g}" for p in own) for own in (old.points, new.points))
+            points.append((f"{new.rule.id} {new.rule.name}", *both))
+    if points:
+        show_table(("Points, by band", ">Before", ">After"), points)
     for name, (first, second) in found.settings.items():
         bounds = name == "experience"
         out.print("The bounds differ." if bounds else f"{name}: {first} -> {second}")
@@ -101,6 +140,8 @@ def show_imported(imported: Imported) -> None:
 
 def show_change(change: EditResult, undo: str) -> None:
     _show_rules(change.before, change.after)
+    if change.entry:
+        out.print(f"  {change.entry.scale}", style="cyan")
     if effect := change.effect:
         show_table(text.FIGURE_COLUMNS, text.effect_rows(effect))
         out.print(text.AS_TYPED, style="dim")
@@ -124,6 +165,8 @@ def _show_rules(before: Rule | None, after: Rule | None) -> None:
     for sign, style, rule in (("-", "red", before), ("+", "green", after)):
         if rule:
             name = f"{rule.id} v{rule.version}" if rule.id else "new"
-            note = f"  (author's note: {rule.description})" if rule.description else ""
-            line = f"{sign} {name}  {rule.text} -> {rule.favours}{note}"
-            out.print(line, style=style, soft_wrap=True)
+            out.print(f"{sign} {name}  {text.brief(rule)}", style=style)
+    if before and after and before.measure.text != after.measure.text:
+        out.print(f"  was: {before.sentence}", style="dim")
+    if shown := after or before:
+        out.print(f"  {shown.sentence}")

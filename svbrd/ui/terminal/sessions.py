@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from svbrd.ui.terminal.output import err, out, table
+from svbrd.ui.terminal.rule_text import heading
+from svbrd.ui.terminal.rules import show_scorecard
 from svbrd.wording import counted, percent, percent_range
 
 if TYPE_CHECKING:
@@ -39,27 +41,8 @@ def show_result(found: Discovery) -> None:
             more = " Add more, or learn from all with --test-share 0." if found.tested_on else ""
             out.print(f"It learned from only {counted(len(found.learned_from), found.unit)}.{more}")
         return
-    window = "each pass" if library.window == "pass" else f"{library.window:g} s windows"
-    simulated = ", learned from SIMULATED data" if library.simulated else ""
-    rules = table(
-        *("Id", "Rule", "For", ">Points", ">Applies", ">Learn", ">Test", "By"),
-        title=f"\n{counted(len(library.entries), 'rule')} for {window}{simulated}",
-    )
-    for entry, (learning, test) in zip(library.entries, found.figures, strict=True):
-        rule = entry.rule
-        rules.add_row(
-            rule.id,
-            rule.text,
-            rule.favours,
-            f"{entry.fired:+.2f}",
-            f"{learning.figures.coverage:.0%}" if learning else "-",
-            percent(learning.figures.scores.balanced_accuracy if learning else None),
-            percent(test.scores.balanced_accuracy if test else None),
-            rule.origin,
-        )
-    rules.caption = "Learn, Test: a rule's balanced accuracy alone, where it applies."
-    rules.caption_justify = "left"
-    out.print(rules)
+    out.print(f"\n{heading(library)}", style="bold")
+    show_scorecard(library, [test for _, test in found.figures])
     _show_held_out(found)
 
 

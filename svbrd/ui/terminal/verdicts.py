@@ -83,7 +83,7 @@ def _show_votes(told: Explanation) -> None:
 
 
 def _row(vote: RuleResult, several: bool) -> tuple[str, ...]:
-    lines = [f"{vote.rule.text} -> {vote.rule.favours}"]
+    lines = [vote.rule.meaning]
     for one in vote.measures:
         if one.value is not None:
             typical = ", ".join(f"{name} {amount(value)}" for name, value in one.typical.items())

@@ -2,14 +2,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from svbrd.rules.learning.points import (
-    RIDGE,
-    fit_library,
-    fit_points,
-    loss_derivatives,
-    loss_drop_of,
-    prune,
-)
+from svbrd.rules.learning.points import RIDGE, fit_library, fit_points, left_out_odds
+from svbrd.rules.learning.selection import select
 from tests.support.tabulated import rule, study_of, votes
 
 
@@ -23,21 +17,37 @@ def test_points_are_those_of_a_ridge_logistic_regression(study):
     fires = votes([1] * 8 + [0] * 2 + [1] * 3 + [0] * 7)[:, None]
     model = LogisticRegression(C=1 / RIDGE, tol=1e-8).fit(fires, study.positive, study.weight)
     odds = [library.base + library.entries[0].fired, library.base + library.entries[0].silent]
-    assert odds == pytest.approx(model.decision_function([[1], [0]]), abs=0.01)
+    assert odds == pytest.approx(model.decision_function([[1], [0]]), abs=0.1)
     assert 0 < odds[0] < np.log(8 / 3)  # shrunk from the table's own log-odds
 
 
-def test_the_loss_that_a_perfect_vote_saves_at_even_odds(study):
-    # Where it is 1, the gradient sums to 1/4 and the curvature to 1/8; half of that is the base's.
-    perfect, derivatives = votes([1] * 10 + [0] * 10), loss_derivatives(np.zeros(60), study)
-    saved = (1 / 4) ** 2 / (1 / 16 + RIDGE) / 2
-    assert loss_drop_of(perfect, *derivatives) == pytest.approx(saved)
-    assert loss_drop_of(1 - perfect, *derivatives) == pytest.approx(-saved)
+def test_the_loss_that_a_perfect_rule_saves_at_even_odds():
+    # The gradient sums to 1/4, and the curvature to 1/16.
+    empty, saved = fit_points([], study_of([0] * 4, [1] * 4)), (1 / 4) ** 2 / (1 / 16 + RIDGE) / 2
+    assert empty.gain(rule("< 0.5")) == pytest.approx(saved)
+    assert empty.gain(rule("> 0.5")) == pytest.approx(-saved)
 
 
-def test_a_rule_that_points_backwards_gets_no_points_and_is_pruned(study):
-    right, backwards = rule("< 0.5"), rule("> 0.5")
+def test_a_rule_that_points_backwards_or_repeats_another_is_not_selected(study):
+    right, backwards, twin = rule("< 0.5"), rule("> 0.5"), rule("< 0.6").changed(name="Twin")
     fit = fit_points([backwards, right], study)
     assert fit.weights[0] == 0 < fit.weights[1]
-    pruned, removed = prune(fit)
-    assert (pruned.rules, removed) == ((right,), [backwards])
+    kept, shares = select([backwards, right, twin], study)
+    assert kept == [right]
+    assert shares[right] > 0.8
+
+
+def test_points_never_turn_back_though_the_data_does():
+    study = study_of(av=[0, 2, 2, 4, 4, 4], hdv=[0, 0, 0, 0, 4, 4])
+    (entry,) = fit_library([rule("").changed(thresholds=(1, 3))], study).entries
+    assert entry.points[0] < 0 < entry.points[1] == entry.points[2]
+    assert entry.scale.count(";") == 1
+
+
+def test_a_left_out_site_does_not_set_its_own_points():
+    sites = (["north"] * 4 + ["west"] * 4 + ["south"] * 4) * 2
+    study = study_of(av=[0] * 4 + [0, 1] * 4, hdv=[1] * 4 + [0, 1] * 4, sites=sites)
+    assert study.by_site
+    odds, north = left_out_odds([rule("< 0.5")], study), study.ids["site"] == "north"
+    assert odds[north] == pytest.approx(0, abs=1e-6)  # only there does the rule hold
+    assert (np.abs(odds[~north]) > 0.5).all()

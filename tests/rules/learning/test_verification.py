@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_ind
 
+from svbrd.rules.learning.points import fit_points
 from svbrd.rules.learning.verification import problems_of, verify_rule, youden_j
 from tests.support.tabulated import rule, study_of, votes
 
@@ -15,7 +16,7 @@ def study():
 
 
 def as_typed(test, study, **options):
-    return verify_rule(test, study, np.zeros(len(study)), refit=False, **options)[1]
+    return verify_rule(test, study, fit_points([], study), **options)
 
 
 def test_the_figures_of_a_two_by_two_table(study):
@@ -41,7 +42,9 @@ def test_the_p_value_is_a_one_sided_t_test_times_the_hypotheses_tried(study):
 def test_each_site_weighs_the_same_within_a_class():
     study = study_of([0] * 4, [1] * 2, sites=["north"] * 3 + ["south", "north", "south"])
     # It finds the north's three AVs and misses the south's one: half, and not three quarters.
-    assert youden_j(votes([1, 1, 1, 0, 0, 0]), study, np.ones(18, bool)) == pytest.approx(0.5)
+    assert youden_j(votes([1, 1, 1, 0, 0, 0]), study, np.ones(len(study), bool)) == pytest.approx(
+        0.5
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,12 +55,13 @@ def test_each_site_weighs_the_same_within_a_class():
         ([[1] * 20 + [np.nan] * 20], ["applies to only 0% of HDV windows"]),
         ([[1] + [0] * 39], ["confidence 0.525 is below 0.55"]),
         # 9 of 20 keep 45% of Youden's J, and 7 keep 35%.
-        ([PERFECT, [1] * 9 + [0] * 31, PERFECT], []),
+        ([PERFECT, [1] * 9 + [0] * 31, PERFECT, PERFECT], []),
         (
-            [PERFECT, [1] * 7 + [0] * 33, PERFECT],
+            [PERFECT, [1] * 7 + [0] * 33, PERFECT, PERFECT],
             ["reads the instrument: it fades with added noise"],
         ),
-        ([PERFECT, PERFECT, [1] * 40], ["reads the instrument: it fades when blurred"]),
+        ([PERFECT, PERFECT, [1] * 40, PERFECT], ["reads the instrument: it fades when blurred"]),
+        ([PERFECT, PERFECT, PERFECT, [1] * 40], ["reads the instrument: it fades when rounded"]),
     ],
 )
 def test_each_check_has_its_bar(study, by_sensor, problems):
@@ -71,10 +75,7 @@ def test_a_rule_must_point_the_same_way_at_every_site():
     assert "points the other way at south" in problems_of(backwards_in_the_south, study, 1)
 
 
-def test_a_refitted_rule_is_scored_with_thresholds_from_the_other_folds():
-    # Without the AV at 7, the gap runs from 3 to 9, and a threshold at 5 is as good as one at 8.
-    study = study_of(av=[1, 1.5, 2, 3, 7], hdv=[9, 10, 11, 12, 13])
-    fitted, result = verify_rule(rule("< 4"), study, np.zeros(30))
-    assert fitted == rule("< 8")
-    assert as_typed(fitted, study).figures.scores.recall == 1
-    assert result.figures.scores.recall == 0.8
+def test_typical_values_are_those_where_the_rule_applies():
+    study = study_of(av=[1, 2, 3, 50, 60], hdv=[7, 8, 9, 70, 80])
+    figures = as_typed(rule("< 5", context="max(lateral_offset) < 20"), study).figures
+    assert figures.typical["mean(lateral_offset)"] == pytest.approx({"AV": 2, "HDV": 8})

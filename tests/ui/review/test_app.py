@@ -50,9 +50,17 @@ def active():
 
 def test_every_view_fits_a_small_terminal(session):
     charts, card, failures, history, libraries = drive("", "2", "3", "4", "5")
-    for words in ("Library 2", GOOD, "AV: 100% < 0.3", "HDV: 0% < 0.3", "┃", "m/s3", "q Quit"):
+    for words in (
+        "Library 2",
+        "Rides jerkily",
+        "AV: 100% < 0.3",
+        "HDV: 0% < 0.3",
+        "┃",
+        "m/s3",
+        "q Quit",
+    ):
         assert words in charts
-    assert "the spread of jerk is below 0.3 m/s3" in card
+    assert "Rides jerkily: low means AV" in card
     assert "gets wrong at least once: 0" in failures
     assert "[/bold]" in history
     assert "\x1b" not in history + libraries
@@ -60,7 +68,7 @@ def test_every_view_fits_a_small_terminal(session):
 
 
 def test_figures_follow_the_typing_and_enter_saves(session):
-    opened, typed, saved, failures = drive("e", "backspace 8", "tab tab tab w h y enter", "3")
+    opened, typed, saved, failures = drive("e", "backspace 8", "tab tab tab tab w h y enter", "3")
     assert "Verdicts flip for 0 of" in opened
     effect = Editor().previewer().verification(active(), list_rules().library)
     accuracy = effect.figures.scores.balanced_accuracy
@@ -70,6 +78,13 @@ def test_figures_follow_the_typing_and_enter_saves(session):
     assert "Library 3" in saved
     assert (active().condition, list_rules().cards[0].reason) == ("std(jerk) < 0.8", "why")
     assert " HDV " in failures.split("Truth")[1]
+
+
+def test_a_graded_rule_is_edited_by_its_thresholds(tmp_path_factory):
+    reviewed(tmp_path_factory)
+    first = active()
+    drive("e", "ctrl+u 0 . 1 comma 0 . 2", "enter")
+    assert (active().name, active().thresholds) == (first.name, (0.1, 0.2))
 
 
 def test_keys_that_arrive_together_keep_their_order(session):
@@ -116,7 +131,7 @@ def test_without_its_data_the_app_still_shows_the_rules(session):
     charts, card, editing = drive("", "2", "e 1 enter")
     assert "has moved" in charts
     assert "has moved" in editing
-    assert "Meaning" in card
+    assert "Measures" in card
 
 
 def test_the_app_needs_a_terminal(cli, session):
