@@ -14,12 +14,13 @@ import pandas as pd
 
 import svbrd
 from benchmarks import demo_data
-from benchmarks.video_accuracy import CASES, beside_truth
+from benchmarks.video_accuracy import CASES
 from docs.generate import rewrite, table
 from svbrd.rules.scoring.metrics import score
 from svbrd.trajectories.preparation.prepare import prepare
 from tests.support import intersection
 from tests.support.camera import film, write_mot
+from tests.support.scoring import beside_truth
 
 CASE = CASES["corner, 10 boxes a second"]
 CLIPS = [f"clip{number:02}" for number in range(1, demo_data.RECORDINGS + 1)]

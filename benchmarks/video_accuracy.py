@@ -14,18 +14,21 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-import supervision as sv
 from scipy.linalg import solveh_banded
-from scipy.optimize import linear_sum_assignment
-from trackers import ByteTrackTracker
 
 from svbrd.api.extract import extract
-from svbrd.extraction.store import tracked_boxes
 from svbrd.trajectories.signals import SIGNALS
 from tests.support import intersection
 from tests.support.camera import EDGES, Camera, Detector, film, write_mot
+from tests.support.scoring import (
+    beside_truth,
+    errors,
+    idf1,
+    stock_byte_track,
+    with_ticks,
+    with_truth,
+)
 
-SIGNALS_SCORED = ("speed", "accel", "jerk")
 PAPER_STIFFNESS = 3e-3  # the best of a sweep, on a development seed
 
 
@@ -55,11 +58,7 @@ CASES = {
 
 @cache
 def traffic(seed, seconds, layout):
-    truth = intersection.simulate(seed, seconds, layout=layout)
-    truth["tick"] = (truth["t"] * 10).round().astype(int)
-    # As the track table has it: the change of acceleration over about a second.
-    accel = truth.groupby("vehicle")["accel"]
-    return truth.assign(jerk=(accel.shift(-4) - accel.shift(4)) / 0.8)
+    return with_ticks(intersection.simulate(seed, seconds, layout=layout))
 
 
 def run(case, truth, seed, roads=None):
@@ -72,41 +71,6 @@ def run(case, truth, seed, roads=None):
         result = extract(scene=scene, out=folder, detections=folder / "boxes.txt", fps=case.fps)
         assert not result.failed, result.failed
         return *beside_truth(folder, "boxes", boxes, truth), result.calibration.homography
-
-
-def beside_truth(folder, clip, boxes, truth):
-    rows, tracked = pd.read_parquet(folder / f"{clip}.tracks.parquet"), tracked_boxes(folder, clip)
-    keys = ["frame", "left", "top"]
-    tracked = tracked[[*keys, "vehicle"]].rename(columns={"vehicle": "ours"}).round(2)
-    boxes = boxes.round(dict.fromkeys(EDGES, 2)).merge(tracked.drop_duplicates(keys), "left", keys)
-    return boxes, _with_truth(rows, boxes, truth)
-
-
-def _with_truth(rows, boxes, truth):
-    """Each row is held against the vehicle that its track's nearest box in time really showed."""
-    shown = boxes.dropna(subset="ours")[["t", "ours", "vehicle"]].sort_values("t")
-    rows = rows.rename(columns={"vehicle": "ours"}).sort_values("t").astype({"ours": "str"})
-    rows = pd.merge_asof(rows, shown.astype({"ours": "str"}), "t", by="ours", direction="nearest")
-    rows["tick"] = (rows["t"] * 10).round().astype(int)
-    return rows.merge(truth, on=["vehicle", "tick"], suffixes=("", "_true"))
-
-
-def stock_byte_track(boxes, fps, **settings):
-    tracker = ByteTrackTracker(frame_rate=fps, **settings)
-    edges, score, ids = boxes[EDGES].to_numpy(), boxes["score"].to_numpy(), np.full(len(boxes), -1)
-    frames = boxes.groupby("frame").indices
-    for frame in range(1, boxes["frame"].max() + 1):
-        rows = frames.get(frame, np.zeros(0, int))
-        found = tracker.update(sv.Detections(edges[rows], confidence=score[rows], class_id=rows))
-        ids[found.class_id] = found.tracker_id
-    return pd.Series(ids).where(ids >= 0)
-
-
-def idf1(true_ids, ids):
-    """Over the detected boxes: the share that keep one id for their vehicle's whole pass."""
-    shared = pd.crosstab(true_ids, ids).to_numpy()
-    kept = shared[linear_sum_assignment(shared, maximize=True)].sum()
-    return 2 * kept / (len(true_ids) + ids.notna().sum())
 
 
 def papers_method(boxes, ids, homography, case):
@@ -136,16 +100,6 @@ def papers_method(boxes, ids, homography, case):
     return pd.concat(passes)
 
 
-def errors(rows):
-    error = {name: rows[name] - rows[f"{name}_true"] for name in SIGNALS_SCORED}
-    return {
-        "speed MAE": error["speed"].abs().mean(),
-        "moving": error["speed"][rows["speed_true"] > 1].abs().mean(),
-        "accel RMSE": np.sqrt((error["accel"] ** 2).mean()),
-        "jerk RMSE": np.sqrt((error["jerk"] ** 2).mean()),
-    }
-
-
 def score(case, seed, seconds, baselines=True):
     truth = traffic(seed, seconds, case.layout)
     boxes, rows, homography = run(case, truth, seed)
@@ -156,16 +110,13 @@ def score(case, seed, seconds, baselines=True):
         "IDF1": idf1(boxes["vehicle"], boxes["ours"]),
         "jerk usable": (moving["jerk_noise"] <= SIGNALS["jerk"].noise_limit).mean(),
     }
-    for name in SIGNALS_SCORED:
-        ratio = (moving[name] - moving[f"{name}_true"]) / moving[f"{name}_noise"]
-        figures[f"{name} z"] = np.sqrt((ratio**2).mean())
     if baselines:
         low = {"track_activation_threshold": 0.25, "high_conf_det_threshold": 0.25}
         stock = [stock_byte_track(boxes, case.fps, **settings) for settings in ({}, low)]
         figures["stock IDF1"] = max(idf1(boxes["vehicle"], ids) for ids in stock)
         ids = stock[1].astype("Int64")
         paper = papers_method(boxes, ids, homography, case)
-        paper = _with_truth(paper, boxes.assign(ours=ids), truth)
+        paper = with_truth(paper, boxes.assign(ours=ids), truth)
         figures |= {f"paper {name}": value for name, value in errors(paper).items()}
     return figures
 

@@ -8,15 +8,20 @@ from pathlib import Path
 
 from svbrd.errors import InputError
 from svbrd.extraction.archive import find_videos, in_processes, on_cluster
-from svbrd.extraction.clip import DETECT_RATE, Job, Outcome, extract_clip, finished
+from svbrd.extraction.clip import OUTPUTS, extract_clip, finished
 from svbrd.extraction.detection.weights import weights_id
 from svbrd.extraction.geometry.calibration import Calibrated, calibrate
+from svbrd.extraction.job import DETECT_RATE, Job, Outcome
 from svbrd.extraction.labels.relabel import attach_labels
-from svbrd.extraction.store import name_clips
+from svbrd.extraction.store import folder_of, name_clips, view_file
 from svbrd.files import AnyPath
+from svbrd.outputs import OutputKind, check_output
 from svbrd.progress import Progress, silent
 from svbrd.trajectories.readers.labels.matching import SetAsideLabel
 from svbrd.trajectories.scene import Scene, read_scene
+
+# Only a clip that the folder has a record of owns the files with its name.
+_OUTPUT = OutputKind("the output of 'svbrd extract'", lambda path: False)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ def extract(
     rate: float = DETECT_RATE,
     mot: bool = False,
     fresh: bool = False,
+    force: bool = False,
     workers: int = 1,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -71,13 +77,18 @@ def extract(
         raise InputError(f"{out} is a file, and the output must be a folder.")
 
     sources = paths or [path for path in [boxes] if path]
-    settings = (drawn, folder, fps, model, chosen, image_size, float(rate), mot, fresh)
+    picture = None if isinstance(scene, Scene) else view_file(Path(scene).resolve())
+    view = (picture, True) if picture and picture.is_file() else (next(iter(paths), None), False)
+    settings = (drawn, folder, fps, model, chosen, image_size, float(rate), mot, fresh, *view)
     jobs = [
         Job(name, source if paths else None, boxes, *settings)
         for name, source in zip(name_clips(sources, folder), sources, strict=True)
     ]
     if mot and jobs[0].output("mot.txt") == boxes:
         raise InputError(f"The tracked boxes would overwrite {detections}. Choose another folder.")
+    for job in jobs:
+        for kind in () if folder_of(folder, job.name).exists() else OUTPUTS[: 4 if mot else 3]:
+            check_output(job.output(kind), _OUTPUT, force=force, inputs=filter(None, [boxes]))
 
     outcomes = {job.source: done for job in jobs if (done := finished(job))}
     left = [job for job in jobs if job.source not in outcomes]
@@ -117,15 +128,13 @@ def _check_sources(videos: list[Path], detections: Path | None, fps: float | Non
     if detections is None:
         if not videos:
             raise InputError("Name a video or a folder of them, or give --detections and --fps.")
-        if fps is not None:
-            raise InputError("--fps is for --detections. A video's frames carry their own times.")
     elif not detections.is_file():
         raise InputError(f"{detections} does not exist, or is not a file.")
     elif len(videos) > 1:
         raise InputError(f"--detections holds the boxes of one video, and there are {len(videos)}.")
     elif fps is None and not videos:
         raise InputError("--detections needs --fps, or the video that the boxes were found in.")
-    elif fps is not None and not 1 <= fps <= 1000:
+    if fps is not None and not 1 <= fps <= 1000:
         raise InputError(f"--fps must be from 1 to 1000, not {fps:g}.")
 
 

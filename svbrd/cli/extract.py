@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from svbrd.api.extract import Extraction
 
 _DETECTOR, _ARCHIVE = "Detection", "Archives"
-_LISTED, _LISTED_CLASSES = 30, 12
+_LISTED, _LISTED_CLASSES = 30, 8
 
 
 def command(
@@ -45,13 +45,17 @@ def command(
     ] = None,
     rate: Annotated[
         float, Option(help="Frames to search a second.", rich_help_panel=_DETECTOR)
-    ] = 10.0,
+    ] = 3.0,
     detections: Annotated[
         Path | None,
         Option(help="Boxes from another detector, as MOT text.", rich_help_panel=_DETECTOR),
     ] = None,
     fps: Annotated[
-        float | None, Option(help="Frames a second of --detections.", rich_help_panel=_DETECTOR)
+        float | None,
+        Option(
+            help="Frames a second, of --detections or in place of a video's own times.",
+            rich_help_panel=_DETECTOR,
+        ),
     ] = None,
     workers: Annotated[
         int, Option(help="Clips to run at once on this machine.", rich_help_panel=_ARCHIVE)
@@ -64,6 +68,7 @@ def command(
         bool,
         Option("--fresh", help="Redo finished clips and stored boxes.", rich_help_panel=_ARCHIVE),
     ] = False,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Turn roadside video into tracks in metres."""
@@ -83,6 +88,7 @@ def command(
             rate=rate,
             mot=mot,
             fresh=fresh,
+            force=force,
             workers=workers,
             scheduler=scheduler,
             progress=progress,
@@ -130,8 +136,10 @@ def _show(result: "Extraction", folder: Path) -> None:
         more = len(search.ignored) - _LISTED_CLASSES
         ignored += f" and {more} more (see --json)" if more > 0 else ""
         kept = ", ".join(search.classes)
-        out.print(f"Classes kept: {kept}. Ignored: {ignored}. --classes changes that.")
-    listing = table("Clip", "Result", ">Seconds", ">Frames searched", ">Vehicles", ">Set aside")
+        out.print(
+            f"Classes kept: {kept}. Ignored: {ignored}. --classes changes that.", soft_wrap=True
+        )
+    listing = table("Clip", "Result", ">Seconds", ">Searched", ">Vehicles", ">Set aside")
     for status, clip in done[:_LISTED]:
         searched = f"{clip.search.searched:,} of {clip.search.frames:,}" if clip.search else "-"
         numbers = f"{clip.seconds:,.0f}", searched, f"{clip.vehicles:,}"
@@ -148,6 +156,11 @@ def _show(result: "Extraction", folder: Path) -> None:
             "the boxes' bottom edges: speeds are rougher and lengths unknown.",
             soft_wrap=True,
         )
+    notes = [f"{clip.name}: {note}" for _, clip in done for note in clip.notes]
+    if len(notes) > _LISTED:
+        notes[_LISTED:] = [f"{len(notes) - _LISTED:,} more notes are in --json."]
+    for note in notes:
+        out.print(note, soft_wrap=True)
     counts = Counter(status for status, _ in done)
     summary = ", ".join(f"{count:,} {status}" for status, count in counts.items())
     vehicles = sum(clip.vehicles for _, clip in done)

@@ -31,6 +31,7 @@ def command(
     end: Annotated[float | None, Option(metavar="SECONDS", help="Stop here.")] = None,
     units: Annotated[Literal["km/h", "mph", "m/s"], Option(help="Of speed.")] = "km/h",
     video: Annotated[bool, Option(help="Write the video as well as the plot.")] = True,
+    force: options.Force = False,
 ) -> None:
     """Draw boxes, speeds, lanes, signals and verdicts on the video, and plot the tracks."""
     from svbrd.ui.render.clips import render
@@ -48,6 +49,7 @@ def command(
             end=math.inf if end is None else end,
             units=units,
             video=video,
+            force=force,
             progress=progress,
         )
     for clip in done:

@@ -10,7 +10,8 @@ from importlib import import_module
 from pathlib import Path
 
 from svbrd.errors import InputError, needs_extra
-from svbrd.extraction.clip import Job, Outcome, extract_clip, failure
+from svbrd.extraction.clip import extract_clip, failure
+from svbrd.extraction.job import Job, Outcome
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg"),

@@ -1,9 +1,11 @@
-"""The box table: a DataFrame with a row per detection, in order of frame and left edge.
+"""The box table: a DataFrame with a row per box, in order of frame and left edge.
 
 `frame` counts from 1 and `t` is in seconds from the first frame. `left`, `top`, `right` and
 `bottom` are pixels of the upright source frame. `score` is from 0 to 1 and `kind` is the detector's
 class. `cut` marks a box that touches the edge of what was searched. `cadence` is the number of
-frames since the source last repeated one (0 on a repeat itself), or `NO_CADENCE`.
+frames since the source last repeated one (0 on a repeat itself), or `NO_CADENCE`. A box that
+is not `detected` was carried there by its vehicle's features, and `link` is the same for boxes that
+features join, or -1.
 """
 
 import numpy as np
@@ -15,7 +17,7 @@ from svbrd.trajectories.arrays import Bools, Floats, Ints
 EDGES = ["left", "top", "right", "bottom"]
 NO_CADENCE = 8
 SURE = 0.25  # the score that starts a track; weaker boxes can only continue one
-_SAME_VEHICLE = 0.75  # overlap (IoU) from which two boxes of one frame show one vehicle
+SAME_VEHICLE = 0.75  # overlap (IoU) from which two boxes of one frame show one vehicle
 
 Region = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
 
@@ -54,7 +56,7 @@ def touches(edges: Floats, region: Region) -> Bools:
 def one_box_a_vehicle(boxes: pd.DataFrame) -> pd.DataFrame:
     """Sort, and drop the weaker of two boxes on one vehicle, whatever their classes."""
     boxes = boxes.sort_values(["frame", *EDGES, "score"], ignore_index=True)
-    weaker, _ = overlapping(boxes, _SAME_VEHICLE)
+    weaker, _ = overlapping(boxes, SAME_VEHICLE)
     return boxes.drop(index=pd.Index(weaker)).reset_index(drop=True)
 
 

@@ -1,7 +1,8 @@
 """What `extract` keeps about each clip, in `.svbrd/NAME/` inside the output folder.
 
-`detections.parquet` holds the detector's boxes and how they were made, `boxes.parquet` the tracked
-ones, and `scene.toml` the scene used. `clip.json` is written last: with it, the clip is finished.
+`detections.parquet`, `features.parquet` and `frames.parquet` hold what the pass over the video
+found, `boxes.parquet` the tracked boxes, `poses.parquet` where the camera pointed, and `scene.toml`
+the scene used. `clip.json` is written last: with it, the clip is finished.
 """
 
 import hashlib
@@ -13,10 +14,12 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from svbrd.extraction.boxes import Region
+from svbrd.extraction.geometry.poses import POSE, Poses
 from svbrd.files import replacing
 from svbrd.trajectories.scene import Scene, read_scene
 
 HIDDEN = ".svbrd"
+_SCAN = ("detections", "features", "frames")
 _BLOCK, _BLOCKS = 1 << 16, 64
 
 
@@ -32,6 +35,7 @@ class Search(BaseModel):
     ignored: tuple[str, ...] = ()  # the weights' others
     image_size: int | None  # as the user gave it
     rate: float
+    fps: float | None = None  # as the user gave it
     region: Region
     input_size: tuple[int, int]
     frames: int
@@ -55,6 +59,8 @@ class Clip(BaseModel):
     vehicles: int
     rejected: dict[str, int]  # tracks set aside, by reason
     position: str  # how boxes became positions: a shape of `body.SHAPES`, or the bottom edge
+    pixel_aspect: float = 1.0  # a pixel's width over its height
+    notes: list[str] = []  # on the camera's motion, and on what looks wrong in the calibration
 
 
 def folder_of(out: Path, name: str) -> Path:
@@ -97,19 +103,41 @@ def tracked_boxes(out: Path, name: str) -> pd.DataFrame:
     return pd.read_parquet(folder_of(out, name) / "boxes.parquet").astype({"vehicle": "str"})
 
 
-def read_detections(out: Path, name: str) -> tuple[pd.DataFrame, Search] | None:
+def write_poses(out: Path, name: str, poses: Poses | None) -> None:
+    path = folder_of(out, name) / "poses.parquet"
+    path.unlink(missing_ok=True)
+    if poses:
+        with replacing(path) as scratch:
+            table = pd.DataFrame(poses.matrices.reshape(-1, 9), columns=POSE)
+            table.assign(t=poses.t).to_parquet(scratch)
+
+
+def read_poses(out: Path, name: str, image_size: tuple[int, int]) -> Poses | None:
+    """Where the camera pointed, if that was measured."""
+    if not (path := folder_of(out, name) / "poses.parquet").is_file():
+        return None
+    table = pd.read_parquet(path)
+    return Poses(table["t"].to_numpy(), table[POSE].to_numpy().reshape(-1, 3, 3), image_size)
+
+
+def read_scan(
+    out: Path, name: str
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame, Search] | None:
+    """The boxes, features and frames of a pass over the video, and how they were made."""
     try:
-        boxes = pd.read_parquet(folder_of(out, name) / "detections.parquet")
-        return boxes, Search.model_validate_json(boxes.attrs.pop("search"))
-    except (OSError, ValueError, KeyError):  # absent or damaged: they can be found again
+        tables = [pd.read_parquet(folder_of(out, name) / f"{kind}.parquet") for kind in _SCAN]
+        [search] = {table.attrs.pop("search") for table in tables}
+        return tables[0], tables[1], tables[2], Search.model_validate_json(search)
+    except (OSError, ValueError, KeyError):  # absent, damaged or of two runs: scan again
         return None
 
 
-def write_detections(out: Path, name: str, boxes: pd.DataFrame, search: Search) -> None:
-    boxes = boxes.copy(deep=False)
-    boxes.attrs = {"search": search.model_dump_json()}
-    with replacing(folder_of(out, name) / "detections.parquet") as scratch:
-        boxes.to_parquet(scratch)
+def write_scan(out: Path, name: str, tables: Sequence[pd.DataFrame], search: Search) -> None:
+    for kind, table in zip(_SCAN, tables, strict=True):
+        table = table.copy(deep=False)
+        table.attrs = {"search": search.model_dump_json()}
+        with replacing(folder_of(out, name) / f"{kind}.parquet") as scratch:
+            table.to_parquet(scratch)
 
 
 def fingerprint(path: Path, whole: bool = False) -> str:

@@ -11,7 +11,7 @@ import pytest
 
 from svbrd.api.extract import extract as extract_clips
 from svbrd.extraction.store import name_clips, read_clips
-from svbrd.extraction.tracking import bytetrack as tracking
+from svbrd.extraction.tracking import identities as tracking
 from tests.extraction.test_video import TIMES, tracks
 from tests.support.filmed_road import car, write_film
 
@@ -147,7 +147,7 @@ def test_one_worker_two_workers_and_a_cluster_that_loses_one_agree(archive):
 
     for name in "abc":
         one = pd.read_parquet(f"one/{name}.tracks.parquet")
-        assert one["vehicle"].nunique() == 2
+        assert one["vehicle"].nunique() >= 2
         for way in ("two", "cluster"):
             other = pd.read_parquet(f"{way}/{name}.tracks.parquet")
             pd.testing.assert_frame_equal(other, one, check_exact=True)

@@ -93,7 +93,6 @@ def test_no_vehicle_is_a_normal_result(cli, count):
         (("--detections", "scene.toml"), "needs --fps"),
         (("--detections", "scene.toml", "--fps", "nan"), "--fps must be"),
         (("--detections", "absent.txt", "--fps", "10"), "absent.txt does not exist"),
-        (("scene.toml", "--fps", "10"), "carry their own times"),
         (("scene.toml", "--weights", "yolo26n.pt"), "yolo26n.pt does not exist"),
         (("scene.toml", "--image-size", "9"), "--image-size must be"),
         (("scene.toml", "--workers", "0"), "at least 1"),
@@ -103,6 +102,19 @@ def test_no_vehicle_is_a_normal_result(cli, count):
 def test_mistaken_options(cli, options, message):
     write_scene(CAMERA.scene(), Path("scene.toml"))
     assert message in cli("extract", *options, *OPTIONS[4:], status=1).err
+
+
+def test_a_box_of_no_frames_size_is_named(cli):
+    write_scene(CAMERA.scene(), Path("scene.toml"))
+    Path("boxes.txt").write_text("1,-1,10,10,50,50,0.9\n2,-1,10,10,1e308,1e308,0.9\n")
+    assert "box 2 is far larger" in cli("extract", *OPTIONS, status=1).err
+
+
+def test_a_file_that_extract_did_not_write_is_not_replaced(cli):
+    Path("out").mkdir()
+    Path("out/boxes.rejected.csv").write_text("mine")
+    assert "--force" in extract_boxes(cli, boxes_of(car()), status=1).err
+    assert len(extract_boxes(cli, boxes_of(car()), "--force"))
 
 
 def test_given_boxes_need_neither_torch_nor_ultralytics():

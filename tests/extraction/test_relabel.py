@@ -83,7 +83,7 @@ def test_the_pieces_of_a_split_track_get_its_label_and_merge_again(cli, labelled
 
 @pytest.fixture
 def split(monkeypatch):
-    from svbrd.extraction.tracking import bytetrack as tracking
+    from svbrd.extraction.tracking import identities as tracking
 
     monkeypatch.setattr(tracking, "repair", lambda boxes, ids, _: ids)
     return hidden(boxes_of(AV, HUMAN), 4.5, 6.5)

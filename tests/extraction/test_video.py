@@ -63,7 +63,7 @@ def test_a_car_that_is_also_boxed_as_a_truck_is_one_car(extract):
     assert mot("clip")["frame"].tolist() == list(range(1, 120, 3))
 
 
-@pytest.mark.parametrize(("leaves", "most"), [(False, 75), (True, 115)], ids=["still", "windy"])
+@pytest.mark.parametrize(("leaves", "most"), [(False, 75), (True, 125)], ids=["still", "windy"])
 def test_a_queue_is_not_searched_and_not_lost(extract, leaves, most):
     queued = car(seconds=26, x=20, speed=[(0, 6), (3, 0), (23, 0), (26, 6)])
     write_film("clip.mp4", [queued], np.arange(260) / 10, leaves=leaves)

@@ -4,7 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
+import pandas as pd
+
 from svbrd.errors import InputError, suggest
+from svbrd.trajectories.arrays import Bools
 
 VehicleType = Literal["car", "heavy", "motorcycle", "bicycle"]
 
@@ -28,6 +31,10 @@ def vehicle_type(name: str) -> VehicleType | None:
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     words = words[: words.index("with")] if "with" in words else words
     return _TYPES.get("".join(words[-2:])) or _TYPES.get("".join(words[-1:]))
+
+
+def is_type(kinds: "pd.Series[str]", wanted: VehicleType) -> Bools:
+    return kinds.isin([kind for kind in kinds.unique() if vehicle_type(kind) == wanted]).to_numpy()
 
 
 def kept_classes(names: Sequence[str], chosen: Sequence[str] = ()) -> list[int]:

@@ -15,8 +15,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from svbrd.errors import InputError, needs_extra
+from svbrd.extraction.boxes import SAME_VEHICLE
 from svbrd.extraction.detection.classes import kept_classes
-from svbrd.extraction.detection.search_area import View
+from svbrd.extraction.detection.search_area import SearchArea
 from svbrd.extraction.detection.weights import (
     Head,
     exported,
@@ -46,13 +47,13 @@ class Detector:
     names: list[str]  # of the classes that it looks for
     ignored: tuple[str, ...] = ()  # the weights' other classes
 
-    def find(self, picture: Picture, view: View) -> Floats:
+    def find(self, picture: Picture, area: SearchArea) -> Floats:
         """The vehicles in a whole frame, in its own pixels."""
-        left, top, right, bottom = view.region
-        (width, height), (full_width, full_height) = view.size, view.input_size
+        left, top, right, bottom = area.region
+        (width, height), (full_width, full_height) = area.size, area.input_size
         x, y = (full_width - width) // 2, (full_height - height) // 2
         padded = cv2.copyMakeBorder(
-            cv2.resize(picture[top:bottom, left:right], view.size),
+            cv2.resize(picture[top:bottom, left:right], area.size),
             *(y, full_height - height - y, x, full_width - width - x),
             cv2.BORDER_CONSTANT,
             value=_PADDING,
@@ -61,7 +62,8 @@ class Detector:
         corners = found[:, :4].reshape(-1, 2, 2) - (x, y)
         corners = corners * ((right - left) / width, (bottom - top) / height) + (left, top)
         found[:, :4] = corners.clip((left, top), (right, bottom)).reshape(-1, 4)
-        return found[(found[:, 2:4] - found[:, :2] >= 1).all(axis=1)]
+        found = found[(found[:, 2:4] - found[:, :2] >= 1).all(axis=1)]
+        return _suppressed(found, SAME_VEHICLE)
 
 
 def load_detector(
@@ -91,7 +93,7 @@ def load_detector(
         at = np.flatnonzero(odds.max(axis=0) >= logit(MIN_SCORE))
         edges = cells[at][:, [0, 1, 0, 1]] + distances[:, at].T * cells[at, 2:] * [-1, -1, 1, 1]
         found = np.column_stack([edges, expit(odds[:, at].max(axis=0)), odds[:, at].argmax(axis=0)])
-        return found if head.one_box_each else _suppressed(found)
+        return found if head.one_box_each else _suppressed(found, 0.7)
 
     ignored = tuple(name for number, name in enumerate(head.names) if number not in kept)
     return Detector(network, [head.names[number] for number in kept], ignored)
@@ -162,8 +164,7 @@ def on_openvino(folder: Path, input_size: tuple[int, int], threads: int) -> tupl
     return infer, head
 
 
-def _suppressed(found: Floats) -> Floats:
-    """Of boxes of one class that overlap much, the surest."""
+def _suppressed(found: Floats, overlap: float) -> Floats:
+    """Of boxes that overlap (IoU) by more than so much, the surest, whatever their classes."""
     boxes = np.hstack([found[:, :2], found[:, 2:4] - found[:, :2]]).tolist()
-    scores, kinds = found[:, 4].tolist(), found[:, 5].astype(int).tolist()
-    return found[np.asarray(cv2.dnn.NMSBoxesBatched(boxes, scores, kinds, 0, 0.7), np.int64)]
+    return found[np.asarray(cv2.dnn.NMSBoxes(boxes, found[:, 4].tolist(), 0, overlap), np.int64)]

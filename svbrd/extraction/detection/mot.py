@@ -20,18 +20,19 @@ from svbrd.trajectories.readers.small_tables import read_table
 
 _LAYOUT = "frame, id, left, top, width, height, score"
 _MAX_A_FRAME = 2000
+_MAX_PIXELS = 1e6
 
 
-def read_mot(path: Path, clock: float | Floats, image_size: tuple[int, int]) -> pd.DataFrame:
-    """A box table. `clock` is frames a second, or every frame's time. Ids are not used."""
+def read_mot(path: Path, fps: float, image_size: tuple[int, int]) -> pd.DataFrame:
+    """A box table. Ids are not used."""
     values = _numbers(path)
     frame, score = values[:, 0], values[:, 6]
     if len(bad := frame[(frame < 1) | (frame % 1 != 0) | (frame > 1e9)]):
         raise InputError(f"{path} has frame {bad[0]:g}, but MOT frames count 1, 2, 3.")
     if len(frame) and np.unique(frame, return_counts=True)[1].max() > _MAX_A_FRAME:
         raise InputError(f"{path} has more than {_MAX_A_FRAME} boxes in one frame.")
-    if isinstance(clock, np.ndarray) and frame.max(initial=0) > len(clock):
-        raise InputError(f"{path} reaches frame {frame.max():g}, but the video has {len(clock)}.")
+    if len(bad := np.flatnonzero((np.abs(values[:, 2:6]) > _MAX_PIXELS).any(axis=1))):
+        raise InputError(f"{path}: box {bad[0] + 1} is far larger than any frame, or far outside.")
     edges = np.hstack([values[:, 2:4], values[:, 2:4] + values[:, 4:6]])
     _check_fit(path, edges, image_size)
     # Some tools write -1 or nothing for "no score", and some write percentages.
@@ -42,9 +43,11 @@ def read_mot(path: Path, clock: float | Floats, image_size: tuple[int, int]) -> 
     number = frame.astype(np.int64)
     boxes = pd.DataFrame(edges, columns=EDGES).assign(
         frame=number,
-        t=clock[number - 1] if isinstance(clock, np.ndarray) else (number - 1) / clock,
+        t=(number - 1) / fps,
         score=score,
         kind="vehicle",
+        detected=True,
+        link=-1,
         cut=touches(edges, (0, 0, *image_size)),
     )
     boxes = one_box_a_vehicle(boxes[(values[:, 4] > 0) & (values[:, 5] > 0)])

@@ -19,15 +19,17 @@ _ROOM = np.array([-6.0, -6.0, 6.0, 4.0])
 
 
 @dataclass(frozen=True)
-class View:
+class SearchArea:
     region: Region
     scale: float  # the detector's pixels for one of the frame's
+    pixel_aspect: float = 1.0  # the detector knows only square pixels
 
     @property
     def size(self) -> tuple[int, int]:
         """The region's width and height after scaling."""
         left, top, right, bottom = self.region
-        width, height = round((right - left) * self.scale), round((bottom - top) * self.scale)
+        width, height = (right - left) * self.pixel_aspect, bottom - top
+        width, height = round(width * self.scale), round(height * self.scale)
         return max(width, 1), max(height, 1)
 
     @property
@@ -37,21 +39,22 @@ class View:
         return width, height
 
 
-def choose_view(scene: Scene, calibrated: Calibrated, image_size: int | None = None) -> View:
+def choose_area(scene: Scene, calibrated: Calibrated, image_size: int | None = None) -> SearchArea:
     """The lanes, or else the whole frame, at a scale where nine in ten cars can be found.
 
     With `image_size`, the whole frame with that many pixels along its long side.
     """
-    frame = calibrated.image_size
+    (width, height), aspect = calibrated.image_size, calibrated.homography.lens.pixel_aspect
+    frame = width * aspect, height
     if image_size:
-        return View((0, 0, *frame), image_size / max(frame))
+        return SearchArea((0, 0, width, height), image_size / max(frame), aspect)
     pixels, metre = _road(scene, calibrated)
     region = needed_region(scene, calibrated)
     scale = _FINDABLE / (_CAR * np.quantile(metre, 0.1)) if len(pixels) else 1.0
-    longest = max(region[2] - region[0], region[3] - region[1])
+    longest = max((region[2] - region[0]) * aspect, region[3] - region[1])
     # Enlarging adds no detail, though a very small frame gains from it all the same.
     scale = max(min(scale, 1.0, _LARGEST / longest), _SMALLEST / max(frame))
-    return View(region, max(round(longest * scale / 32), 1) * 32 / longest)
+    return SearchArea(region, max(round(longest * scale / 32), 1) * 32 / longest, aspect)
 
 
 def needed_region(scene: Scene, calibrated: Calibrated, room: float = 1.0) -> Region:

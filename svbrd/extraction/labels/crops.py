@@ -98,7 +98,8 @@ def source_video(clip: Clip) -> Path:
 def clock_pace(clip: Clip, boxes: pd.DataFrame) -> float:
     """The tracks' seconds in one of the video's. It is 1 unless `--fps` overrode the video's."""
     steps, t = boxes["frame"].to_numpy() - 1, boxes["t"].to_numpy()
-    if clip.search or not steps.any() or not np.allclose(t * steps[-1], steps * t[-1], rtol=1e-9):
+    own = clip.search and not clip.search.fps
+    if own or not steps.any() or not np.allclose(t * steps[-1], steps * t[-1], rtol=1e-9):
         return 1.0
     pace = probe(source_video(clip)).fps * t[-1] / steps[-1]
     return float(pace) if pace and abs(pace - 1) > 5e-4 else 1.0

@@ -27,7 +27,7 @@ def _layers(*layers: tuple[float, float, float]) -> Floats:
 
 # Corners as shares of length, width and height. A car's roof is smaller than its footprint.
 SHAPES = {
-    "block": _layers((1, 1, 0), (1, 1, 1)),
+    "block": _layers((1, 1, 0), (1, 1, 0.2), (1, 1, 0.5), (1, 1, 1)),
     "car": _layers((0.75, 1, 0), (1, 0.9, 0.2), (1, 0.9, 0.5), (0.45, 0.7, 1)),
 }
 
@@ -55,11 +55,12 @@ def place(
 ) -> Placed:
     """One Gauss-Newton step from positions `near` and sizes `size`.
 
-    `heading` holds unit vectors, and `heading_doubt` their error in radians per pixel of box noise.
-    `weight` is the inverse variance of each box's edges, as evidence of its vehicle's size.
+    `shape` has each track's corners. `heading` holds unit vectors, and `heading_doubt` their error
+    in radians per pixel of box noise. `weight` is the inverse variance of each box's edges, as
+    evidence of its vehicle's size.
     """
     outline, by_position, by_size, by_heading = project(
-        camera, lens, shape, near, heading, size[track]
+        camera, lens, shape[track], near, heading, size[track]
     )
     turn = by_heading * heading_doubt[:, None]
     turn /= np.sqrt(1 + (turn**2).sum(axis=1, keepdims=True))
@@ -89,7 +90,7 @@ def project(
     up = np.broadcast_to(camera[:, 2], (len(size), 3))
     axes = np.stack([heading @ camera[:, :2].T, left @ camera[:, :2].T, up]) * size.T[:, :, None]
     centre = position @ camera[:, :2].T + camera[:, 3]
-    corners = np.tensordot(shape, axes, 1) + centre
+    corners = (shape @ axes.swapaxes(0, 1)).swapaxes(0, 1) + centre
     depth = corners[:, :, 2].clip(0.2)
     ideal = corners[:, :, :2] / depth[:, :, None]
     seen = lens.distort(ideal)
@@ -105,7 +106,7 @@ def project(
     slope /= depth[at][:, :, None]
     forwards = slope[:, :, 0] * heading[:, :1] + slope[:, :, 1] * heading[:, 1:]
     leftwards = slope[:, :, 0] * left[:, :1] + slope[:, :, 1] * left[:, 1:]
-    shares = shape[outermost]
+    shares = shape[at[::-1]]
     by_size = shares * np.stack([forwards, leftwards, slope[:, :, 2]], axis=2)
     by_heading = (
         shares[:, :, 0] * size[:, :1] * leftwards - shares[:, :, 1] * size[:, 1:2] * forwards

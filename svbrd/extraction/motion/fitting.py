@@ -6,24 +6,26 @@ import numpy as np
 import pandas as pd
 
 from svbrd.extraction.boxes import NO_CADENCE, edges_of, size_of
+from svbrd.extraction.detection.classes import is_type
 from svbrd.extraction.geometry.calibration import Calibrated
 from svbrd.extraction.geometry.ground import ground_points
 from svbrd.extraction.motion.body import CAR, SHAPES, Placed, inverse, place
 from svbrd.extraction.motion.noise import box_noise, by_size
+from svbrd.extraction.motion.odometry import Odometry
 from svbrd.extraction.motion.priors import heading_of, own_driving, usual_driving
 from svbrd.extraction.motion.running import one_clock, window_means, window_sums
 from svbrd.extraction.motion.smoother import Grid, Term, smooth
 from svbrd.trajectories.arrays import Floats
 
 BOTTOM_EDGE = "bottom edge"
-_ROUNDS, _BODY_ROUNDS = 6, 4
-_MAX_MISFIT = 0.1  # of a box's size; beyond it the boxes are not outlines of bodies
-_FLEET_SPREAD = np.array([0.5, 0.12, 0.2])  # m by which a road's median vehicle differs from `CAR`
+_ROUNDS, _BODY_ROUNDS, _FEATURE_ROUNDS = 6, 4, (1, 3)
+_VAN = 2.3  # m of height
+_INDEPENDENT = 1.5  # boxes a second whose errors are, at the most
 _ODD = 2.5  # times the usual misfit, at which a box is half trusted
 
 
 @dataclass(frozen=True)
-class Seen:
+class BoxPositions:
     """What the boxes say, one row each."""
 
     position: Floats
@@ -33,19 +35,31 @@ class Seen:
     body: Placed | None = None
 
 
-class Fit:
-    """The paths of some tracks. `boxes` are sorted by vehicle, then time."""
+class PathFit:
+    """The paths of some tracks. `boxes` are sorted by vehicle, then time.
 
-    def __init__(self, boxes: pd.DataFrame, calibrated: Calibrated) -> None:
+    `moves` are those of the same vehicles' features, from `feature_moves`.
+    """
+
+    def __init__(
+        self, boxes: pd.DataFrame, calibrated: Calibrated, moves: pd.DataFrame | None = None
+    ) -> None:
         self.calibrated, self.edges, self.t = calibrated, edges_of(boxes), boxes["t"].to_numpy()
         self.track, self.vehicles = pd.factorize(boxes["vehicle"].to_numpy())
         self.cadence, self.size = boxes["cadence"].to_numpy(), size_of(self.edges)
-        self.grid = Grid(self.track, self.t)
+        self._heavy = np.bincount(self.track, is_type(boxes["kind"], "heavy")) > 0
+        self.odometry, spanned = None, (self.track, self.t)
+        if moves is not None and len(moves):
+            self.odometry = Odometry(moves, pd.Index(self.vehicles), calibrated)
+            spanned = self.odometry.with_instants(*spanned)
+        self.grid, self._flow = Grid(*spanned), list[Term]()
         self.clock = one_clock(self.track, self.t)
         self.tick = self.grid.tick(self.track, self.t)
         self.probe = self.grid.probe(self.track, self.t)
         position, spread = ground_points(self.edges, calibrated)
-        self.seen = Seen(position, inverse(spread), 2 + 0.02 * self.size, np.ones(len(boxes)))
+        self.seen = BoxPositions(
+            position, inverse(spread), 2 + 0.02 * self.size, np.ones(len(boxes))
+        )
         self._follow(usual_driving(self.grid))
 
     def refine(self, model: str) -> None:
@@ -56,14 +70,24 @@ class Fit:
                 self._correct_clock()
             if done:
                 self._measure_noise()
+            if self.odometry and done:
+                sizes = (
+                    self.seen.body.size if self.seen.body else np.tile(CAR, (len(self.vehicles), 1))
+                )
+                if done in _FEATURE_ROUNDS:
+                    self.odometry.measure(self.grid, self.path, self.heading, sizes)
+                self._flow = self.odometry.terms(self.grid, self.path, self.velocity_scale)
             own = done > 1 and own_driving(self.grid, self.path, self.heading)
             self._follow(own or usual_driving(self.grid))
 
-    def boxes_term(self) -> Term:
+    def evidence(self) -> list[Term]:
+        return [self._boxes_term(), *self._flow]
+
+    def _boxes_term(self) -> Term:
         weight = self.seen.trust / self.seen.noise**2
         return Term(self.probe, self.seen.information * weight[:, None, None], self.seen.position)
 
-    def with_bodies(self, shape: str, steps: int) -> Seen:
+    def with_bodies(self, shape: str, steps: int) -> BoxPositions:
         camera, seen = self.calibrated.camera, self.seen
         assert camera is not None
         heading, speed = self.heading[self.tick], np.hypot(*self.velocity[self.tick].T)
@@ -78,8 +102,11 @@ class Fit:
         for _ in range(steps):
             spread = by_size(seen.body.misfit, self.size) if seen.body else seen.noise
             size = seen.body.size if seen.body else np.tile(CAR, (len(self.vehicles), 1))
+            # Vans, lorries and buses are blocks, whatever the cars are.
+            boxy = (self._heavy | (size[:, 2] > _VAN))[:, None, None]
+            corners = np.where(boxy, SHAPES["block"], SHAPES[shape])
             body = place(
-                *(camera, self.calibrated.homography.lens, SHAPES[shape], self.edges, self.track),
+                *(camera, self.calibrated.homography.lens, corners, self.edges, self.track),
                 *(near, heading, doubt / spread, size, news * seen.trust / spread**2),
             )
             # A box that something has cut short does not fit the body that the others fit.
@@ -90,12 +117,13 @@ class Fit:
             trust = np.exp(-np.maximum(odd, window_means(odd, self.clock, 0.1))).clip(1e-4)
             near, seen = (
                 body.position,
-                Seen(body.position, body.information, seen.noise, trust, body),
+                BoxPositions(body.position, body.information, seen.noise, trust, body),
             )
         return seen
 
     def _follow(self, driving: list[Term]) -> None:
-        self.path = smooth(self.grid, [self.boxes_term(), *driving])
+        solved = smooth(self.grid, [*self.evidence(), *driving])
+        self.path, self.velocity_scale = solved[:, :2], solved[:, 2:]
         self.position, self.velocity = (probe.read(self.path) for probe in self.grid.probes[:2])
         self.heading = heading_of(self.grid, self.position, self.velocity)
 
@@ -105,6 +133,11 @@ class Fit:
         pixels = np.vecmat(missed, np.linalg.cholesky(seen.information))
         off_body = seen.body.left_over if seen.body else None
         noise = box_noise(pixels, off_body, seen.trust, self.size, self.clock)
+        if self._flow:
+            # Features hold the path, so the boxes' whole error shows, and it is mostly slow.
+            a_second = window_sums(np.ones(len(noise)), self.clock, 0.5, 0.5)
+            whole = by_size(np.hypot(*pixels.T) / np.sqrt(2), self.size)
+            noise = np.maximum(noise, whole * np.sqrt((a_second / _INDEPENDENT).clip(1)))
         stray = np.hypot(*pixels.T) / 4  # a box far off the path counts for less
         self.seen = replace(seen, noise=np.hypot(noise, stray))
 
@@ -115,30 +148,10 @@ class Fit:
         such frames are behind or ahead of their paths by the same time.
         """
         seen, velocity = self.seen, self.velocity[self.tick]
-        pull = np.matvec(self.boxes_term().information, velocity)
+        pull = np.matvec(self._boxes_term().information, velocity)
         ahead = np.bincount(
             self.cadence, np.vecdot(pull, seen.position - self.probe.read(self.path))
         )
         late = ahead / (np.bincount(self.cadence, np.vecdot(pull, velocity)) + 0.02**-2)
         shift = late[self.cadence] - late[self.cadence].mean()
         self.seen = replace(seen, position=seen.position - velocity * shift[:, None])
-
-
-def choose_model(boxes: pd.DataFrame, calibrated: Calibrated) -> str:
-    """The shape that these tracks' boxes outline, or `BOTTOM_EDGE` if none does."""
-    if calibrated.camera is None:
-        return BOTTOM_EDGE
-    fit = Fit(boxes, calibrated)
-    moving = np.hypot(*fit.velocity[fit.tick].T) > 1
-    misfit, cost = {}, {"block": 2.0, "car": 0.0}  # most vehicles are cars
-    for shape in SHAPES:
-        body = fit.with_bodies(shape, 3).body
-        assert body is not None
-        # Noise averages out over a second, and a wrong shape does not.
-        lasting = np.linalg.norm(window_means(body.left_over, fit.clock, 0.7), axis=1) / fit.size
-        misfit[shape] = np.median(lasting[moving if moving.any() else ~moving])
-        # From some sides either shape fits, but one only by making every vehicle an odd size.
-        oddness = np.linalg.norm((np.median(body.size, axis=0) - CAR) / _FLEET_SPREAD)
-        cost[shape] += 9 * np.log(misfit[shape] + 1e-4) + oddness
-    best = min(cost, key=lambda shape: cost[shape])
-    return best if misfit[best] < _MAX_MISFIT else BOTTOM_EDGE

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from svbrd.extraction.geometry.calibration import Calibrated
-from svbrd.extraction.motion.fitting import Fit
+from svbrd.extraction.motion.fitting import PathFit
 from svbrd.extraction.motion.priors import usual_driving
 from svbrd.extraction.motion.running import window_means
 from svbrd.extraction.motion.smoother import Grid, draw_errors
@@ -12,20 +11,16 @@ from svbrd.trajectories.arrays import Bools, Floats
 from svbrd.trajectories.signals import NOISE_COLUMNS, RATE
 
 MAX_BRIDGE = 2.0  # seconds that a moving vehicle may go unseen and still have rows
-_TRIM, _TRIM_NOISE = (
-    0.4,
-    0.3,
-)  # seconds dropped at a track's ends, and the m/s2 of noise that asks it
+_TRIM = 0.4  # seconds dropped at a track's ends
+_TRIM_NOISE = 0.3  # m/s2 of noise below which they are kept
 _DRAWS = 24
 # How lively the driver is for whom noise is stated. Jerk is what tells drivers apart and what a
 # camera loses first, so its noise is stated for the jerkiest.
 _TYPICAL, _JERKY = 0.8, 1.6
 
 
-def estimate_motion(boxes: pd.DataFrame, calibrated: Calibrated, model: str) -> pd.DataFrame:
-    """A row per vehicle and tenth of a second. `boxes` are sorted by vehicle, then time."""
-    fit = Fit(boxes, calibrated)
-    fit.refine(model)
+def motion_rows(fit: PathFit) -> pd.DataFrame:
+    """A row per vehicle and tenth of a second."""
     grid, velocity = fit.grid, fit.velocity
     # At a crawl the velocity's direction is noise, and the heading stands in for it.
     forward = velocity + 0.3 * fit.heading
@@ -33,7 +28,7 @@ def estimate_motion(boxes: pd.DataFrame, calibrated: Calibrated, model: str) -> 
     accel = grid.probes[2].read(fit.path)
     along = np.vecdot(accel, forward)
     rows = pd.DataFrame({"vehicle": fit.vehicles[grid.track], "t": grid.t})
-    rows[["x", "y"]] = fit.position + calibrated.homography.origin
+    rows[["x", "y"]] = fit.position + fit.calibrated.homography.origin
     rows[["vx", "vy", "ax", "ay"]] = np.hstack([velocity, accel])
     rows["speed"] = np.vecdot(velocity, forward).clip(0)
     rows["accel"] = along
@@ -45,7 +40,7 @@ def estimate_motion(boxes: pd.DataFrame, calibrated: Calibrated, model: str) -> 
     return rows[_observed(fit) & (_inner(grid) | (rows["accel_noise"] < _TRIM_NOISE))]
 
 
-def _noise(fit: Fit, forward: Floats) -> Floats:
+def _noise(fit: PathFit, forward: Floats) -> Floats:
     """Standard deviations of the error in speed, acceleration and jerk.
 
     They are those that a standard driver would have in this place, whoever is driving. A path that
@@ -55,18 +50,21 @@ def _noise(fit: Fit, forward: Floats) -> Floats:
     grid = fit.grid
 
     def errors(liveliness: float) -> list[Floats]:
-        drawn = draw_errors(grid, [fit.boxes_term(), *usual_driving(grid, liveliness)], _DRAWS)
-        return [np.vecmat(forward, probe.read(drawn)) for probe in grid.probes[1:3]]
+        drawn = draw_errors(grid, [*fit.evidence(), *usual_driving(grid, liveliness)], _DRAWS)
+        return [np.vecmat(forward, probe.read(drawn[:, :2])) for probe in grid.probes[1:3]]
 
     jerk = _slope(grid, window_means(errors(_JERKY)[1], grid.clock, 0.2), 0.5)
     variances = [(drawn**2).mean(axis=1) for drawn in (*errors(_TYPICAL), jerk)]
     return np.sqrt(window_means(np.column_stack(variances), grid.clock, 0.3))
 
 
-def _observed(fit: Fit) -> Bools:
-    """The ticks that lie between two boxes close in time, or between which the vehicle stood."""
+def _observed(fit: PathFit) -> Bools:
+    """The ticks between two sightings close in time, or between which the vehicle stood."""
     grid, good = fit.grid, fit.seen.trust >= min(0.2, fit.seen.trust.max())
-    tick, t, track = fit.tick[good], fit.t[good], fit.track[good]
+    track, t = fit.track[good], fit.t[good]
+    if fit.odometry:
+        track, t = fit.odometry.with_instants(track, t)
+    tick = grid.tick(track, t)
     clock = grid.clock[tick] + t - grid.t[tick]
     before = (np.searchsorted(clock, grid.clock + 1e-4) - 1).clip(0)
     after = np.searchsorted(clock, grid.clock - 1e-4).clip(None, len(t) - 1)

@@ -1,19 +1,22 @@
 """A Kalman smoother for paths on the ground, in information form.
 
-A path is a cubic spline with a knot every tenth of a second. Boxes at their own times, and what is
-known of driving, each add a term to one banded system for all the tracks at once. Its Cholesky
-factorisation is the filter's forward pass, and the back substitution is the backward pass.
+A path is a cubic spline with a knot every tenth of a second. Boxes and features at their own
+times, and what is known of driving, each add a term to one banded system for all the tracks at
+once. Its Cholesky factorisation is the filter's forward pass, and the back substitution is the
+backward pass.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import cho_solve_banded, cholesky_banded
 from scipy.linalg.lapack import dtbtrs
 
 from svbrd.extraction.motion.running import one_clock
-from svbrd.trajectories.arrays import Floats, Ints, bounds_of, changes, ranges
+from svbrd.trajectories.arrays import Floats, Ints, ranges
 from svbrd.trajectories.signals import RATE
 
 # Row k holds the four basis functions' coefficients of u**k.
@@ -34,20 +37,28 @@ class Probe:
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """The belief that a probe reads `target` (zero if None), with a 2x2 inverse covariance."""
+    """The belief that a probe reads `target` (zero if None), with an inverse covariance.
+
+    It is about as many coordinates as that has, from number `axis` on.
+    """
 
     probe: Probe
     information: Floats
     target: Floats | None = None
+    axis: int = 0
+
+    @property
+    def axes(self) -> range:
+        return range(self.axis, self.axis + self.information.shape[1])
 
 
 class Grid:
-    """The ticks of the table's clock that each track spans, from the one before its first box."""
+    """The ticks of the table's clock that each track spans, from the one before it starts."""
 
     def __init__(self, track: Ints, t: Floats) -> None:
-        bounds = bounds_of(changes(track))
-        self._begin = np.floor(t[bounds[:-1]] * RATE + 1e-6).astype(np.int64)
-        self._count = np.floor(t[bounds[1:] - 1] * RATE + 1e-6).astype(np.int64) - self._begin + 1
+        ticks = pd.Series(np.floor(t * RATE + 1e-6).astype(np.int64)).groupby(track)
+        self._begin: Ints = np.asarray(ticks.min(), np.int64)
+        self._count: Ints = np.asarray(ticks.max(), np.int64) - self._begin + 1
         self._start = np.cumsum(self._count) - self._count
         self.track = np.repeat(np.arange(len(self._count)), self._count)
         self.t = ranges(self._begin, self._count) / RATE
@@ -79,39 +90,41 @@ class Grid:
 
 
 def smooth(grid: Grid, terms: list[Term]) -> Floats:
-    """The spline coefficients (one x, y pair each) that agree best with all the terms."""
-    pull = np.zeros((grid.size, 2))
+    """The spline coefficients that agree best with all the terms, with a column a coordinate."""
+    factor = _factor(grid, terms)
+    pull = np.zeros((grid.size, factor.shape[1] // grid.size))
     for term in terms:
         if term.target is not None:
             force = np.einsum("nij,nj->in", term.information, term.target)
-            for k, axis in np.ndindex(len(term.probe.weights), 2):
-                values = term.probe.weights[k] * force[axis]
-                pull[:, axis] += np.bincount(term.probe.first + k, values, grid.size)
-    path = cho_solve_banded((_factor(grid, terms), False), pull.ravel(), check_finite=False)
-    return np.asarray(path).reshape(-1, 2)
+            for k, weights in enumerate(term.probe.weights):
+                for axis, values in zip(term.axes, weights * force, strict=True):
+                    pull[:, axis] += np.bincount(term.probe.first + k, values, grid.size)
+    path = cho_solve_banded((factor, False), pull.ravel(), check_finite=False)
+    return np.asarray(path).reshape(pull.shape)
 
 
 def draw_errors(grid: Grid, terms: list[Term], count: int) -> Floats:
     """Random errors of the smoothed path, as its covariance has them; the last axis counts them."""
-    white = np.random.default_rng(0).standard_normal((count, 2 * grid.size)).T
-    return np.asarray(dtbtrs(_factor(grid, terms), white)[0]).reshape(-1, 2, count)
+    factor = _factor(grid, terms)
+    white = np.random.default_rng(0).standard_normal((count, factor.shape[1])).T
+    return np.asarray(dtbtrs(factor, white)[0]).reshape(grid.size, -1, count)
 
 
 def _factor(grid: Grid, terms: list[Term]) -> Floats:
-    # x and y alternate, so five neighbouring coefficients make a band of ten.
-    band = np.zeros((10, grid.size, 2))
+    # The coordinates alternate, and a term reaches over five neighbouring coefficients at the most.
+    count = max(term.axes.stop for term in terms)
+    band = np.zeros((5 * count, count, grid.size))
     for term in terms:
         first, weights = term.probe.first, term.probe.weights
-        parts = [
-            np.ascontiguousarray(term.information[:, i, j]) for i, j in ((0, 0), (0, 1), (1, 1))
-        ]
-        for a in range(len(weights)):
-            for b in range(a, len(weights)):
-                both, column, row = weights[a] * weights[b], first + b, 9 - 2 * (b - a)
-                xx, xy, yy = (np.bincount(column, both * part, grid.size) for part in parts)
-                band[row, :, 0] += xx
-                band[row, :, 1] += yy
-                band[row - 1, :, 1] += xy
-                if b > a:
-                    band[row + 1, :, 0] += xy
-    return np.asarray(cholesky_banded(band.reshape(10, -1), check_finite=False))
+        parts = {
+            (term.axes[i], term.axes[j]): np.ascontiguousarray(term.information[:, i, j])
+            for i, j in combinations_with_replacement(range(len(term.axes)), 2)
+        }
+        for a, b in combinations_with_replacement(range(len(weights)), 2):
+            both, column, row = weights[a] * weights[b], first + b, count * (5 - b + a) - 1
+            for (i, j), part in parts.items():
+                sums = np.bincount(column, both * part, grid.size)
+                band[row + i - j, j] += sums
+                if b > a and j > i:
+                    band[row + j - i, i] += sums
+    return np.asarray(cholesky_banded(band.mT.reshape(5 * count, -1), check_finite=False))

@@ -1,23 +1,27 @@
 """From tracked boxes to rows of motion, setting aside the tracks that cannot be measured."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from svbrd.extraction.boxes import edges_of, size_of
-from svbrd.extraction.detection.classes import VehicleType, vehicle_type
+from svbrd.extraction.detection.classes import is_type
 from svbrd.extraction.geometry.calibration import Calibrated
 from svbrd.extraction.geometry.ground import MAX_PIXEL, bottom_middle, ground_pixel
-from svbrd.extraction.motion.fitting import BOTTOM_EDGE, choose_model
-from svbrd.extraction.motion.kinematics import estimate_motion
-from svbrd.trajectories.arrays import Bools
+from svbrd.extraction.motion.clock import retimed
+from svbrd.extraction.motion.fitting import BOTTOM_EDGE, PathFit
+from svbrd.extraction.motion.fleet import box_sizes, calibration_notes, choose_model
+from svbrd.extraction.motion.kinematics import motion_rows
+from svbrd.extraction.motion.odometry import feature_moves
+from svbrd.extraction.motion.running import one_clock, window_means
 from svbrd.trajectories.signals import RATE
 
 MIN_SECONDS = 1.0
 MAX_SPEED = 75.0  # m/s
 MAX_ACCEL = 15.0  # m/s2; tyres give about 10
-_MIN_BOXES = 4
+_MIN_BOXES, _MIN_DETECTIONS = 4, 3
 _BATCH = 20_000  # boxes fitted at once, so that a long clip needs no more memory for it
 _SAMPLE = 6_000  # boxes from which the shape is chosen
 _SHORT = f"measurable for less than {MIN_SECONDS:g} s"
@@ -27,15 +31,30 @@ _SHORT = f"measurable for less than {MIN_SECONDS:g} s"
 class Measured:
     rows: pd.DataFrame
     rejected: pd.DataFrame  # vehicle, reason, kind, t_start, t_end, boxes
+    calibrated: Calibrated
     model: str  # how boxes became positions
+    notes: list[str]  # where the traffic speaks against the calibration
 
 
-def measure(tracked: pd.DataFrame, calibrated: Calibrated) -> Measured:
+def measure(
+    tracked: pd.DataFrame, choices: Sequence[Calibrated], features: pd.DataFrame | None = None
+) -> Measured:
+    """`choices` differ in the shape of their pixels; the first is as the video says.
+
+    `features` has a row a feature and frame: feature, vehicle, t, and the pixels u and v.
+    """
+    calibrated, notes = choices[0], []
     boxes = tracked[tracked["cadence"] > 0].sort_values(["vehicle", "t"], ignore_index=True)
-    good, reasons = _measurable(boxes, calibrated)
+    moves = feature_moves(features, calibrated.homography)
+    good, reasons = _measurable(boxes, moves, calibrated)
     rows, model = pd.DataFrame(), BOTTOM_EDGE
     if len(good):
-        rows, model = _motion(good, calibrated)
+        sample = good["vehicle"].unique()[:: len(good) // _SAMPLE + 1]
+        calibrated, model = choose_model(good[good["vehicle"].isin(sample)], choices)
+        if calibrated is not choices[0]:
+            return measure(tracked, [calibrated], features)
+        good, moves = retimed(good, moves[moves["vehicle"].isin(good["vehicle"])])
+        rows, sizes = _motion(good, moves, calibrated, model)
         counts = rows["vehicle"].value_counts().reindex(good["vehicle"].unique(), fill_value=0)
         for reason, vehicles in (
             (_SHORT, counts.index[counts < MIN_SECONDS * RATE]),
@@ -44,62 +63,78 @@ def measure(tracked: pd.DataFrame, calibrated: Calibrated) -> Measured:
         ):
             reasons |= dict.fromkeys(vehicles, reason)
         rows = rows[~rows["vehicle"].isin(reasons)]
+        notes = calibration_notes(rows, sizes, calibrated)
 
     aside = boxes[boxes["vehicle"].isin(reasons)].groupby("vehicle", as_index=False)
     rejected = aside.agg(
         kind=("kind", "first"), t_start=("t", "min"), t_end=("t", "max"), boxes=("t", "size")
     )
     rejected.insert(1, "reason", rejected["vehicle"].map(reasons))
-    return Measured(rows, rejected.round(3), model)
+    return Measured(rows, rejected.round(3), calibrated, model, notes)
 
 
-def _measurable(boxes: pd.DataFrame, calibrated: Calibrated) -> tuple[pd.DataFrame, dict[int, str]]:
-    """The boxes that motion can be read from, and the first reason against each other vehicle."""
+def _measurable(
+    boxes: pd.DataFrame, moves: pd.DataFrame, calibrated: Calibrated
+) -> tuple[pd.DataFrame, dict[int, str]]:
+    """The detections that show motion, and the first reason against each other vehicle."""
     pixel = ground_pixel(calibrated.homography, bottom_middle(edges_of(boxes)))
-    reasons = dict.fromkeys(boxes["vehicle"][_is(boxes, "bicycle")], "not a motor vehicle")
+    cycles = boxes["vehicle"][is_type(boxes["kind"], "bicycle")]
+    reasons = dict.fromkeys(cycles, "not a motor vehicle")
     reasons = dict.fromkeys(_too_short(boxes, boxes), _SHORT) | reasons
-    reasons = dict.fromkeys(_motionless(boxes), "never moves") | reasons
-    usable = np.ones(len(boxes), dtype=bool)
+    reasons = dict.fromkeys(_motionless(boxes, moves), "never moves") | reasons
+    usable, cut = np.ones(len(boxes), dtype=bool), boxes["cut"].to_numpy()
+    # Noise can pull one of a row of cut boxes off the edge.
+    clock = one_clock(boxes["vehicle"].to_numpy(), boxes["t"].to_numpy())
+    cut = cut | (window_means(cut.astype(float), clock, 0.4) > 0.5)
     for reason, passes in (
+        ("the camera's view is lost", boxes["registered"].to_numpy()),
         ("beyond the horizon", ~np.isnan(pixel)),
         ("too far from the camera", pixel <= MAX_PIXEL),
-        ("cut by the edge of the frame", ~boxes["cut"].to_numpy()),
+        ("cut by the edge of the frame", ~cut),
     ):
         usable &= passes
         reasons = dict.fromkeys(_too_short(boxes, boxes[usable]), reason) | reasons
-    return boxes[usable & ~boxes["vehicle"].isin(reasons)], reasons
+    return boxes[usable & boxes["detected"] & ~boxes["vehicle"].isin(reasons)], reasons
 
 
-def _motion(boxes: pd.DataFrame, calibrated: Calibrated) -> tuple[pd.DataFrame, str]:
+def _motion(
+    boxes: pd.DataFrame, moves: pd.DataFrame, calibrated: Calibrated, model: str
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of motion, and the sizes of the boxes."""
     counts = boxes.groupby("vehicle").size()
-    sample = counts.index[:: len(boxes) // _SAMPLE + 1]
-    model = choose_model(boxes[boxes["vehicle"].isin(sample)], calibrated)
-    batch = counts.cumsum() * (len(boxes) // _BATCH + 1) // (len(boxes) + 1)
-    boxy = _is(boxes, "heavy") & (model == "car")
-    parts = [
-        estimate_motion(part, calibrated, "block" if is_boxy else model)
-        for (_, is_boxy), part in boxes.groupby([boxes["vehicle"].map(batch), boxy])
-    ]
+    # The work grows with the time in view, however seldom the vehicles were searched for.
+    work = counts.clip(lower=_spans(boxes) * RATE).cumsum()
+    batch = work * (work.iloc[-1] // _BATCH + 1) // (work.iloc[-1] + 1)
+    parts, sizes = [], []
+    for _, part in boxes.groupby(boxes["vehicle"].map(batch)):
+        fit = PathFit(part, calibrated, moves[moves["vehicle"].isin(part["vehicle"])])
+        fit.refine(model)
+        parts.append(motion_rows(fit))
+        sizes.append(box_sizes(fit))
     rows = pd.concat(parts, ignore_index=True)
     rows["kind"] = rows["vehicle"].map(boxes.groupby("vehicle")["kind"].first())
     if "length" in rows:  # no car is so short: the fit was misled, and no length is better
-        rows.loc[(rows["length"] < 2.5) & ~_is(rows, "motorcycle"), "length"] = np.nan
-    return rows, model
+        rows.loc[(rows["length"] < 2.5) & ~is_type(rows["kind"], "motorcycle"), "length"] = np.nan
+    return rows, pd.concat(sizes)
 
 
-def _is(rows: pd.DataFrame, wanted: VehicleType) -> Bools:
-    kinds = [kind for kind in rows["kind"].unique() if vehicle_type(kind) == wanted]
-    return rows["kind"].isin(kinds).to_numpy()
+def _spans(boxes: pd.DataFrame) -> "pd.Series[float]":
+    t = boxes.groupby("vehicle")["t"]
+    return t.max() - t.min()
 
 
 def _too_short(boxes: pd.DataFrame, usable: pd.DataFrame) -> list[int]:
     t = usable.groupby("vehicle")["t"].agg(["min", "max", "size"])
+    t = t[usable.groupby("vehicle")["detected"].sum() >= _MIN_DETECTIONS]
     enough = t.index[(t["max"] - t["min"] >= MIN_SECONDS - 1e-6) & (t["size"] >= _MIN_BOXES)]
     return sorted(set(boxes["vehicle"].unique()) - set(enough))
 
 
-def _motionless(boxes: pd.DataFrame) -> list[int]:
-    """Vehicles of which an edge or two may wander, as others pass in front, but not the whole."""
+def _motionless(boxes: pd.DataFrame, moves: pd.DataFrame) -> list[int]:
+    """Vehicles of which an edge or two may wander, as others pass in front, but not the whole.
+
+    Also those whose features stand still, even if their box slides on to the next car in the row.
+    """
     edges = edges_of(boxes)
     table = pd.DataFrame(edges).assign(size=size_of(edges), vehicle=boxes["vehicle"])
     # The median of each half second, so that a stray box is not a move and a late start still is.
@@ -109,4 +144,9 @@ def _motionless(boxes: pd.DataFrame) -> list[int]:
         np.minimum(travel[:, 0], travel[:, 2]), np.minimum(travel[:, 1], travel[:, 3])
     )
     size = seconds["size"].median()
-    return list(size.index[both < np.maximum(0.25 * size.to_numpy(), 5)])
+    steps = moves.groupby(["vehicle", "t"])[["du", "dv", "seconds"]].median().groupby("vehicle")
+    followed = steps["seconds"].sum() / _spans(boxes)
+    way = steps[["du", "dv"]].cumsum().groupby("vehicle")
+    reach = np.hypot(*(way.max() - way.min()).reindex(size.index).to_numpy().T)
+    least = np.maximum(0.25 * size.to_numpy(), 5)
+    return list(size.index[(both < least) | ((reach < least) & (followed[size.index] > 0.8))])

@@ -25,12 +25,12 @@ _SHORT_GAP, _LONG_GAP, _QUEUE_GAP = 0.5, 5.0, 45.0
 _ROUNDS = (_SHORT_GAP, _SHORT_GAP, 1.5, _LONG_GAP, _QUEUE_GAP)
 _SPLIT = 25.0  # chi-squared
 _JOIN = 22.0  # the most that a join may cost, in the same units
-_SAME_ID = 4.0  # what it is worth that ByteTrack took both ends for one vehicle
+_SAME_ID = 4.0  # what it is worth that both ends had one id at first
 _BATCH = 5000
 
 
 def repair(boxes: pd.DataFrame, ids: Ints, calibrated: Calibrated) -> Ints:
-    """Better ids than ByteTrack's for the same boxes; -1 for a box that is part of no track."""
+    """Better ids for the same boxes; -1 for a box that is part of no track."""
     t, views = boxes["t"].to_numpy(), points_of(boxes, calibrated)
     rows = np.flatnonzero(views[0].near & ((ids >= 0) | (boxes["score"].to_numpy() >= SURE)))
     piece = np.where(ids >= 0, ids, ids.max() + 1 + np.arange(len(ids)))
@@ -121,7 +121,7 @@ def _candidates(ends: Ends, starts: Ends, boxes: Ints, longest: float) -> tuple[
 
 
 def _with_distant(repaired: Ints, ids: Ints, frame: Ints) -> Ints:
-    """Boxes too far away to judge stay with the nearest judged box of ByteTrack's track."""
+    """Boxes too far away to judge stay with the nearest judged box that had their id."""
     known = pd.Series(np.where(repaired >= 0, repaired, np.nan))
     filled = known.groupby(ids).ffill().fillna(known.groupby(ids).bfill())
     own = repaired.max() + 1 + ids

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,8 @@ class VideoInfo:
     size: tuple[int, int]  # width and height, upright
     fps: float  # on average
     seconds: float | None  # None if the file does not say
+    pixel_aspect: float  # a pixel's width over its height, upright
+    timed: bool  # False for a raw stream without a rate, whose `fps` is then made up
 
 
 @dataclass(frozen=True)
@@ -80,13 +82,17 @@ def probe(path: Path) -> VideoInfo:
         first = next(_decode(container, path), None)
         if first is None:
             raise InputError(f"{path} is damaged: none of its frames can be decoded.")
-        return VideoInfo(
-            first.size, float(stream.average_rate or stream.guessed_rate or 0), seconds
-        )
+        aspect = float(stream.sample_aspect_ratio or 1) ** (-1 if first._turns % 2 else 1)
+        raw_rate = stream.codec_context.framerate if _raw(container) else None
+        fps = float(raw_rate or stream.average_rate or stream.guessed_rate or 0)
+        return VideoInfo(first.size, fps, seconds, aspect, bool(raw_rate) or not _raw(container))
 
 
-def read_frames(path: Path, threads: int = 0) -> Iterator[Frame]:
-    """Every frame in order. Damage, or an end that comes early, raises an `InputError`."""
+def read_frames(path: Path, threads: int = 0, fps: float | None = None) -> Iterator[Frame]:
+    """Every frame in order, at its own time or else at `fps` a second.
+
+    Damage, or an end that comes early, raises an `InputError`.
+    """
     with _opened(path) as container:
         stream = container.streams.video[0]
         stream.thread_type, stream.thread_count = "AUTO", threads
@@ -94,11 +100,11 @@ def read_frames(path: Path, threads: int = 0) -> Iterator[Frame]:
         for frame in _decode(container, path):
             if last and frame.size != last.size:
                 raise InputError(f"{path} changes its frame size at {frame.t:.1f} s.")
-            if last and frame.t < last.t - _CLOCK_SLIP:
+            if last and not fps and frame.t < last.t - _CLOCK_SLIP:
                 raise InputError(f"{path} is damaged: its clock runs backwards at {last.t:.1f} s.")
             longest_step = max(longest_step, frame.t - last.t if last else 0)
             last = frame
-            yield frame
+            yield replace(frame, t=(frame.number - 1) / fps) if fps else frame
         if last is None or last.number == 1:
             raise InputError(
                 f"{path} is not a video: it has {'one frame' if last else 'no frame'}."
@@ -170,6 +176,12 @@ def _declared_seconds(container: InputContainer) -> float | None:
     except (KeyError, ValueError):
         return None
     return hours * 3600 + minutes * 60 + seconds
+
+
+def _raw(container: InputContainer) -> bool:
+    """A bare stream of pictures. FFmpeg makes up 25 a second for one that states no rate."""
+    untimed = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
+    return untimed or container.format.name.endswith(("_pipe", "mpjpeg"))
 
 
 def _counted(container: InputContainer) -> bool:

@@ -10,13 +10,15 @@ from svbrd.errors import InputError
 from svbrd.extraction.labels.crops import clock_pace, source_video
 from svbrd.extraction.video.frames import Picture
 from svbrd.files import AnyPath
+from svbrd.outputs import check_output, marked
 from svbrd.progress import Progress, silent
-from svbrd.ui.render.content import UNITS, Content, read_content
+from svbrd.ui.render.content import MAKER, UNITS, Content, read_content
 from svbrd.ui.render.overlay import Overlay
 from svbrd.ui.render.plot import plot_tracks
 from svbrd.ui.render.video import write_video
 
 _TRACKS = ".tracks.parquet"
+_OUTPUT = marked("the output of 'svbrd render'", MAKER.encode())
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ def render(
     end: float = math.inf,
     units: str = "km/h",
     video: bool = True,
+    force: bool = False,
     progress: Progress = silent,
 ) -> list[Rendered]:
     """Write `NAME.annotated.mp4` and `NAME.tracks.png` into `out`, by default beside the tracks.
@@ -62,6 +65,8 @@ def render(
         plot, film = (target / f"{clip.name}.{kind}" for kind in ("tracks.png", "annotated.mp4"))
         if film.resolve() in inputs:
             raise InputError(f"{film} is one of the inputs, and is not overwritten. Use --out.")
+        for path in (plot, film) if video and clip.video else (plot,):
+            check_output(path, _OUTPUT, force=force)
         if start > clip.seconds:
             done.append(Rendered(clip.name, error=f"{clip.name} ends before {start:g} s."))
             continue
@@ -87,6 +92,7 @@ def _film(
         return overlay.draw(picture, t * pace)
 
     try:
-        write_video(source_video(clip), path, draw, start / pace, end / pace)
+        times = start / pace, end / pace, pace
+        write_video(source_video(clip), path, draw, *times, clip.pixel_aspect)
     finally:
         progress(clip.name, 1, 1)

@@ -6,10 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 from svbrd.extraction import store
+from svbrd.extraction.geometry.poses import Poses
 from svbrd.extraction.store import Clip
 from svbrd.trajectories.scene import Scene
 from svbrd.trajectories.signals import AV, HDV
 
+MAKER = "svbrd render"  # written into both files, so that a later run may replace them
 UNITS = {"km/h": 3.6, "mph": 3600 / 1609.344, "m/s": 1.0}  # in one m/s
 COLOURS = {AV: "#35c5f0", HDV: "#ffa94d", "unknown": "#c8cdd6"}
 _COLUMNS = ["vehicle", "t", "x", "y", "speed", "lane", "approach", "signal"]
@@ -20,6 +22,7 @@ class Content:
     clip: Clip
     scene: Scene
     boxes: pd.DataFrame
+    poses: Poses | None
     tracks: pd.DataFrame  # has all of _COLUMNS, if only as missing values
     verdicts: pd.DataFrame | None  # by vehicle: verdict, then a probability such as p_av
     simulated: bool  # whether the library that gave them is
@@ -47,4 +50,5 @@ def read_content(folder: Path, clip: Clip, db: Path | None, library: int | str |
         verdicts = table.set_index("vehicle")[["verdict", probability]]
         simulated = table.attrs["simulated"]
     boxes, scene = store.tracked_boxes(folder, clip.name), store.clip_scene(folder, clip.name)
-    return Content(clip, scene, boxes, tracks, verdicts, simulated)
+    poses = store.read_poses(folder, clip.name, scene.camera.image_size) if scene.camera else None
+    return Content(clip, scene, boxes, poses, tracks, verdicts, simulated)

@@ -1,4 +1,4 @@
-"""Drawing on one frame after another, with supervision's annotators."""
+"""Drawing on one frame after another."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +10,12 @@ import shapely
 from svbrd.errors import needs_extra
 from svbrd.extraction.boxes import edges_of, overlap, size_of
 from svbrd.extraction.geometry.calibration import calibrate
+from svbrd.extraction.geometry.poses import moved
 from svbrd.extraction.geometry.visible import in_picture, visible_ground
 from svbrd.extraction.video.frames import Picture
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.signals import RATE
+from svbrd.ui.render.captions import Captions
 from svbrd.ui.render.content import UNITS, Content
 
 with needs_extra("video"):
@@ -62,12 +64,12 @@ class Overlay:
 
     def __init__(self, content: Content, units: str) -> None:
         self._content, self._units = content, units
-        calibrated = calibrate(content.scene)
+        calibrated = calibrate(content.scene, pixel_aspect=content.clip.pixel_aspect)
         fit, size = calibrated.homography, calibrated.image_size
         ground = visible_ground(fit, 100.0)
 
-        def pieces(shape: shapely.Geometry) -> list[Any]:
-            return [piece.round().astype(np.int32) for piece in in_picture(shape, ground, fit)]
+        def pieces(shape: shapely.Geometry) -> list[Floats]:
+            return in_picture(shape, ground, fit)
 
         scene = content.scene
         self._lanes = [p for lane in scene.lanes for p in pieces(shapely.Polygon(lane.polygon))]
@@ -78,35 +80,38 @@ class Overlay:
             zip(zip(lit["approach"], lit["tick"], strict=True), lit["signal"], strict=True)
         )
 
-        self._scale = max(min(size) / 1700, 0.36)
         self._line = max(round(min(size) / 450), 1)
         self._hues = [_PLAIN, _ASIDE, *content.colours.values()]
-        palette = sv.ColorPalette.from_hex(self._hues)
-        self._boxes = sv.BoxAnnotator(palette, self._line)
-        self._captions = sv.LabelAnnotator(
-            palette,
-            text_color=sv.Color.BLACK,
-            text_scale=self._scale,
-            text_padding=self._line + 1,
-            smart_position=True,
-        )
+        self._boxes = sv.BoxAnnotator(sv.ColorPalette.from_hex(self._hues), self._line)
+        self._captions = Captions(max(min(size) / 1700, 0.36), self._line + 1)
         self._coming = sorted(self._vehicles(), key=lambda vehicle: -vehicle.t[0])
         self._present: list[_Vehicle] = []
 
     def draw(self, picture: Picture, t: float) -> Picture:
-        cv2.polylines(picture, self._lanes, True, _LANE_BGR, (self._line + 1) // 2, cv2.LINE_AA)
+        poses = self._content.poses
+        pose = poses.at(np.array([t]))[0] if poses else np.eye(3)
+
+        def in_frame(pieces: list[Floats]) -> list[Any]:
+            known = pieces if np.isfinite(pose).all() else []
+            return [moved(pose, piece).round().astype(np.int32) for piece in known]
+
+        cv2.polylines(
+            picture, in_frame(self._lanes), True, _LANE_BGR, (self._line + 1) // 2, cv2.LINE_AA
+        )
         legend = [(f"{self._content.clip.name}  {t:.1f} s", "#ffffff")]
         for approach, pieces in self._stops:
             light = self._lights.get((approach, round(t * RATE)), "unknown")
             colour = sv.Color.from_hex(_LIGHTS[light]).as_bgr()
-            cv2.polylines(picture, pieces, False, colour, 3 * self._line, cv2.LINE_AA)
+            cv2.polylines(picture, in_frame(pieces), False, colour, 3 * self._line, cv2.LINE_AA)
             inferred = "" if light == "unknown" else " (inferred)"
             legend.append((f"{approach}: {light}{inferred}", _LIGHTS[light]))
         if (verdicts := self._content.verdicts) is not None:
             source = ", from simulated data" if self._content.simulated else ""
             legend.append((f"Verdict and {verdicts.columns[1]}{source}", "#ffffff"))
+        top = 0
+        for text, hue in dict.fromkeys(legend):
+            top = self._captions.write(picture, text, (0, top), hue, "#000000")
         self._draw_vehicles(picture, t)
-        self._draw_legend(picture, list(dict.fromkeys(legend)))
         return picture
 
     def _vehicles(self) -> list[_Vehicle]:
@@ -138,22 +143,9 @@ class Overlay:
         )
         self._boxes.annotate(picture, found)
         large = _LANE_TEXT * picture.shape[1]
-        captions = [v.caption(t, self._units, size_of(b) > large) for v, b in seen if v.rows]
-        measured: Any = found[np.array([bool(vehicle.rows) for vehicle, _ in seen])]
-        self._captions.annotate(picture, measured, captions)
-
-    def _draw_legend(self, picture: Picture, lines: list[tuple[str, str]]) -> None:
-        top, scale, padding = 0, 1.2 * self._scale, 2 * self._line + 2
-        for text, colour in lines:
-            (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
-            middle = sv.Point(width // 2 + padding, top + height // 2 + padding)
-            sv.draw_text(
-                picture,
-                text,
-                middle,
-                sv.Color.from_hex(colour),
-                scale,
-                text_padding=padding,
-                background_color=sv.Color.BLACK,
-            )
-            top += height + 2 * padding
+        captions = [
+            (v.id, box, v.caption(t, self._units, size_of(box) > large), self._hues[v.colour])
+            for v, box in reversed(seen)
+            if v.rows
+        ]
+        self._captions.beside(picture, captions, np.asarray(found.xyxy, np.float64))

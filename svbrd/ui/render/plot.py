@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from svbrd.files import replacing
 from svbrd.trajectories.signals import RATE
-from svbrd.ui.render.content import UNITS, Content
+from svbrd.ui.render.content import MAKER, UNITS, Content
 
 _MOST_SEGMENTS = 100_000  # more would only lie on top of each other
 _MARGIN = 8.0  # m
@@ -59,4 +59,4 @@ def plot_tracks(content: Content, path: Path, units: str, start: float, end: flo
         title = "verdict, simulated library" if content.simulated else "verdict"
         axes[1].legend(keys, names, title=title, loc="best" if len(rows) < 5000 else "upper right")
     with replacing(path) as scratch:
-        figure.savefig(scratch, bbox_inches="tight")
+        figure.savefig(scratch, bbox_inches="tight", metadata={"Software": MAKER})

@@ -8,6 +8,7 @@ from pathlib import Path
 from svbrd.errors import InputError, needs_extra
 from svbrd.extraction.video.frames import Picture, frames_from, probe
 from svbrd.files import replacing
+from svbrd.ui.render.content import MAKER
 
 with needs_extra("video"):
     import av
@@ -17,9 +18,15 @@ _TICK = Fraction(1, 90_000)  # s
 
 
 def write_video(
-    source: Path, path: Path, draw: Callable[[Picture, float], Picture], start: float, end: float
+    source: Path,
+    path: Path,
+    draw: Callable[[Picture, float], Picture],
+    start: float,
+    end: float,
+    pace: float = 1.0,
+    pixel_aspect: float = 1.0,
 ) -> None:
-    """Each frame keeps its own time, and only two are in memory."""
+    """Each frame keeps its own time, multiplied by `pace`. Only two are in memory."""
     info = probe(source)
     width, height = (side - side % 2 for side in info.size)  # H.264 halves the colours' grid
     with (
@@ -27,11 +34,13 @@ def write_video(
         av.open(str(scratch.absolute()), "w", "mp4", options={"movflags": "faststart"}) as file,
         ThreadPoolExecutor(1) as encoder,
     ):
-        rate = Fraction(info.fps or 25).limit_denominator(1001)
+        rate = Fraction((info.fps or 25) / pace).limit_denominator(1001)
         stream = file.add_stream("libx264", rate, {"preset": "superfast", "crf": "24"})
         stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
         stream.codec_context.time_base, stream.thread_type = _TICK, "AUTO"
         stream.codec_context.colorspace = 6  # BT.601, as converted; players would guess BT.709
+        stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect).limit_denominator(999)
+        file.metadata["comment"] = MAKER
         converter = VideoReformatter()
 
         def encode(picture: Picture, tick: int) -> None:
@@ -47,7 +56,7 @@ def write_video(
                 break
             picture = draw(frame.bgr(), frame.t)
             first = frame.t if first is None else first
-            tick = max(round((frame.t - first) / _TICK), tick + 1)
+            tick = max(round((frame.t - first) * pace / _TICK), tick + 1)
             if pending:
                 pending.result()
             pending = encoder.submit(encode, picture, tick)

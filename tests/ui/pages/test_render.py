@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
-import supervision as sv
 
 from svbrd.api.classify import classify
 from svbrd.api.label import finished_clips
 from svbrd.extraction.video.frames import frame_at, read_frames
+from svbrd.ui.render.captions import Captions
 from svbrd.ui.render.content import read_content
 from svbrd.ui.render.overlay import Overlay
 from svbrd.ui.render.video import write_video
@@ -20,14 +20,14 @@ from tests.support.street import CAMERA, extract_street
 
 @pytest.fixture
 def captions(monkeypatch):
-    """Each frame's boxes and their captions, as they are handed to supervision."""
-    frames, annotate = [], sv.LabelAnnotator.annotate
+    """Each frame's captions, with their boxes."""
+    frames, beside = [], Captions.beside
 
-    def spy(self, scene, detections, labels):
-        frames.append(dict(zip(labels, detections.xyxy, strict=True)))
-        return annotate(self, scene, detections, labels)
+    def spy(self, picture, captions, boxes):
+        frames.append({text: box for _, box, text, _ in captions})
+        return beside(self, picture, captions, boxes)
 
-    monkeypatch.setattr(sv.LabelAnnotator, "annotate", spy)
+    monkeypatch.setattr(Captions, "beside", spy)
     return frames
 
 
@@ -65,6 +65,24 @@ def test_boxes_move_between_searched_frames_and_the_stop_line_shows_the_light(tr
     before, between, after = (next(iter(frame.values())) for frame in captions)
     assert between == pytest.approx((before + after) / 2) and before[0] != after[0]
     assert (lights[0], lights[2]) == (2, 1)
+
+
+def test_captions_hide_no_vehicle_in_a_queue_or_at_the_top_of_the_frame():
+    boxes = np.array([(100 + 9 * n, 32 * n, 140 + 9 * n, 32 * n + 30) for n in range(6)], float)
+    captions = [(str(n), box, f"#{n} unknown\n14 km/h", "#ffe14d") for n, box in enumerate(boxes)]
+    picture = np.zeros((360, 640, 3), np.uint8)
+    Captions(0.4, 2).beside(picture, captions, boxes)
+    assert picture.any(axis=2).sum() > 6 * 60 * 20
+    for left, top, right, bottom in boxes.astype(int):
+        assert picture[top:bottom, left:right].any(axis=2).mean() < 0.05
+
+
+def test_only_its_own_files_are_replaced(cli, tracks):
+    for _ in range(2):
+        cli("render", tracks, "--end", 0.2)
+    Path("tracks/street.tracks.png").write_text("mine")
+    assert "--force" in cli("render", tracks, "--end", 0.2, status=1).err
+    cli("render", tracks, "--end", 0.2, "--force")
 
 
 def test_an_uneven_rate_a_rotation_and_a_late_start_are_kept():

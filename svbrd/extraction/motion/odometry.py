@@ -1,0 +1,204 @@
+"""A vehicle's velocity from the features on its body.
+
+A feature's ray meets the ground beyond the vehicle, at a point that moves faster than the vehicle
+does, by a factor that depends only on the feature's height. Features seen together give each
+other's factors. What is left is one factor for them all, which changes slowly as features come and
+go. It is a third coordinate of the smoother, and the boxes settle it.
+"""
+
+import numpy as np
+import pandas as pd
+
+from svbrd.extraction.geometry.calibration import Calibrated
+from svbrd.extraction.geometry.camera import camera_position
+from svbrd.extraction.geometry.ground import MAX_PIXEL
+from svbrd.extraction.geometry.homography import Homography
+from svbrd.extraction.motion.body import inverse
+from svbrd.extraction.motion.noise import box_noise
+from svbrd.extraction.motion.running import one_clock, window_means
+from svbrd.extraction.motion.smoother import Grid, Term
+from svbrd.trajectories.arrays import Floats, Ints, changes, ranges
+from svbrd.trajectories.signals import RATE
+
+_HEIGHTS = np.linspace(0.1, 1, 7)  # shares of the body's at which a feature is looked for
+_HEIGHT_DOUBT = 0.35  # m
+_USUAL = 0.15  # px by which a feature strays in one step, until its own steps tell
+_LEAST = 0.01  # px, of a vehicle's features together
+_FACTOR, _FACTOR_DRIFT = 0.03, 0.006  # how far the common factor is from 1, and its change a second
+_ROUNDS = 4
+_COLUMNS = ["vehicle", "feature", "start", "t", "seconds"]
+_COLUMNS += ["u", "v", "du", "dv", "x", "y", "dx", "dy"]
+
+
+def feature_moves(features: pd.DataFrame | None, homography: Homography) -> pd.DataFrame:
+    """A row for each feature's move from the frame at `start` to the next, at `t`.
+
+    It has the middle and the change, in pixels (u, v) and where its ray meets the ground (x, y).
+    """
+    if features is None:
+        return pd.DataFrame(np.zeros((0, len(_COLUMNS))), columns=_COLUMNS)
+    features = features.iloc[np.argsort(features["feature"].to_numpy(), kind="stable")]
+    pixels, t = features[["u", "v"]].to_numpy(np.float64), features["t"].to_numpy()
+    vehicle, feature = features["vehicle"].to_numpy(), features["feature"].to_numpy()
+    places = np.hstack([pixels, homography.to_ground(pixels) - homography.origin])
+    end = np.flatnonzero(~changes(feature, vehicle) & (vehicle > 0))
+    end = end[~np.isnan(places[end, 2] + places[end - 1, 2])]
+    middle, change = (places[end] + places[end - 1]) / 2, places[end] - places[end - 1]
+    columns = (vehicle[end], feature[end], t[end - 1], t[end], t[end] - t[end - 1])
+    columns += (*middle.T[:2], *change.T[:2], *middle.T[2:], *change.T[2:])
+    return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
+
+
+class Odometry:
+    """The steps of some vehicles: a step is the moves of one's features between two frames."""
+
+    def __init__(self, moves: pd.DataFrame, vehicles: pd.Index, calibrated: Calibrated) -> None:
+        grouped = moves.groupby(["vehicle", "t"])
+        steps = grouped[["start", "u", "v", "clock_noise"]].mean().reset_index()
+        self._step = grouped.ngroup().to_numpy()
+        self._feature = np.cumsum(changes(*moves[["feature", "vehicle"]].to_numpy().T)) - 1
+        self.track = vehicles.get_indexer(pd.Index(steps["vehicle"])).astype(np.int64)
+        self._start, self._end = steps["start"].to_numpy(), steps["t"].to_numpy()
+        self._t, self._seconds = (self._start + self._end) / 2, self._end - self._start
+        self._clock, self._clock_noise = (
+            one_clock(self.track, self._t),
+            steps["clock_noise"].to_numpy(),
+        )
+        self._ground = moves[["x", "y"]].to_numpy()
+        self._moved = moves[["dx", "dy"]].to_numpy() / self._seconds[self._step, None]
+        # From m/s on the ground to pixels a step.
+        metres = calibrated.homography.pixel_steps(steps[["u", "v"]].to_numpy())
+        self._to_pixels = np.linalg.inv(metres) * self._seconds[:, None, None]
+        self._near = np.linalg.norm(metres, axis=(1, 2)) <= 2 * MAX_PIXEL
+        far_above = np.array([0, 0, 1e6])
+        self._eye = far_above if calibrated.camera is None else camera_position(calibrated.camera)
+        self._velocity, self._error = np.zeros((len(steps), 2)), np.ones(len(steps))
+        self._trust = np.ones(len(steps))
+
+    def with_instants(self, track: Ints, t: Floats) -> tuple[Ints, Floats]:
+        """Instants at which tracks were seen, with those of the steps added; in order."""
+        kept = self._near & (self._trust > 0.2)
+        track = np.concatenate([track, self.track[kept], self.track[kept]])
+        t = np.concatenate([t, self._start[kept], self._end[kept]])
+        order = np.lexsort((t, track))
+        return track[order], t[order]
+
+    def measure(self, grid: Grid, path: Floats, heading: Floats, sizes: Floats) -> None:
+        """Find each step's velocity. `path` says roughly where the bodies are and how they turn."""
+        step, feature = self._step, self._feature
+        position, velocity, accel = (
+            grid.probe(self.track, self._t, k).read(path) for k in range(3)
+        )
+        forward = heading[grid.tick(self.track, self._t)]
+        turning = _cross(velocity, accel) / (np.vecdot(velocity, velocity) + 1)
+
+        lasts = np.bincount(feature)
+        middle = np.cumsum(lasts) - (lasts + 1) // 2
+        at, owner = step[middle], self.track[step[middle]]
+        expected, lever = self._on_body(
+            self._ground[middle], position[at], forward[at], sizes[owner]
+        )
+        doubt = np.maximum(_HEIGHT_DOUBT / self._eye[2] * expected**2, 0.005)
+
+        # All in pixels a step. A turning body's outer side is the faster.
+        left = forward[:, ::-1] * [-1, 1]
+        to_pixels = self._to_pixels
+        ahead, aside = (np.matvec(to_pixels, axis * turning[:, None]).T for axis in (forward, left))
+        swing = aside[:, step] * lever[feature, 0] - ahead[:, step] * lever[feature, 1]
+        moved = np.ascontiguousarray(np.matvec(to_pixels[step], self._moved).T)
+
+        factor, weight = expected, np.full(len(step), _USUAL**-2)
+        for done in range(_ROUNDS + 1):
+            own = factor[feature]
+            total = np.bincount(step, weight * own**2)
+            shift = (
+                np.stack([np.bincount(step, p) for p in weight * own * (moved - own * swing)])
+                / total
+            )
+            if done == _ROUNDS:
+                break
+            body = shift[:, step] + swing
+            pull = np.bincount(feature, weight * (moved * body).sum(axis=0)) + expected / doubt**2
+            factor = pull / (np.bincount(feature, weight * (body**2).sum(axis=0)) + doubt**-2)
+            # A feature that lags far behind is partly on the road.
+            factor = factor.clip(expected - 3 * doubt - 0.03, expected + 3 * doubt)
+            factor /= (
+                np.bincount(owner, lasts * factor / expected) / np.bincount(owner, lasts).clip(1)
+            )[owner]
+            squares = ((moved - factor[feature] * body) ** 2).sum(axis=0) / 2
+            # A feature draws the mean towards itself, which must not earn it more weight.
+            squares /= (1 - weight * own**2 / total[step]).clip(0.2)
+            usual = np.exp(np.bincount(step, np.log(squares + 1e-4)) / np.bincount(step) + 0.58)
+            usual = window_means(usual, self._clock, 0.5)[step]
+            spread = ((np.bincount(feature, np.minimum(squares / usual, 20)) + 3) / (lasts + 3))[
+                feature
+            ]
+            weight = 1 / (usual * spread + squares / 4)
+        self._velocity = np.linalg.solve(to_pixels, shift.T[:, :, None])[:, :, 0]
+        self._error = np.hypot(window_means(1 / total, self._clock, 0.3) ** 0.5, _LEAST)
+        # Features can keep to another vehicle, but a picture that stands still is not mistaken.
+        speed, off = np.hypot(*self._velocity.T), np.hypot(*(self._velocity - velocity).T)
+        self._trust = self._near * ((off < 2.5 + 0.3 * speed) | (speed < 0.2)).astype(np.float64)
+
+    def terms(self, grid: Grid, path: Floats, scale: Floats) -> list[Term]:
+        """The steps as evidence of velocity, and what is known of the third coordinate.
+
+        Its rate of change is the share by which the velocities fall short. `scale` is that
+        coordinate as last solved; it has no column before the first time.
+        """
+        probe = grid.probe(self.track, self._t, 1)
+        missed = self._velocity * (1 + probe.read(scale).sum(axis=1, keepdims=True)) - probe.read(
+            path
+        )
+        missed = np.matvec(self._to_pixels, missed) / self._error[:, None]
+        trust = self._trust.clip(1e-6)
+        noise = box_noise(missed, None, trust, self._error, self._clock).clip(1)
+        if scale.size:
+            noise = np.hypot(noise, np.hypot(*missed.T) / 4)
+        exact = self._to_pixels.mT @ self._to_pixels / (noise * self._error)[:, None, None] ** 2
+        late = self._velocity * self._clock_noise[:, None]
+        information = (
+            inverse(inverse(exact) + late[:, :, None] * late[:, None]) * trust[:, None, None]
+        )
+        design = np.dstack([np.broadcast_to(np.eye(2), exact.shape), -self._velocity])
+
+        # A long step, over a picture that did not change, holds at every tick in it.
+        pieces = np.ceil(self._seconds * RATE / 2).astype(np.int64)
+        of = np.repeat(np.arange(len(pieces)), pieces)
+        t = self._start[of] + (ranges(0 * pieces, pieces) + 0.5) * (self._seconds / pieces)[of]
+        information = (design.mT @ information @ design / pieces[:, None, None])[of]
+        target = np.column_stack([self._velocity, np.zeros(len(pieces))])[of]
+        ticks = np.bincount(grid.track)[grid.track, None, None]
+        doubt = np.hypot(_FACTOR, 0.3 / self._eye[2])
+        return [
+            Term(grid.probe(self.track[of], t, 1), information, target),
+            Term(grid.probes[0], changes(grid.track).astype(float)[:, None, None], axis=2),
+            Term(grid.probes[1], 1 / doubt**2 / np.minimum(ticks, 10 * RATE), axis=2),
+            Term(grid.probes[2], np.full(ticks.shape, 1 / _FACTOR_DRIFT**2 / RATE), axis=2),
+            Term(grid.probes[3], np.full(ticks.shape, 1 / _FACTOR_DRIFT**2 / RATE), axis=2),
+        ]
+
+    def _on_body(
+        self, ground: Floats, position: Floats, forward: Floats, size: Floats
+    ) -> tuple[Floats, Floats]:
+        """Each feature's likely factor, and its place ahead and left of the body's centre."""
+        heights = np.minimum(size[:, 2:] * _HEIGHTS, 0.8 * self._eye[2])
+        lower = 1 - heights / self._eye[2]
+        offset = (
+            self._eye[:2]
+            + lower[:, :, None] * (ground - self._eye[:2])[:, None]
+            - position[:, None]
+        )
+        local = np.dstack([np.vecdot(offset, forward[:, None]), _cross(forward[:, None], offset)])
+        half = size[:, None, :2] / 2
+        outside = np.linalg.norm((np.abs(local) - half).clip(0), axis=2)
+        # The ray meets the body where it first enters it, which is the higher end of its way.
+        weight = np.exp(-(((outside - outside.min(axis=1, keepdims=True)) / 0.3) ** 2)) * (
+            0.3 + _HEIGHTS
+        )
+        weight /= weight.sum(axis=1, keepdims=True)
+        return 1 / np.vecdot(weight, lower), np.vecmat(weight, local.clip(-half, half))
+
+
+def _cross(a: Floats, b: Floats) -> Floats:
+    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
