@@ -21,11 +21,12 @@ import sys
 import time
 from difflib import SequenceMatcher
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 AFRESH = "afresh"
-_ASKED_AFRESH = "Opinion"  # the schema of such questions
+_ASKED_AFRESH = ("Readings", "Opinion")  # the schemas of such questions
 _POLL = 0.2  # s
 _WORTH_HIDING = 6  # lines
 
@@ -39,7 +40,7 @@ class Relay(ThreadingHTTPServer):
 
     def answer(self, request: dict[str, Any]) -> str:
         """The responder's reply, once it has been written."""
-        afresh = request["response_format"]["json_schema"]["name"] == _ASKED_AFRESH
+        afresh = request["response_format"]["json_schema"]["name"] in _ASKED_AFRESH
         queue = self.folder / (AFRESH if afresh else re.sub(r"\W", "-", request["model"]))
         queue.mkdir(parents=True, exist_ok=True)
         asked = queue / f"{time.time_ns()}.request"
@@ -91,10 +92,12 @@ def next_request(queue: Path, wait: float, whole: bool = False) -> str:
         earlier[-1].read_text().splitlines() if earlier else [],
         asked.read_text().splitlines(),
     )
-    shown = []
-    for change, _, _, start, end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        hidden = change == "equal" and end - start >= _WORTH_HIDING
-        shown += [f"[{end - start} lines as in the last request]"] if hidden else new[start:end]
+    blocks = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
+    same, shown = {at for _, start, size in blocks for at in range(start, start + size)}, []
+    for seen, run in groupby(range(len(new)), same.__contains__):
+        lines = [new[at] for at in run]
+        hidden = seen and len(lines) >= _WORTH_HIDING
+        shown += [f"[{len(lines)} lines as in the last request]"] if hidden else lines
     return "\n".join(shown)
 
 

@@ -9,8 +9,9 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langsmith import tracing_context
 
+from svbrd.agent.llm.proposer import Analyst
 from svbrd.agent.nodes import Nodes, Update
-from svbrd.agent.state import Proposer, Settings, State
+from svbrd.agent.state import Settings, State
 from svbrd.errors import InputError
 from svbrd.rules.learning.study import make_study
 from svbrd.rules.rule import Setup
@@ -35,17 +36,25 @@ def build_graph(nodes: Nodes, listener: Listener) -> StateGraph[State]:
 
         graph.add_node(name, step)
 
+    def after_asking(state: State) -> Literal["measure", "verify"]:
+        return "measure" if state.notebook.request else "verify"
+
+    def after_measure(state: State) -> Literal["discover", "reflect"]:
+        return "reflect" if state.notebook.task == "reflect" else "discover"
+
     def after_verify(state: State) -> Literal["discover", "reflect", "judge"]:
         return "judge" if state.stop else "reflect" if nodes.weak_rules(state) else "discover"
 
     add_node("discover", nodes.discover)
+    add_node("measure", nodes.measure)
     add_node("verify", nodes.verify)
     add_node("reflect", nodes.reflect)
     add_node("judge", nodes.judge)
     graph.add_edge(START, "discover")
-    graph.add_edge("discover", "verify")
+    graph.add_conditional_edges("discover", after_asking)
+    graph.add_conditional_edges("measure", after_measure)
     graph.add_conditional_edges("verify", after_verify)
-    graph.add_edge("reflect", "verify")
+    graph.add_conditional_edges("reflect", after_asking)
     graph.add_edge("judge", END)
     return graph
 
@@ -109,7 +118,7 @@ def setup_for(tracks: Tracks, settings: Settings) -> Setup:
     return setup
 
 
-def learn(tracks: Tracks, settings: Settings, model: Proposer | None = None) -> State:
+def learn(tracks: Tracks, settings: Settings, model: Analyst | None = None) -> State:
     """The final state of a session on all of the labelled `tracks`. Nothing is stored."""
     setup, unit = setup_for(tracks, settings), split_unit(tracks.segments)
     return run_graph(Nodes(make_study(tracks, setup, unit, settings.seed), settings, model))

@@ -1,7 +1,8 @@
-"""The four nodes of a session. Each is a function of the state, so a repeat changes nothing."""
+"""The five nodes of a session. Each is a function of the state, so a repeat changes nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from svbrd.agent.llm.proposer import Analyst
 from svbrd.agent.search.proposer import SearchProposer
 from svbrd.agent.state import (
     Briefing,
@@ -14,15 +15,16 @@ from svbrd.agent.state import (
 )
 from svbrd.agent.verifier import Verifier
 from svbrd.progress import Progress, silent
-from svbrd.rules.learning.chance import chance_problem, discoveries, p_values
+from svbrd.rules.language.parser import parse
+from svbrd.rules.learning.chance import beyond_dredging, chance_problem, discoveries, p_values
 from svbrd.rules.learning.points import fit_library, fit_points
 from svbrd.rules.learning.study import Study
+from svbrd.rules.rule import Rule
 from svbrd.rules.scoring.metrics import performance
 from svbrd.trajectories.table import Tracks
 from svbrd.wording import counted
 
 _MOST_WEAK = 8  # rules shown to a proposer in one reflection
-_STRONG = 0.7  # a kept rule with less confidence than this is still worth reflecting on
 _REFLECTIONS = 2  # in one round, as in the paper
 _PLATEAU = 0.02  # a round that lowers the loss by less than this share ends the session
 
@@ -37,20 +39,23 @@ class Nodes:
         self,
         study: Study,
         settings: Settings,
-        model: Proposer | None = None,
+        model: Analyst | None = None,
         test: Callable[[], Tracks | None] = lambda: None,
         progress: Progress = silent,
     ) -> None:
         """`test` gives the test data, and only the judge node calls it."""
-        self.study, self.settings, self.test = study, settings, test
+        self.study, self.settings, self.test, self.model = study, settings, test, model
         self.search = SearchProposer(study, settings, progress)
         self.proposers: list[Proposer] = [model] if model else []
         self.proposers += [] if settings.proposer == "llm" else [self.search]
 
     def discover(self, state: State) -> Update:
-        """Begin a round: add each proposer's new rules as candidates."""
+        """Ask the model for its next step. Once it has finished, add each proposer's new rules."""
+        state, log = self._ask(state)
+        if state.notebook.request:
+            return state, log
         state = state.changed(round=state.round + 1, reflections=0)
-        briefing, log = self._briefing(state), []
+        briefing = self._briefing(state)
         start = self.settings.start if state.round == 1 else ()
         offers = (
             [("the starting library", Proposals(rules=start, tried=len(start)))] if start else []
@@ -58,25 +63,17 @@ class Nodes:
         offers += [(f"the {p.origin}", p.discover(briefing)) for p in self.proposers]
         candidates = list(state.candidates)
         for source, offer in offers:
-            known = {candidate.rule.text for candidate in candidates}
-            new = {
-                r.text: r
-                for r in offer.rules
-                if r.text not in known and r.kind in self.settings.kinds
-            }
-            for rule in new.values():
-                number = max((candidate.number for candidate in candidates), default=0) + 1
-                rule = rule.changed(id="", version=1)
-                reason = f"proposed by {source} in round {state.round}"
-                candidates.append(
-                    Candidate(number=number, rule=rule, round=state.round, reason=reason)
-                )
-            log += [
-                *offer.notes,
-                f"Round {state.round}: {source} proposed {counted(len(new), 'rule')}",
-            ]
+            count = counted(self._add(candidates, offer.rules, source, state.round), "rule")
+            log += [*offer.notes, f"Round {state.round}: {source} proposed {count}"]
         state = _after(state, candidates, [offer for _, offer in offers])
         return state.changed(losses=(*state.losses, briefing.fit.loss)), log
+
+    def measure(self, state: State) -> Update:
+        """Run the tools that the model asked for. Each new expression is a hypothesis tried."""
+        assert self.model
+        notebook, log = self.model.measure(self._briefing(state))
+        tried = state.tried + len(notebook.ideas) - len(state.notebook.ideas)
+        return state.changed(notebook=notebook, tried=tried), log
 
     def verify(self, state: State) -> Update:
         """Keep or reject each waiting candidate, and decide whether to stop."""
@@ -92,13 +89,18 @@ class Nodes:
 
     def reflect(self, state: State) -> Update:
         """Have the proposers revise or drop the weak rules."""
-        weak, briefing = self.weak_rules(state), self._briefing(state)
+        weak = self.weak_rules(state)
         # A rule goes back to its own proposer; one that the session started from, to the first.
-        by_origin = {proposer.origin: proposer for proposer in self.proposers}
-        changed = {id(c): c.changed(reflected=True) for c in weak}
-        offers, revised, log = [], [], []
+        searched = [c for c in weak if c.rule.origin == "search" or not self.model]
+        searched = [] if self.settings.proposer == "llm" else searched
+        modelled = [c for c in weak if c not in searched]
+        state, log = self._ask(state, modelled) if modelled else (state, [])
+        if state.notebook.request:
+            return state, log
+        briefing, changed = self._briefing(state), {id(c): c.changed(reflected=True) for c in weak}
+        offers, revised = [], []
         for proposer in self.proposers:
-            own = [c for c in weak if by_origin.get(c.rule.origin, self.proposers[0]) is proposer]
+            own = searched if proposer is self.search else modelled
             if not own:
                 continue
             offers.append(offer := proposer.reflect(briefing, own))
@@ -117,9 +119,10 @@ class Nodes:
                     dropped = {"status": "dropped", "note": f"{parent.note}; {reason}"}
                     changed[id(parent)] = changed[id(parent)].changed(**dropped)
                     log.append(f"dropped  {parent.rule.name}: {reason}")
-        state = _after(
-            state, [*(changed.get(id(c), c) for c in state.candidates), *revised], offers
-        )
+        candidates = [*(changed.get(id(c), c) for c in state.candidates), *revised]
+        for offer in offers:
+            self._add(candidates, offer.rules, "the model", state.round)
+        state = _after(state, candidates, offers)
         return state.changed(reflections=state.reflections + 1), log
 
     def judge(self, state: State) -> Update:
@@ -133,23 +136,29 @@ class Nodes:
         return state.changed(outcome=outcome), [f"Stopped: {state.stop}"]
 
     def weak_rules(self, state: State) -> list[Candidate]:
-        """What to reflect on next: the best failed rules, then kept ones of low confidence."""
+        """What to reflect on next: the failed rules that would add most."""
         if state.chance or state.reflections >= _REFLECTIONS or not self.settings.verify:
             return []
         fresh = [
             (c, c.verification) for c in state.candidates if c.verification and not c.reflected
         ]
         failed = sorted((p for p in fresh if p[0].status == "weak"), key=lambda p: -p[1].gain)
-        shaky = [p for p in fresh if p[0].status == "kept" and (p[1].confidence or 0) < _STRONG]
-        return [candidate for candidate, _ in (*failed, *shaky)][:_MOST_WEAK]
+        return [candidate for candidate, _ in failed][:_MOST_WEAK]
 
     def _tested_against_chance(self, state: State) -> State:
-        # A model's prompt shows the best of the search's measures, so they always count as tried.
-        screened = self.search.measures
-        proposed = [node for c in state.candidates for node in c.rule.trees[0].measures]
-        if not (measures := list({node.text: node for node in (*screened, *proposed)}.values())):
+        """Only measures chosen blind can be compared with shuffled labels.
+
+        A model that has read results can fit even random labels, so its later ideas face a bound.
+        """
+        ideas, blind = list(map(parse, state.notebook.ideas)), state.notebook.blind
+        start = [node for rule in self.settings.start for node in rule.trees[0].measures]
+        chosen = {node.text: node for node in (*self.search.measures, *start, *ideas[:blind])}
+        if not chosen:
             return state
-        chance = state.chance and chance_problem(measures, self.study)
+        chance = state.chance and chance_problem(list(chosen.values()), self.study)
+        if chance and beyond_dredging(ideas[blind:], self.study):
+            chance = None
+        measures = list((chosen | {node.text: node for node in ideas}).values())
         found = discoveries(p_values(measures, self.study), state.tried)
         return state.changed(chance=chance, found=found)
 
@@ -158,16 +167,29 @@ class Nodes:
             return None
         if not self.settings.verify:
             return "one round, without verification"
-        # A model gets a second round even after a poor first one: it has yet to see any scores.
-        patient = state.round == 1 and self.settings.proposer != "search"
-        patient &= self.settings.limits.rounds > 1
-        if loss > state.losses[-1] * (1 - _PLATEAU) and not patient:
+        if loss > state.losses[-1] * (1 - _PLATEAU):
             if state.kept:
                 return f"converged, as round {state.round} hardly improved the library"
             return state.chance or "no hypothesis passed verification"
         if state.round >= self.settings.limits.rounds:
             return f"reached the limit of {counted(state.round, 'round')}"
         return None
+
+    def _ask(self, state: State, weak: Sequence[Candidate] = ()) -> Update:
+        if not self.model:
+            return state, []
+        notebook, log = self.model.ask(self._briefing(state), weak)
+        return state.changed(notebook=notebook), log
+
+    def _add(self, candidates: list[Candidate], rules: Sequence[Rule], by: str, round: int) -> int:
+        """Append a candidate for each of `rules` that is new, and return how many are."""
+        known = {candidate.rule.text for candidate in candidates}
+        new = {r.text: r for r in rules if r.text not in known and r.kind in self.settings.kinds}
+        for rule in new.values():
+            number = max((candidate.number for candidate in candidates), default=0) + 1
+            rule, reason = rule.changed(id="", version=1), f"proposed by {by} in round {round}"
+            candidates.append(Candidate(number=number, rule=rule, round=round, reason=reason))
+        return len(new)
 
     def _briefing(self, state: State) -> Briefing:
         fit = fit_points([candidate.rule for candidate in state.kept], self.study)
@@ -177,6 +199,7 @@ class Nodes:
 def _after(state: State, candidates: list[Candidate], offers: list[Proposals]) -> State:
     return state.changed(
         candidates=tuple(candidates),
+        notebook=state.notebook.closed(),
         tried=state.tried + sum(offer.tried for offer in offers),
         stop=next((offer.spent for offer in offers if offer.spent), None),
     )

@@ -16,7 +16,7 @@ from svbrd.agent.llm.proposer import model_proposer
 from svbrd.agent.nodes import Nodes
 from svbrd.agent.session_data import session_tracks, stored_split
 from svbrd.agent.state import Settings, State
-from svbrd.errors import InputError
+from svbrd.errors import InputError, ModelError
 from svbrd.files import AnyPath
 from svbrd.progress import Progress
 from svbrd.rules.learning.study import learning_windows, make_study
@@ -111,7 +111,13 @@ def run_session(
 
     with closing(store.connect()) as connection:
         checkpoints, thread = SqliteSaver(connection), f"session-{number}"
-        state = run_graph(nodes, record, checkpoints, thread)
+        try:
+            state = run_graph(nodes, record, checkpoints, thread)
+        except ModelError as error:
+            raise ModelError(
+                f"{error}\nThe active library is unchanged. 'svbrd sessions {number}' shows the "
+                "calls, and --resume goes on from here."
+            ) from None
         with store.writing() as db:
             if (row := read_session(db, number)).status != "finished":
                 _store(db, row, state)

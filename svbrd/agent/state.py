@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Protocol
 
 from pydantic import AfterValidator, Field, ValidationError
 
+from svbrd.agent.llm.notebook import Notebook
 from svbrd.errors import InputError
 from svbrd.rules.behaviour import Behaviour
 from svbrd.rules.learning.points import LogisticFit
@@ -103,6 +104,7 @@ class State(Frozen):
     found: int = 1  # how many of them are known to be real differences
     losses: tuple[float, ...] = ()  # of the library, as each round began
     chance: str | None = "nothing has been tried"  # why the labels look random; None if they don't
+    notebook: Notebook = Notebook()  # the model's
     stop: str | None = None  # why the session ends
     outcome: SessionResult | None = None
 

@@ -17,7 +17,7 @@ from svbrd.trajectories.windows import Windows
 # Many local models spend a token on each digit, and on a space before one.
 _TOKEN = re.compile(r"[A-Za-z]{1,9}|[^\w\s]{1,2}|\s(?=\d)|\n|\S")
 # Shares of `detail` to try, where 1 suits a context of 8,192 tokens.
-_DETAILS = (4, 3, 2, 1.5, 1.25, 1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1)
+_DETAILS = (1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.1)
 # The other signals follow from these, or describe the road and not the driver.
 _SERIES = ("speed", "accel", "rel_speed", "gap", "lateral_offset", "stop_line_distance", "signal")
 _DECIMALS = {"speed": 1, "gap": 1, "stop_line_distance": 0}
@@ -35,6 +35,10 @@ def _percent(share: float | None) -> str:
     return "none" if share is None or math.isnan(share) else f"{share:.0%}"
 
 
+def _points(share: float) -> str:
+    return "?" if math.isnan(share) else f"{100 * share:.0f}"
+
+
 _TEMPLATES = Environment(
     loader=PackageLoader("svbrd.prompts"),
     undefined=StrictUndefined,
@@ -43,7 +47,7 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals.update(FUNCTIONS=FUNCTIONS, SIGNALS=SIGNALS)
-_TEMPLATES.filters.update(number=_number, percent=_percent)
+_TEMPLATES.filters.update(number=_number, percent=_percent, points=_points)
 
 
 def fill_template(template: str, **facts: object) -> str:
@@ -55,13 +59,11 @@ def count_tokens(text: str) -> int:
     return len(_TOKEN.findall(text))
 
 
-def longest_fitting(
-    write: Callable[[float], str], context: int, reserve: int, most: float = 4
-) -> str:
+def longest_fitting(write: Callable[[float], str], context: int, reserve: int) -> str:
     """The most detailed prompt that leaves `reserve` tokens, or a third, for the reply."""
     room = context - min(reserve, context // 3)
     for detail in _DETAILS:
-        if detail <= most and count_tokens(prompt := write(detail)) <= room:
+        if count_tokens(prompt := write(detail)) <= room:
             return prompt
     raise InputError(
         f"Even the shortest prompt has about {count_tokens(prompt):,} tokens, which leaves no room "

@@ -13,8 +13,6 @@ from pydantic import BaseModel, Field, ValidationError, create_model, model_vali
 
 from svbrd.rules.rule import UNKNOWN
 
-MOST_RULES = 20  # in one reply
-
 _THOUGHTS = re.compile(r"\A.*</think(ing)?>", re.DOTALL)
 _MOST_ERRORS = 3
 _MOST_STARTS = 200  # braces that are tried as the start of the object
@@ -24,41 +22,66 @@ class ReplyError(ValueError):
     """A reply that is not the JSON that was asked for. The message is for the model."""
 
 
-class _Texts(BaseModel):
+class _Lenient(BaseModel):
+    """Not every server enforces a schema, so a field that is null or left out is empty."""
+
     @model_validator(mode="before")
     @classmethod
     def _fill(cls, given: Any) -> Any:
-        """Not every server enforces a schema: a field that is null or left out is empty."""
         if not isinstance(given, dict):
             return given
-        values = {name: given.get(name) for name in cls.model_fields}
-        return {name: "" if value is None else str(value) for name, value in values.items()}
+        if given and not given.keys() & cls.model_fields.keys():
+            raise ValueError(f"it needs the fields {', '.join(cls.model_fields)}")
+        return {
+            name: _as(field.annotation, given.get(name)) for name, field in cls.model_fields.items()
+        }
 
 
-class Hypothesis(_Texts):
+def _as(kind: object, value: object) -> object:
+    """A value as text, or as a list of what `kind` lists."""
+    if value is None or value == "":
+        return "" if kind is str else []
+    if kind is str:
+        return " ".join(map(str, value)) if isinstance(value, list) else str(value)
+    items = value if isinstance(value, list) else [value]
+    return [_as(str, item) for item in items] if kind == list[str] else items
+
+
+class Hypothesis(_Lenient):
+    name: str
     description: str
-    condition: str
-    context: str
-    favours: str
+    expression: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_either_word(cls, given: Any) -> Any:
+        """A rule's expression is its `condition` in much that a model may have read of us."""
+        return {"expression": given.get("condition"), **given} if isinstance(given, dict) else given
 
 
-class Hypotheses(BaseModel):
+class Hypotheses(_Lenient):
+    """An analyst's turn: what it asks of each tool."""
+
+    notes: str  # first, so that the rest follows from it
+    score: list[str]
+    measure: list[str]
+    look: str
     rules: list[Hypothesis]
 
 
-class Change(_Texts):
+class Reading(_Lenient):
     id: str
-    reason: str
-    action: Annotated[str, Field(json_schema_extra={"enum": ["revise", "drop", "keep"]})]
-    condition: str
-    context: str
+    expressions: list[str]
+    name_fits: Annotated[str, Field(json_schema_extra={"enum": ["yes", "no"]})]
 
 
-class Changes(BaseModel):
-    revisions: list[Change]
+class Readings(_Lenient):
+    """What a fresh reader takes some sentences to measure."""
+
+    readings: list[Reading]
 
 
-class Opinion(_Texts):
+class Opinion(_Lenient):
     reasoning: str  # first, so that the verdict follows from it
     verdict: str
 

@@ -4,6 +4,7 @@ It tests plumbing, and proves nothing about the rules that a real model would fi
 """
 
 import json
+import re
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -35,7 +36,7 @@ class Request:
 
     @property
     def task(self):
-        names = {"Hypotheses": "discover", "Changes": "reflect", "Opinion": "judge"}
+        names = {"Hypotheses": "analyse", "Readings": "read", "Opinion": "judge"}
         return names[self.schema["name"]]
 
 
@@ -49,13 +50,12 @@ def failure(status, message="it failed", code=None):
     return Raw({"error": {"message": message, "code": code}}, status, {"retry-after-ms": "1"})
 
 
-def rule(condition, favours="AV", context="", description="a claim"):
-    return {
-        "description": description,
-        "condition": condition,
-        "context": context,
-        "favours": favours,
-    }
+def measure(*expressions):
+    return {"measure": list(expressions)}
+
+
+def rule(expression, name="A habit", description="Something about its driving"):
+    return {"name": name, "description": description, "expression": expression}
 
 
 def rules(*given):
@@ -63,20 +63,24 @@ def rules(*given):
 
 
 def nothing_new(request):
-    return {"discover": rules(), "reflect": {"revisions": []}}[request.task]
+    return rules()
 
 
 class Scripted(ThreadingHTTPServer):
     """Gives `replies` in turn, and then `otherwise` every time.
+
+    With `reads`, it answers the check of a sentence by itself, with the expression that it had
+    last proposed under that name.
 
     A reply is text, a JSON value, a `Raw`, or a function from the request to one of those.
     """
 
     daemon_threads = True
 
-    def __init__(self, *replies, otherwise=nothing_new):
+    def __init__(self, *replies, otherwise=nothing_new, reads=True):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.replies, self.otherwise, self.requests = list(replies), otherwise, []
+        self.reads, self._measured, self._meant = reads, {}, {}
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.options = ("--model", "scripted", "--base-url", self.url)
 
@@ -90,11 +94,20 @@ class Scripted(ThreadingHTTPServer):
 
     def answer(self, request):
         self.requests.append(request)
+        if self.reads and request.task == "read":
+            return completion(json.dumps(self._readings(request)))
         reply = self.replies.pop(0) if self.replies else self.otherwise
         reply = reply(request) if callable(reply) else reply
+        self._measured |= dict(re.findall(r"(m\d+) = (.*): AUC", request.prompt))
+        for one in reply.get("rules", []) if isinstance(reply, dict) else []:
+            self._meant[one["name"]] = self._measured.get(one["expression"], one["expression"])
         if isinstance(reply, Raw):
             return reply
         return completion(reply if isinstance(reply, str) else json.dumps(reply))
+
+    def _readings(self, request):
+        names = re.findall(r"^(\d+)\. .* \(Its name: (.*)\)$", request.prompt, re.MULTILINE)
+        return {"readings": [{"id": at, "expressions": [self._meant[name]]} for at, name in names]}
 
 
 class _Handler(BaseHTTPRequestHandler):

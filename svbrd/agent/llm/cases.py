@@ -67,7 +67,7 @@ def cases_for(
             shown = excerpt(windows, at, _EXCERPT * detail)
             return fill_template("judge", **facts, detail=detail, window=shown)
 
-        prompts[case] = longest_fitting(write, context_tokens, _RESERVE, most=1)
+        prompts[case] = longest_fitting(write, context_tokens, _RESERVE)
     return Cases(verdicts, prompts)
 
 

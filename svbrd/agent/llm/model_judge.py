@@ -11,7 +11,7 @@ import numpy as np
 from svbrd.agent.llm.cases import Cases, Verifications, cases_for
 from svbrd.agent.llm.client import Client
 from svbrd.agent.llm.dialogue import Dialogue, Parsed
-from svbrd.agent.llm.hypotheses import one_line
+from svbrd.agent.llm.ideas import one_line
 from svbrd.agent.llm.server import LastingError, find_server
 from svbrd.errors import InputError, ModelError
 from svbrd.progress import Progress, silent

@@ -1,27 +1,30 @@
-"""The model proposer: a language model writes the hypotheses, and the data decides."""
+"""The model as an analyst: it asks for measurements, reads them, and proposes what holds."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
-from svbrd.agent.llm.briefs import Writer, discovery_prompt, reflection_prompt
-from svbrd.agent.llm.dialogue import Dialogue, Exchange, Item, Parsed
-from svbrd.agent.llm.hypotheses import one_line, rule_from, shape_of
+from svbrd.agent.llm.dialogue import Dialogue, Exchange, Parsed
+from svbrd.agent.llm.ideas import language_of
+from svbrd.agent.llm.notebook import Notebook
+from svbrd.agent.llm.requests import Turn
 from svbrd.agent.llm.server import find_server
-from svbrd.agent.llm.survey import Survey
-from svbrd.agent.search.proposer import screened_measures
-from svbrd.agent.state import Briefing, Candidate, Proposals, Proposer, Revision, Settings
+from svbrd.agent.llm.tools import Tools
+from svbrd.agent.llm.words import LONGEST_NAME, LONGEST_SENTENCE
+from svbrd.agent.state import Briefing, Candidate, Proposals, Revision, Settings
 from svbrd.errors import ModelError
 from svbrd.progress import Progress, silent, working
-from svbrd.prompts.render import longest_fitting
-from svbrd.prompts.replies import MOST_RULES, Changes, Hypotheses, Reply
-from svbrd.rules.language.parser import RuleError
-from svbrd.rules.rule import Origin, Rule
+from svbrd.prompts.render import count_tokens, fill_template, longest_fitting
+from svbrd.prompts.replies import Hypotheses
+from svbrd.rules.rule import MAX_RULES, Origin
 from svbrd.rules_db.calls import read_calls
 from svbrd.rules_db.store import Store
 from svbrd.wording import counted
 
-_LATER_RULES = 10  # asked for once the library has some
+MOST_IDEAS = 40  # in one request
 _RESERVE = 2200  # tokens of the context, for the reply and for what may be sent back about it
+_LONGEST_PROMPT = 30_000  # tokens; a longer notebook costs more than it helps
+_IDEA_TOKENS = 300  # the most that one idea's results take
+# The share of the session's calls that the first round may use, a later round, and a reflection.
+_FIRST, _LATER, _REFLECTION = 0.4, 0.14, 0.07
 
 
 def model_proposer(
@@ -30,7 +33,7 @@ def model_proposer(
     store: Store | None = None,
     session_id: int | None = None,
     progress: Progress = silent,
-) -> Proposer | None:
+) -> "Analyst | None":
     """The model proposer, or None for the search alone. This checks the server's settings only."""
     if settings.proposer == "search" or not settings.model:
         return None
@@ -41,83 +44,144 @@ def model_proposer(
     if store and session_id:
         with store.reading() as db:
             dialogue.log = read_calls(db, session_id)
-    return ModelProposer(dialogue, progress)
+    return Analyst(dialogue, progress)
 
 
-class ModelProposer:
+class Analyst:
+    """`ask` and `measure` take turns until the model has finished its task.
+
+    `discover` or `reflect` then hands over what it proposed. All that lasts is in the notebook.
+    """
+
     origin: Origin = "model"
 
     def __init__(self, dialogue: Dialogue, progress: Progress) -> None:
         self._dialogue, self._progress = dialogue, progress
-        self._survey: Survey | None = None
+        self._tools: Tools | None = None
+
+    def ask(self, briefing: Briefing, weak: Sequence[Candidate] = ()) -> tuple[Notebook, list[str]]:
+        """The notebook with the model's next request, or with none once it has finished."""
+        notebook, log = briefing.state.notebook, list[str]()
+        if not notebook.task:
+            notebook = self._begun(briefing, weak)
+            log = [f"The model {'reflects' if weak else 'investigates'}"]
+        if not notebook.calls:
+            return notebook, log
+        calls = self._affordable(briefing, notebook, weak)
+        exchange = self._exchange(briefing, self._prompt(briefing, notebook, weak, calls))
+        request = exchange.items[0] if exchange.items else None
+        left = calls - 1 if request else 0
+        notebook = notebook.changed(request=request, calls=left, spent=exchange.spent)
+        return notebook, log + _account(exchange, self._dialogue.client.model)
+
+    def measure(self, briefing: Briefing) -> tuple[Notebook, list[str]]:
+        """The notebook with the tools' answers to the model's request."""
+        turn = self._turn(briefing)
+        with working(self._progress, "Measuring the model's ideas"):
+            notebook = turn.answer(self._dialogue, self._most_ideas(briefing))
+        return notebook, [note.line for note in turn.notes]
 
     def discover(self, briefing: Briefing) -> Proposals:
-        survey, state = self._survey_of(briefing), briefing.state
-        # A small context has room for few rules: 6 in 4,096 tokens, and all 20 in 8,192.
-        room = max(3, (self._dialogue.client.server.context_tokens - 2048) // 300)
-        wanted = min(room, _LATER_RULES if state.kept else MOST_RULES)
-        write, read = discovery_prompt(briefing, survey, wanted), partial(_rules_in, briefing, [])
-        exchange, notes = self._ask(briefing, write, Hypotheses, read)
-        # Thresholds are refitted, so a rule that was tried is not made new by another number.
-        known = {shape_of(candidate.rule) for candidate in state.candidates}
-        new = {rule.text: rule for rule in exchange.items if shape_of(rule) not in known}
-        if repeats := len(exchange.items) - len(new):
-            notes.append(f"repeats  {repeats} of the model's rules had been proposed already")
-        rules, tried = list(new.values()), len(new)
-        if state.round == 1 and briefing.settings.proposer == "llm":  # or the search counts them
-            tried += len(survey.measures)
-        return Proposals(rules=rules, tried=tried, notes=notes, spent=exchange.spent)
+        notebook = briefing.state.notebook
+        return Proposals(rules=notebook.proposed, spent=notebook.spent)
 
     def reflect(self, briefing: Briefing, weak: Sequence[Candidate]) -> Proposals:
-        write = reflection_prompt(briefing, self._survey_of(briefing), weak)
-        read = partial(_revisions_in, briefing, weak)
-        exchange, notes = self._ask(briefing, write, Changes, read)
-        revisions, tried, kinds = [], 0, briefing.settings.kinds
-        for revision in {revision.of.number: revision for revision in exchange.items}.values():
-            if revision.rule is None:
-                revisions.append(revision)
-            elif revision.rule.text != revision.of.rule.text and revision.rule.kind in kinds:
-                revisions.append(revision)
-                tried += 1
-        return Proposals(revisions=revisions, tried=tried, notes=notes, spent=exchange.spent)
+        """A proposal under a weak rule's name revises it. The others are new."""
+        notebook, by_name = briefing.state.notebook, {c.rule.name: c for c in weak}
+        revisions = [
+            Revision(by_name[rule.name], rule, "revised by the model")
+            for rule in notebook.proposed
+            if rule.name in by_name
+        ]
+        new = [rule for rule in notebook.proposed if rule.name not in by_name]
+        return Proposals(rules=new, revisions=revisions, spent=notebook.spent)
 
-    def _survey_of(self, briefing: Briefing) -> Survey:
-        study = briefing.study
-        if self._survey is None or self._survey.study is not study:
-            self._survey = Survey(
-                study, screened_measures(study, briefing.settings, self._progress)
-            )
-        return self._survey
+    def _turn(self, briefing: Briefing) -> Turn:
+        if self._tools is None or self._tools.study is not briefing.study:
+            self._tools = Tools(briefing.study)
+        return Turn(self._tools, briefing.state)
 
-    def _ask(
+    def _begun(self, briefing: Briefing, weak: Sequence[Candidate]) -> Notebook:
+        share = _REFLECTION if weak else _LATER if briefing.state.round else _FIRST
+        calls = max(2, round(share * briefing.settings.limits.calls))
+        notebook = self._turn(briefing).review()
+        return notebook.changed(task="reflect" if weak else "discover", calls=calls)
+
+    def _affordable(self, briefing: Briefing, notebook: Notebook, weak: Sequence[Candidate]) -> int:
+        """The calls that the task may still make, leaving one to check what the last proposes."""
+        limits, step = briefing.settings.limits, briefing.state.step
+        # Not this step's own calls, or a step that is repeated would write another prompt.
+        made = [call for call in self._dialogue.log if call.step < step and call.reply is not None]
+        tokens = limits.tokens - sum(call.prompt_tokens + call.reply_tokens for call in made)
+        size = count_tokens(self._prompt(briefing, notebook, weak, 2)) + _RESERVE
+        return max(1, min(notebook.calls, limits.calls - len(made) - 1, tokens // size - 1))
+
+    def _most_ideas(self, briefing: Briefing) -> int:
+        """As many as leave half of the notebook's room for earlier results."""
+        room = self._room() - count_tokens(self._write(briefing, Notebook(), (), 2, MOST_IDEAS, []))
+        return min(max(room // _IDEA_TOKENS // 2, 4), MOST_IDEAS)
+
+    def _room(self) -> int:
+        context = self._dialogue.client.server.context_tokens
+        return min(context - min(_RESERVE, context // 3), _LONGEST_PROMPT)
+
+    def _prompt(
+        self, briefing: Briefing, notebook: Notebook, weak: Sequence[Candidate], calls: int
+    ) -> str:
+        most, context = self._most_ideas(briefing), self._dialogue.client.server.context_tokens
+        bare = longest_fitting(
+            lambda _: self._write(briefing, notebook, weak, calls, most, []), context, _RESERVE
+        )
+        entries = notebook.within(self._room() - count_tokens(bare))
+        return self._write(briefing, notebook, weak, calls, most, entries)
+
+    def _write(
         self,
         briefing: Briefing,
-        write: Writer,
-        schema: type[Reply],
-        read: Callable[[Reply], Parsed[Item]],
-    ) -> tuple[Exchange[Item], list[str]]:
-        dialogue, state = self._dialogue, briefing.state
-        model, context = dialogue.client.model, dialogue.client.server.context_tokens
-        prompt = longest_fitting(write, context, _RESERVE)
-        try:
-            with working(self._progress, f"Asking {model}"):
-                exchange = dialogue.ask(state.step, prompt, schema, read)
-            if briefing.settings.proposer == "llm" and not any(c.usable for c in dialogue.log):
-                dialogue.forget(exchange)
-                why = exchange.problems[0] if exchange.problems else ""
-                stop = f"Stopped: {exchange.spent}." if exchange.spent else ""
-                raise ModelError(f"{model} gave no usable reply. {why} {stop}".strip())
-        except ModelError as error:
-            if dialogue.session_id is None:
-                raise
-            raise ModelError(
-                f"{error}\nThe active library is unchanged. 'svbrd sessions "
-                f"{dialogue.session_id}' shows the calls, and --resume goes on from here."
-            ) from None
-        return exchange, _account(exchange, model)
+        notebook: Notebook,
+        weak: Sequence[Candidate],
+        calls: int,
+        most: int,
+        entries: list[str],
+    ) -> str:
+        study = briefing.study
+        vehicles = study.ids.drop_duplicates(["recording", "vehicle", "label"])
+        return fill_template(
+            "analyst",
+            **language_of(study.windows.tracks),
+            study=study,
+            vehicles=vehicles.groupby(["site", "label"], observed=True, dropna=False)
+            .size()
+            .unstack(fill_value=0),
+            notebook=notebook,
+            entries=entries,
+            weak=weak,
+            kept=briefing.state.kept,
+            calls=calls,
+            most_ideas=most,
+            most_rules=MAX_RULES,
+            longest=(LONGEST_NAME, LONGEST_SENTENCE),
+        )
+
+    def _exchange(self, briefing: Briefing, prompt: str) -> Exchange[Hypotheses]:
+        dialogue, model = self._dialogue, self._dialogue.client.model
+
+        def read(reply: Hypotheses) -> Parsed[Hypotheses]:
+            if reply.measure or reply.rules or briefing.state.notebook.turn:
+                return [reply], []
+            return [], ["The reply measures nothing and proposes nothing."]
+
+        with working(self._progress, f"Asking {model}"):
+            exchange = dialogue.ask(briefing.state.step, prompt, Hypotheses, read)
+        if briefing.settings.proposer == "llm" and not any(c.usable for c in dialogue.log):
+            dialogue.forget(exchange)
+            why = exchange.problems[0] if exchange.problems else ""
+            stop = f"Stopped: {exchange.spent}." if exchange.spent else ""
+            raise ModelError(f"{model} gave no usable reply. {why} {stop}".strip())
+        return exchange
 
 
-def _account(exchange: Exchange[Item], model: str) -> list[str]:
+def _account(exchange: Exchange[Hypotheses], model: str) -> list[str]:
     if not (calls := exchange.calls):
         return []
     tokens = sum(call.prompt_tokens + call.reply_tokens for call in calls)
@@ -126,45 +190,3 @@ def _account(exchange: Exchange[Item], model: str) -> list[str]:
         cost += f", {cached} from the cache"
     problems = dict.fromkeys(problem.splitlines()[0] for problem in exchange.problems)
     return [f"asked  {model}: {cost}", *(f"unusable  {problem}" for problem in problems)]
-
-
-def _rules_in(briefing: Briefing, so_far: list[Rule], reply: Hypotheses) -> Parsed[Rule]:
-    """The reply's valid rules and its problems. `so_far` gathers those of earlier attempts."""
-    rules, problems = [], []
-    for it in reply.rules[: 2 * MOST_RULES]:
-        try:
-            rules.append(
-                rule_from(it.condition, it.context, it.favours, it.description, briefing.study)
-            )
-        except RuleError as error:
-            problems.append(_about(it.condition, error))
-    so_far += rules
-    if not (so_far or problems) and briefing.state.round == 1:
-        problems.append("The reply has no rules.")
-    return rules, problems
-
-
-def _revisions_in(
-    briefing: Briefing, weak: Sequence[Candidate], reply: Changes
-) -> Parsed[Revision]:
-    by_id = {str(number): candidate for number, candidate in enumerate(weak, 1)}
-    revisions, problems = [], []
-    for it in reply.revisions[: 2 * MOST_RULES]:
-        action = it.action.strip().lower()
-        reason = f'the model said "{one_line(it.reason)}"'
-        if (of := by_id.get("".join(filter(str.isdigit, it.id)))) is None:
-            problems.append(f"No rule has the id '{one_line(it.id)}'. Use 1 to {len(weak)}.")
-        elif action in ("drop", "keep"):
-            revisions.append(Revision(of, of.rule if action == "keep" else None, reason))
-        else:
-            condition = it.condition.strip() or of.rule.condition
-            try:
-                rule = rule_from(condition, it.context, of.rule.favours, "", briefing.study)
-                revisions.append(Revision(of, rule, reason))
-            except RuleError as error:
-                problems.append(f"id {one_line(it.id)}: {_about(condition, error)}")
-    return revisions, problems
-
-
-def _about(condition: str, error: RuleError) -> str:
-    return f"In the rule '{one_line(condition)[:80]}': {error}"

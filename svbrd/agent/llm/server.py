@@ -12,7 +12,7 @@ from svbrd.errors import InputError, ModelError
 OPENAI = "https://api.openai.com/v1"
 REDACTED = "***"
 TRUNCATED = "The server seems to have read only a part of the prompt."
-_CONTEXT_TOKENS = 8192
+_OWN_CONTEXT, _HOSTED_CONTEXT = 8192, 32_768  # tokens, unless the user says
 _MISCOUNT = 1.2  # how far a server's count of tokens may exceed ours
 # Some gateways take a key in the path, so only parts such as `api`, `openai` and `v1` are shown.
 _PLAIN_PART = re.compile(r"[a-z]{0,10}|v\d[a-z\d]{0,6}")
@@ -83,6 +83,7 @@ def find_server(base_url: str | None, begun_on: str | None = None) -> Server:
     # OpenAI's reasoning models refuse the old name of the cap, and Ollama ignores the new one.
     theirs = (url.hostname or "").endswith((".openai.com", ".azure.com"))
     cap = _number("SVBRD_MAX_OUTPUT_TOKENS", 1)
+    context = _HOSTED_CONTEXT if url.scheme == "https" and not _is_local(url) else _OWN_CONTEXT
     options = {
         "temperature": _number("SVBRD_TEMPERATURE", 0),
         "max_completion_tokens" if theirs else "max_tokens": cap and int(cap),
@@ -94,7 +95,7 @@ def find_server(base_url: str | None, begun_on: str | None = None) -> Server:
         key,
         {name: value for name, value in options.items() if value is not None},
         _number("SVBRD_TIMEOUT", 0.01),
-        int(_number("SVBRD_CONTEXT_TOKENS", 1) or _CONTEXT_TOKENS),
+        int(_number("SVBRD_CONTEXT_TOKENS", 1) or context),
     )
 
 
@@ -104,10 +105,10 @@ def truncating_context(read: int, estimate: int) -> int | None:
     Ollama cuts a long prompt without a word: to its context, or to half of it and two or three
     tokens. Contexts are round numbers, so the count gives that away.
     """
-    contexts = [read] if read % 512 == 0 and read < _MISCOUNT * estimate else []
-    halves = (2 * (read - kept) for kept in (2, 3) if 500 < read < estimate)
+    contexts = [read] if read % 512 == 0 else []
+    halves = (2 * (read - kept) for kept in (2, 3) if read > 500)
     contexts += [context for context in halves if context % 512 == 0 or context % 1000 == 0]
-    return contexts[0] if contexts else None
+    return contexts[0] if contexts and read < _MISCOUNT * estimate else None
 
 
 def _asked_for(base_url: str | None) -> str:

@@ -25,6 +25,7 @@ _BEST = 5  # the statistic is the mean squared t of this many of the best measur
 # With too few recordings to reach `_LEVEL`, the real labelling must be the best of all; and if
 # there are fewer labellings than this, better than the next by this factor.
 _FEW_LABELLINGS, _MARGIN = 40, 3.0
+_SYMBOLS = 100.0  # about the signals, functions and numbers that can stand at a place in a measure
 _LEVEL_ALONE = 0.001
 _LEVELS = {"mean", "median", "min", "max", "quantile", "first", "last"}
 _CIRCUMSTANCES = {"speed", "gap", "headway", "stop_line_distance"}
@@ -58,6 +59,20 @@ def chance_problem(measures: Sequence[Node], study: Study) -> str | None:
         return None
     hint = f", though more {units.name}s might settle it" if p < 0.1 else ""
     return f"labels dealt to the {units.name}s at random differ about as much (p = {p:.2g}){hint}"
+
+
+def beyond_dredging(measures: Sequence[Node], study: Study) -> bool:
+    """True if one of `measures` is significant among all expressions of its size.
+
+    That holds however they were chosen, even by someone who had seen the labels (Occam's bound).
+    """
+    sizes = np.array([_size(node) for node in measures])
+    p = _Units(measures, study).p_values() if measures else np.ones(0)
+    return bool((p < _LEVEL * _SYMBOLS**-sizes).any())
+
+
+def _size(node: Node) -> int:
+    return 1 + sum(map(_size, node.args))
 
 
 def p_values(measures: Sequence[Node], study: Study) -> Floats:

@@ -5,6 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
 from svbrd.ui.terminal.output import err, out, table
 from svbrd.ui.terminal.rule_text import heading
 from svbrd.ui.terminal.rules import show_scorecard
@@ -15,20 +19,30 @@ if TYPE_CHECKING:
     from svbrd.api.sessions import Replay, SessionSummary
     from svbrd.rules_db.calls import CallRow
 
-_STYLES = {"kept": "green", "refined": "cyan", "weak": "yellow"}
+_STYLES = {"kept": "green", "refined": "cyan", "proposed": "cyan", "notes": "italic"}
+_STYLES |= dict.fromkeys(("weak", "refused", "unusable"), "yellow")
+_STYLES |= dict.fromkeys(("asked", "redundant", "dropped", "unchanged"), "dim")
 _FEW = 12  # recordings or vehicles: with fewer, only a plain difference can be told from chance
 _NAMED = 12  # held-out recordings are listed by name up to this many
 
 
 def show_step(step: int, node: str, log: list[str]) -> None:
-    """A line for each decision, cut to the screen: `svbrd sessions` has them in full."""
+    """A line or two for each idea and decision: `svbrd sessions` has them in full."""
+    _show_log(err, log, brief=True)
+
+
+def _show_log(console: Console, log: list[str], brief: bool) -> None:
     for line in log:
         word, gap, rest = line.partition("  ")
-        if gap:
-            style = _STYLES.get(word, "dim")
-            err.print(f"  {word:<9} {rest}", style=style, no_wrap=True, overflow="ellipsis")
-        else:
-            err.print(line, style="bold")
+        if not gap:
+            console.print(line, style="bold")
+            continue
+        first, *details = rest.splitlines() or [""]
+        entry = Table.grid(Column(width=12, style="dim"), Column(overflow="fold"))
+        entry.add_row(Text(f"  {word}"), Text(first, _STYLES.get(word, "")))
+        for detail in () if brief else details:
+            entry.add_row("", Text(detail.strip(), "dim"))
+        console.print(entry)
 
 
 def show_result(found: Discovery) -> None:
@@ -83,20 +97,21 @@ def show_sessions(sessions: list[SessionSummary]) -> None:
             one.stopped or one.status,
         )
     out.print(rows)
-    out.print("To replay one, give its number.")
+    out.print("To read one, give its number.")
 
 
-def show_replay(replay: Replay, brief: bool) -> None:
+def show_replay(replay: Replay, brief: bool, prompts: bool) -> None:
+    """The session as a notebook; with `prompts`, also all that was sent and received."""
     one, usage = replay.session, replay.session.usage
     out.print(f"Session {one.id}, begun {one.created}: {_kind(one)}, {one.status}", style="bold")
     if one.data:
         out.print(f"Data: {_data(one.data)}", soft_wrap=True)
     for step in replay.steps:
-        out.print(f"\n== Step {step.number}: {step.title}", style="bold", soft_wrap=True)
+        if step.title != "measure" or prompts:  # the tools answer the step before
+            out.print(f"\n== Step {step.number}: {step.title}", style="bold", soft_wrap=True)
         for call in step.calls:
-            _show_call(call, brief)
-        for line in step.decisions:
-            out.print(line, soft_wrap=True)
+            _show_call(call, prompts)
+        _show_log(out, step.decisions, brief)
     if usage.calls or usage.cached:
         out.print(
             f"\nIn all: {usage.calls:,} calls, {usage.prompt_tokens:,} tokens of prompts and "
@@ -104,19 +119,22 @@ def show_replay(replay: Replay, brief: bool) -> None:
         )
 
 
-def _show_call(call: CallRow, brief: bool) -> None:
+def _show_call(call: CallRow, whole: bool) -> None:
     def section(heading: str, text: str, style: str = "") -> None:
         out.print(f"-- {heading}", style="bold cyan", soft_wrap=True)
         # The margin tells a model's words from ours.
         for line in text.splitlines():
             out.print(f"| {line}", style=style, soft_wrap=True)
 
-    size = f", {call.prompt_tokens:,} tokens" if call.prompt_tokens else ""
-    section(f"Prompt to {call.model} at {call.server}{size}", "" if brief else call.prompt, "dim")
+    if whole:
+        size = f", {call.prompt_tokens:,} tokens" if call.prompt_tokens else ""
+        section(f"Prompt to {call.model} at {call.server}{size}", call.prompt, "dim")
     if call.reply is None:
         section("Failed", call.fault, "red")
-        return
-    section(f"Reply, {call.reply_tokens:,} tokens{', from the cache' * call.cached}", call.reply)
+    elif whole or call.problems:
+        section(
+            f"Reply, {call.reply_tokens:,} tokens{', from the cache' * call.cached}", call.reply
+        )
     if call.problems:
         section("Problems", call.problems, "yellow")
 

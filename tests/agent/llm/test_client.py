@@ -10,7 +10,7 @@ from svbrd.agent.llm.client import Client
 from svbrd.agent.llm.dialogue import Dialogue
 from svbrd.agent.llm.server import LastingError, address_of, find_server
 from svbrd.errors import InputError, ModelError
-from svbrd.prompts.replies import Changes, Hypotheses, opinion_on
+from svbrd.prompts.replies import Hypotheses, Readings, opinion_on
 from svbrd.rules_db.libraries import find_library
 from tests.support.scripted import Raw, Scripted, completion, failure, rules
 
@@ -51,7 +51,7 @@ def test_a_setting_that_is_no_number_is_named(monkeypatch, value):
         find_server("http://127.0.0.1:1/v1")
 
 
-@pytest.mark.parametrize("schema", [Hypotheses, Changes, opinion_on(("AV", "HDV"))])
+@pytest.mark.parametrize("schema", [Hypotheses, Readings, opinion_on(("AV", "HDV"))])
 def test_schemas_are_flat_and_strict(schema):
     with Scripted(otherwise="{}") as server:
         ask(server.url, schema=schema)
@@ -101,7 +101,7 @@ def message(**fields):
 )
 def test_a_wrapped_or_loose_reply_is_read_at_once(text):
     with Scripted(text) as server:
-        assert ask(server.url).items[0].rules[0].condition == "std(jerk) < 0.3"
+        assert ask(server.url).items[0].rules[0].expression == "std(jerk) < 0.3"
     assert len(server.requests) == 1
 
 
@@ -115,7 +115,7 @@ def test_a_wrapped_or_loose_reply_is_read_at_once(text):
         (completion(""), "empty"),
         ("AVs are smoother.", "not one JSON object"),
         ('{"rules": ' + "[" * 50_000 + "}", "not one JSON object"),
-        ({"rule": []}, "rules: Field required"),
+        ({"rule": []}, "needs the fields notes, score"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else None,
 )
@@ -261,10 +261,10 @@ def test_a_key_is_used_and_never_stored_or_printed(cli, data, monkeypatch, place
 @pytest.mark.parametrize("proposer", ["llm", "both"])
 def test_a_failure_leaves_the_active_library_and_can_be_resumed(cli, data, searched, proposer):
     before = find_library().library
-    with Scripted(failure(429, code="insufficient_quota"), GOOD) as server:
+    with Scripted(failure(429, code="insufficient_quota"), json.loads(GOOD)) as server:
         command = ("discover", data, *server.options, "--proposer", proposer, "--max-rounds", 1)
         ran = cli(*command, status=1)
         assert "quota" in ran.err and "--resume" in ran.err
         assert find_library().library == before
         assert cli(*command, "--resume", "--json").json["session"] == 2
-    assert "model" in {rule.origin for rule in find_library().library.rules}
+    assert find_library().library.entries and "the model proposed 1 rule" in cli("sessions", 2).out

@@ -8,17 +8,20 @@ from svbrd.agent.nodes import Nodes
 from svbrd.api.discover import discover
 from svbrd.api.sessions import replay
 from svbrd.errors import InputError
-from tests.support.scripted import Scripted, failure, rule, rules
+from tests.support.scripted import Scripted, failure, measure, rule, rules
 
 
 def answer(request):
     """The same for the same prompt, and with a mistake to send back in each first attempt."""
-    again = "# Attempt" in request.prompt
-    if request.task == "reflect":
-        condition = "kurtosis(accel) < 3" if again else "nonsense"
-        return {"revisions": [{"id": "1", "action": "revise", "condition": condition}]}
-    never = rule("std(accel) < 1", context="mean(speed) > 100")
-    return rules("std(jerk) < 0.3", "trend(speed) > 0") if again else rules(never, "std(jrk) < 1")
+    if "# Attempt" not in request.prompt:
+        return "nonsense"
+    if "m1 = " not in request.prompt:
+        return measure("trend(speed)", "std(jerk)", "std(jrk)")
+    if "are weak" in request.prompt:
+        return rules(rule("kurtosis(accel)", "Speeds up"))
+    if "scored: " not in request.prompt:
+        return {"score": ["m1", "m2"], "look": "any"}
+    return rules(rule("m1", "Speeds up"), rule("m2", "Drives jerkily"))
 
 
 def story(db):
@@ -31,7 +34,7 @@ def run(data, db, server, **options):
     return discover(data, db=db, model="m", base_url=server.url, proposer="llm", **options)
 
 
-@pytest.mark.parametrize("max_calls", [3, 40])
+@pytest.mark.parametrize("max_calls", [5, 40])
 def test_a_session_broken_after_every_node_pays_and_counts_once(data, monkeypatch, max_calls):
     with Scripted(otherwise=answer) as server:
         whole, calls = run(data, "whole.db", server, max_calls=max_calls), len(server.requests)
@@ -47,7 +50,7 @@ def test_a_session_broken_after_every_node_pays_and_counts_once(data, monkeypatc
 
             return once
 
-        for name in ("discover", "verify", "reflect", "judge"):
+        for name in ("discover", "measure", "verify", "reflect", "judge"):
             monkeypatch.setattr(Nodes, name, breaking(getattr(Nodes, name)))
         resumed = None
         while resumed is None:

@@ -1,22 +1,24 @@
-from tests.support.scripted import Scripted, failure, rules
+from tests.support.scripted import Scripted, failure, rule, rules
 
 
-def test_sessions_are_listed_and_replayed_in_order(cli, data, searched):
+def test_sessions_are_listed_and_read_in_order(cli, data, searched):
     sly = "[bold]no\x1b[2J\n== Step 9: judge"
-    with Scripted(sly, rules("std(jerk) < 0.3"), failure(404)) as server:
+    ideas = {"notes": f"People fidget. {sly}", "measure": ["std(jerk)"]}
+    with Scripted(sly, ideas, rules(rule("m1", "Drives jerkily")), failure(404)) as server:
         cli("discover", data, *server.options, "--proposer", "llm", status=1)
     listed = cli("sessions").out
     assert "discovery (search)" in listed and "passes.parquet" in listed
-    assert "discovery (llm, scripted)" in listed and "unfinished" in listed and "2,200" in listed
+    assert "discovery (llm, scripted)" in listed and "unfinished" in listed and "4,400" in listed
 
     log = cli("sessions", 2).out
-    marks = ["# The rule language", "| [bold]no", "not one JSON object", "# Attempt 2"]
-    marks += ["std(jerk) < 0.3", "Step 1: verify", "kept  std(jerk)", "not finished", "HTTP 404"]
+    marks = ["| [bold]no", "not one JSON object", "People fidget. [bold]", "m1 = std(jerk): AUC"]
+    marks += ["with added noise", 'm1 "Drives jerkily"', "fresh reader", ": verify", "kept "]
     at = 0
-    for mark in marks:
+    for mark in [*marks, "not finished", "HTTP 404"]:
         at = log.index(mark, at)
-    assert "\x1b" not in log and "\n== Step 9" not in log
-    assert "# The rule language" not in cli("sessions", 2, "--brief").out
+    assert "\x1b" not in log and "\n== Step 9" not in log and "# The language" not in log
+    assert "# The language" in cli("sessions", 2, "--prompts").out
+    assert "with added noise" not in cli("sessions", 2, "--brief").out
     steps = cli("sessions", 2, "--json").json["steps"]
     assert [call["prompt"] for step in steps for call in step["calls"]] == [
         request.prompt for request in server.requests

@@ -1,0 +1,172 @@
+"""The model's tools that read the data. They are given a `Study`, which holds no test data."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from svbrd.agent.llm.notebook import Note
+from svbrd.agent.llm.separation import Ranking, parts_of
+from svbrd.prompts.render import excerpt, fill_template
+from svbrd.rules.language.parser import parse
+from svbrd.rules.learning.points import LogisticFit, fit_points, left_out_odds
+from svbrd.rules.learning.study import RECORDED, SENSORS, Study
+from svbrd.rules.learning.thresholds import graded
+from svbrd.rules.learning.verification import verify_rule
+from svbrd.rules.rule import Rule
+from svbrd.trajectories.arrays import Bools, Floats
+
+_MOST_PARTS = 12  # sites shown; of more, the worst
+_ADDITIONS = 5
+_SHOWN, _SECONDS = 2, 30.0  # windows in one look, and how much of each
+_REMEMBERED = 64  # rankings
+
+
+class Tools:
+    """Each tool returns a note. `name` gives the id by which the model knows a rule's measure."""
+
+    def __init__(self, study: Study) -> None:
+        self.study, self._parts = study, list(parts_of(study))
+        self._recorded: Bools = study.sensor == RECORDED
+        self._everywhere = np.ones(len(study), dtype=bool)
+        self.rule = lru_cache(None)(self._rule)
+        self._ranking = lru_cache(_REMEMBERED)(self._rank)
+
+    def _rule(self, expression: str) -> Rule:
+        """The rule on an expression, with the thresholds and the direction that the data gives."""
+        return graded(Rule(expression=expression, origin="model"), self.study)
+
+    def _rank(self, expression: str) -> Ranking:
+        return Ranking(self.study.measurer.value(parse(expression)), self.study)
+
+    def measure(
+        self, expression: str, fit: LogisticFit, tried: int, found: int, name: Callable[[str], str]
+    ) -> Note:
+        """How an expression separates the classes, and what it would add to `fit`."""
+        study, ranking = self.study, self._ranking(expression)
+        values, title = ranking.values, f"{name(expression)} = {expression}"
+        if np.isnan(auc := ranking.auc(self._everywhere)):
+            return Note(word="measured", text=f"{title}: it has no value for one class or both")
+        turn = int(auc < 0.5)  # every AUC is given for the class that is higher overall
+        check = verify_rule(self.rule(expression), study, fit, tried, found)
+        sites = [
+            (abs(turn - ranking.auc(among)), ranking.margin(among), part)
+            for part, _, among in self._parts
+        ]
+        usual = _quartiles(values[self._recorded])
+        others = [(ranking.correlation(self._ranking(r.expression)), r) for r in fit.rules]
+        facts = {
+            "title": title,
+            "higher": study.classes[turn],
+            "auc": (abs(turn - auc), ranking.margin(self._everywhere)),
+            "adds": (adds := max(check.gain, 0) / fit.loss),
+            "problems": check.problems,
+            "sites": sites if len(sites) <= _MOST_PARTS else sorted(sites)[:_MOST_PARTS],
+            "classes": [
+                (label, _quartiles(own), np.isfinite(own).sum(), np.isnan(own).mean())
+                for label, members in self._classes(self._recorded)
+                for own in [values[members]]
+            ],
+            "sensors": [
+                (how, abs(turn - ranking.auc(own)), shift / (usual[2] - usual[0] or np.nan))
+                for how, own in self._sensors()
+                for shift in [_quartiles(values[own])[1] - usual[1]]
+            ],
+            "speed": ranking.correlation(self._ranking("mean(speed)")),
+            "nearest": [
+                (name(other.expression), r)
+                for r, other in sorted(others, key=lambda pair: -abs(pair[0]))[:2]
+            ],
+        }
+        worth = (adds + abs(auc - 0.5)) / (1 + bool(check.problems))
+        return Note(word="measured", text=fill_template("measured", **facts), worth=worth)
+
+    def score(
+        self, rules: Sequence[Rule], others: Sequence[str], name: Callable[[str], str]
+    ) -> Note:
+        """How a set of rules does where it has not learned, and which `others` would add most."""
+        study, fit = self.study, fit_points(rules, self.study)
+        odds = left_out_odds(rules, study)
+        ranking, whole = Ranking(odds, study), self._right(odds)
+        vehicle = study.vehicle * len(SENSORS) + study.sensor
+        means = pd.Series(odds).groupby(vehicle).transform("mean").to_numpy()
+        without = [left_out_odds([r for r in rules if r is not one], study) for one in rules]
+        gains = [(fit.gain(self.rule(other)) / fit.loss, name(other)) for other in others]
+        parts = [
+            (
+                self._right(odds, own),
+                part,
+                ranking.auc(among),
+                [(label, self._right(odds, members)) for label, members in self._classes(own)],
+            )
+            for part, own, among in self._parts
+        ]
+        facts = {
+            "ids": [name(rule.expression) for rule in rules],
+            "left_out": "site" if study.by_site else f"fifth of the {study.unit}s",
+            "window": whole,
+            "vehicle": self._right(means),
+            "auc": ranking.auc(self._everywhere),
+            "loss": (loss := self._loss(odds)),
+            "sensors": [(how, self._right(odds, own)) for how, own in self._sensors()],
+            "parts": sorted(parts)[:_MOST_PARTS],
+            "without": [(self._right(one) - whole, self._loss(one) / loss - 1) for one in without],
+            "additions": [pair for pair in sorted(gains, reverse=True)[:_ADDITIONS] if pair[0] > 0],
+        }
+        return Note(word="scored", text=fill_template("scored", **facts), worth=whole)
+
+    def look(self, where: str, rules: Sequence[Rule], name: Callable[[str], str]) -> list[Note]:
+        """The windows that `rules` get most wrong, in any class and sites that `where` names."""
+        study, among = self.study, self._recorded.copy()
+        for column in ("label", "site"):
+            names = study.ids[column]
+            words = f" {where.casefold().replace(',', ' ')} "
+            if named := [one for one in names.dropna().unique() if f" {one} ".casefold() in words]:
+                among &= names.isin(named).to_numpy()
+        odds = left_out_odds(rules, study)
+        ranked = study.ids.assign(right=np.where(study.positive, odds, -odds)).reset_index(
+            drop=True
+        )
+        ranked = ranked[among].sort_values("right", kind="stable")
+        ranked = ranked.drop_duplicates(["recording", "vehicle"])
+        turns = ranked.groupby(["site", "label"], observed=True, dropna=False).cumcount()
+        return [
+            Note(
+                word="looked",
+                text=fill_template(
+                    "looked",
+                    ids=ranked.loc[at],
+                    odds=odds[at],
+                    first=study.classes[0],
+                    values={
+                        name(r.expression): self._ranking(r.expression).values[at] for r in rules
+                    },
+                    window=excerpt(study.windows, at, _SECONDS),
+                ),
+            )
+            for at in turns.sort_values(kind="stable").index[:_SHOWN]
+        ] or [Note(word="refused", text=f"look: no window is of {where}")]
+
+    def _classes(self, within: Bools) -> list[tuple[str, Bools]]:
+        """Each class that is present `within`, with its windows there."""
+        members = (within & self.study.positive, within & ~self.study.positive)
+        return [(n, own) for n, own in zip(self.study.classes, members, strict=True) if own.any()]
+
+    def _sensors(self) -> list[tuple[str, Bools]]:
+        return [(how, self.study.sensor == sensor) for sensor, how in enumerate(SENSORS)]
+
+    def _right(self, odds: Floats, within: Bools | None = None) -> float:
+        """The balanced accuracy, over the classes that are present."""
+        study = self.study
+        right = (odds > 0) == study.positive
+        classes = self._classes(self._everywhere if within is None else within)
+        return float(np.mean([np.average(right, weights=study.weight * own) for _, own in classes]))
+
+    def _loss(self, odds: Floats) -> float:
+        return float(self.study.weight @ (np.logaddexp(0, odds) - self.study.positive * odds))
+
+
+def _quartiles(values: Floats) -> list[float]:
+    known = values[np.isfinite(values)]
+    return np.quantile(known, [0.25, 0.5, 0.75]).tolist() if len(known) else [np.nan] * 3
