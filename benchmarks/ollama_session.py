@@ -1,6 +1,6 @@
 """A whole session, and the model as judge, against a real Ollama server on this machine.
 
-    python -m benchmarks.ollama_session [--model HuggingFaceTB/SmolLM2-1.7B-Instruct]
+    python -m benchmarks.ollama_session [--model HuggingFaceTB/SmolLM3-3B]
 
 The first run takes Ollama from conda-forge (it needs `micromamba`) and the model from Hugging Face,
 into the folder `ollama` of svbrd's cache. These models are too small to find good rules: the run
@@ -22,6 +22,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 from huggingface_hub import snapshot_download
 
+from benchmarks.smollm3_gguf import convert
 from svbrd.api.demo import DEMO_DATA
 from svbrd.api.sessions import replay, sessions
 from svbrd.files import cache_folder
@@ -79,7 +80,13 @@ def create(model: str, context: int, threads: int, environment: dict[str, str]) 
 
     if subprocess.run([OLLAMA, "show", base], env=environment, capture_output=True).returncode:
         snapshot_download(model, local_dir=folder, allow_patterns=["*.json", "*.safetensors"])
-        build(base, f"FROM {folder}\n{CHATML}", "-q", "q8_0")
+        if base.startswith("smollm3"):
+            convert(folder, weights := folder / "weights.gguf")
+            recipe_text = CHATML.replace('\n"""', '\n<think>\n\n</think>\n"""')  # no reasoning
+            build(base, f"FROM {weights}\n{recipe_text}", "-q", "q4_K_M")
+            weights.unlink()
+        else:
+            build(base, f"FROM {folder}\n{CHATML}", "-q", "q8_0")
     parameters = {"num_ctx": context, "num_thread": threads, "seed": 0}
     build(
         "local", f"FROM {base}\n" + "".join(f"PARAMETER {k} {v}\n" for k, v in parameters.items())
