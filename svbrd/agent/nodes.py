@@ -88,40 +88,35 @@ class Nodes:
         return state.changed(stop=stop), verifier.log
 
     def reflect(self, state: State) -> Update:
-        """Have the proposers revise or drop the weak rules."""
+        """Have the proposers revise or drop the weak rules. The model may measure first."""
         weak = self.weak_rules(state)
-        # A rule goes back to its own proposer; one that the session started from, to the first.
-        searched = [c for c in weak if c.rule.origin == "search" or not self.model]
-        searched = [] if self.settings.proposer == "llm" else searched
-        modelled = [c for c in weak if c not in searched]
+        # A rule goes back to the search if it came from there, or if there is no model.
+        searched = [c for c in weak if self.search in self.proposers and c.rule.origin == "search"]
+        modelled = [c for c in weak if self.model and c not in searched]
         state, log = self._ask(state, modelled) if modelled else (state, [])
         if state.notebook.request:
             return state, log
-        briefing, changed = self._briefing(state), {id(c): c.changed(reflected=True) for c in weak}
-        offers, revised = [], []
+        briefing, offers = self._briefing(state), []
+        candidates = [c.changed(reflected=True) if c in weak else c for c in state.candidates]
         for proposer in self.proposers:
-            own = searched if proposer is self.search else modelled
-            if not own:
+            if not (own := [c for c in weak if (c in modelled) == (proposer is self.model)]):
                 continue
             offers.append(offer := proposer.reflect(briefing, own))
             log += [*offer.notes, f"The {proposer.origin} reflected on {counted(len(own), 'rule')}"]
+            self._add(candidates, offer.rules, f"the {proposer.origin}", state.round)
             for revision in offer.revisions:
                 parent, reason = revision.of, revision.reason
-                if revision.rule is not None:
-                    version = parent.rule.version + 1
-                    rule = revision.rule.changed(version=version, origin=proposer.origin)
-                    revised.append(
-                        Candidate(number=parent.number, rule=rule, round=state.round, reason=reason)
-                    )
-                elif (
-                    parent.status == "weak"
-                ):  # the data has the last word on a rule that it verified
-                    dropped = {"status": "dropped", "note": f"{parent.note}; {reason}"}
-                    changed[id(parent)] = changed[id(parent)].changed(**dropped)
+                if revision.rule is None:
+                    at, note = state.candidates.index(parent), f"{parent.note}; {reason}"
+                    candidates[at] = candidates[at].changed(status="dropped", note=note)
                     log.append(f"dropped  {parent.rule.name}: {reason}")
-        candidates = [*(changed.get(id(c), c) for c in state.candidates), *revised]
-        for offer in offers:
-            self._add(candidates, offer.rules, "the model", state.round)
+                    continue
+                rule = revision.rule.changed(
+                    version=parent.rule.version + 1, origin=proposer.origin
+                )
+                candidates.append(
+                    Candidate(number=parent.number, rule=rule, round=state.round, reason=reason)
+                )
         state = _after(state, candidates, offers)
         return state.changed(reflections=state.reflections + 1), log
 

@@ -215,7 +215,7 @@ def test_each_proposer_alone(table):
     from tests.support.scripted import nothing_new, rules
 
     def reply(request):
-        return rules("std(jerk) < 0.5") if request.task == "discover" else nothing_new(request)
+        return rules("std(jerk) < 0.5") if "It is empty" in request.prompt else nothing_new(request)
 
     with Scripted(otherwise=reply) as server:
         result = evaluate(

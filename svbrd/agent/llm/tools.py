@@ -9,11 +9,12 @@ import pandas as pd
 from svbrd.agent.llm.notebook import Note
 from svbrd.agent.llm.separation import Ranking, parts_of
 from svbrd.prompts.render import excerpt, fill_template
+from svbrd.rules.behaviour import behaviour_of
 from svbrd.rules.language.parser import parse
 from svbrd.rules.learning.points import LogisticFit, fit_points, left_out_odds
 from svbrd.rules.learning.study import RECORDED, SENSORS, Study
 from svbrd.rules.learning.thresholds import graded
-from svbrd.rules.learning.verification import verify_rule
+from svbrd.rules.learning.verification import rule_problems
 from svbrd.rules.rule import Rule
 from svbrd.trajectories.arrays import Bools, Floats
 
@@ -35,7 +36,7 @@ class Tools:
 
     def _rule(self, expression: str) -> Rule:
         """The rule on an expression, with the thresholds and the direction that the data gives."""
-        return graded(Rule(expression=expression, origin="model"), self.study)
+        return graded(Rule.of(behaviour_of(expression), "model"), self.study)
 
     def _rank(self, expression: str) -> Ranking:
         return Ranking(self.study.measurer.value(parse(expression)), self.study)
@@ -49,7 +50,7 @@ class Tools:
         if np.isnan(auc := ranking.auc(self._everywhere)):
             return Note(word="measured", text=f"{title}: it has no value for one class or both")
         turn = int(auc < 0.5)  # every AUC is given for the class that is higher overall
-        check = verify_rule(self.rule(expression), study, fit, tried, found)
+        problems = rule_problems(rule := self.rule(expression), study, tried, found)
         sites = [
             (abs(turn - ranking.auc(among)), ranking.margin(among), part)
             for part, _, among in self._parts
@@ -60,8 +61,8 @@ class Tools:
             "title": title,
             "higher": study.classes[turn],
             "auc": (abs(turn - auc), ranking.margin(self._everywhere)),
-            "adds": (adds := max(check.gain, 0) / fit.loss),
-            "problems": check.problems,
+            "adds": (adds := max(fit.gain(rule), 0) / fit.loss),
+            "problems": problems,
             "sites": sites if len(sites) <= _MOST_PARTS else sorted(sites)[:_MOST_PARTS],
             "classes": [
                 (label, _quartiles(own), np.isfinite(own).sum(), np.isnan(own).mean())
@@ -79,7 +80,7 @@ class Tools:
                 for r, other in sorted(others, key=lambda pair: -abs(pair[0]))[:2]
             ],
         }
-        worth = (adds + abs(auc - 0.5)) / (1 + bool(check.problems))
+        worth = (adds + abs(auc - 0.5)) / (1 + bool(problems))
         return Note(word="measured", text=fill_template("measured", **facts), worth=worth)
 
     def score(

@@ -24,7 +24,11 @@ LONGEST_NAME, LONGEST_SENTENCE = 36, 75  # characters, for a scorecard of 80 col
 LEAST_AGREEMENT = 0.7  # of pairs of windows; unrelated measures agree on half
 _READINGS = 3  # for one sentence, which cannot give every detail
 _PAIRS = 4000
-_CODE = re.compile(r"[_=<>*`]|\w\(")
+_CODE = re.compile(r"[_=<>*|`]|\w\(")
+_JARGON = (
+    r"R2|R²|R.squared|SD|std|RMS|IQR|TTC|Hz|accel|log|logarithm\w*|residuals?|regress\w*|"
+    r"coherence|kurtosis|skew\w*|quantiles?|variance|detrended|band.?pass\w*|coefficients?"
+)
 _CLAIMS = r"AVs?|HDVs?|ACC|autonomous|automated|humans?|people|robot\w*|cruise control"
 _NUMBER = re.compile(r"(?<![\w./^-])\d+(?:\.\d+)?")
 
@@ -39,6 +43,8 @@ def wording_problem(behaviour: Behaviour, classes: Sequence[str]) -> str:
         )
     if _CODE.search(words := f"{name}. {sentence}"):
         return "its name and sentence must be plain words, with no code"
+    if term := re.search(rf"\b({_JARGON})\b", words, re.IGNORECASE):
+        return f"its words are for people who know no statistics, so do without '{term[0]}'"
     if claim := re.search(rf"\b({_CLAIMS}|{'|'.join(map(re.escape, classes))})\b", words, re.I):
         return f"its words must say what is measured and not who does it, so leave out '{claim[0]}'"
     nodes = behaviour.tree.walk()

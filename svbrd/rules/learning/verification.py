@@ -28,23 +28,33 @@ def verify_rule(
     """
     vote, recorded = vote_of(rule, study), study.sensor == RECORDED
     outcome = vote if rule.favours == study.classes[0] else 1 - vote
-    # Other real differences ease the test only for a rule that builds on one of them.
-    if found > 1 and p_values(rule.measures, study).min() * tried > FALSE_DISCOVERIES * found:
-        found = 1
-    problems = problems_of(vote, study, tried, found)
-    if absent := rule.signals - set(study.signals):
-        if np.isnan(vote).all():
-            problems = [f"never applies: the data has no {' or '.join(sorted(absent))}"]
-    elif suspects := circumstantial(rule.trees[0].measures, study):
-        problems.append(f"{suspects[0].text} describes the experiment as much as the driver")
+    found = _easing(rule, study, tried, found)
     edge = youden_j(vote, study, recorded)
     return Verification(
         figures=rule_figures(rule, outcome, study.measurer, study.ids[recorded], study.group),
         confidence=None if np.isnan(edge) else (1 + edge) / 2,
         p_value=min(1.0, _p_value(vote, study) * max(tried / found, 1)),
         gain=others.gain(rule),
-        problems=tuple(problems),
+        problems=tuple(rule_problems(rule, study, tried, found)),
     )
+
+
+def rule_problems(rule: Rule, study: Study, tried: int, found: int) -> list[str]:
+    """A sentence for each check that a rule fails, without the cost of its figures."""
+    vote = vote_of(rule, study)
+    problems = problems_of(vote, study, tried, _easing(rule, study, tried, found))
+    if absent := rule.signals - set(study.signals):
+        if np.isnan(vote).all():
+            problems = [f"never applies: the data has no {' or '.join(sorted(absent))}"]
+    elif suspects := circumstantial(rule.trees[0].measures, study):
+        problems.append(f"{suspects[0].text} describes the experiment as much as the driver")
+    return problems
+
+
+def _easing(rule: Rule, study: Study, tried: int, found: int) -> int:
+    """`found`, or 1: other real differences ease the test only for a rule that builds on one."""
+    builds = found > 1 and p_values(rule.measures, study).min() * tried <= FALSE_DISCOVERIES * found
+    return found if builds else 1
 
 
 def problems_of(vote: Floats, study: Study, tried: int, found: int = 1) -> list[str]:

@@ -106,9 +106,12 @@ def show_replay(replay: Replay, brief: bool, prompts: bool) -> None:
     out.print(f"Session {one.id}, begun {one.created}: {_kind(one)}, {one.status}", style="bold")
     if one.data:
         out.print(f"Data: {_data(one.data)}", soft_wrap=True)
+    title = ""
     for step in replay.steps:
-        if step.title != "measure" or prompts:  # the tools answer the step before
-            out.print(f"\n== Step {step.number}: {step.title}", style="bold", soft_wrap=True)
+        # A node and the tools that answer it share a heading.
+        if prompts or (step.title not in (title, "measure") and (step.decisions or step.calls)):
+            title = step.title
+            out.print(f"\n== Step {step.number}: {title}", style="bold", soft_wrap=True)
         for call in step.calls:
             _show_call(call, prompts)
         _show_log(out, step.decisions, brief)

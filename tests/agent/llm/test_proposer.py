@@ -89,6 +89,7 @@ def test_an_invalid_idea_is_answered_with_the_parsers_error(data):
         ({"description": "People have more jerk"}, "leave out 'People'"),
         ({"description": "Its jerk varies by over 0.4"}, "the number 0.4"),
         ({"description": "It is std(jerk)"}, "no code"),
+        ({"description": "The SD of its jerk"}, "do without 'SD'"),
         ({"name": "Jerky " * 9}, "the most are 36 and 75"),
     ],
 )
@@ -148,7 +149,7 @@ def test_settings_are_checked_before_anything_is_written(cli, data, monkeypatch)
 
 
 def test_reflection_sees_the_failure_and_its_revision_becomes_a_version(data):
-    found, prompts = session(data, rules({**JERKY, "expression": "skew(jerk)"}), rules(JERKY))
+    found, prompts = session(data, rules(rule("skew(jerk)", "Drives jerkily")), rules(JERKY))
     assert "These rules of yours are weak" in prompts[1] and "- Drives jerkily: " in prompts[1]
     (kept,) = found.library.rules
     assert (kept.version, kept.origin, kept.expression) == (2, "model", "std(jerk)")
@@ -237,7 +238,7 @@ def test_too_small_a_context_is_named_before_anything_is_sent(cli, data, monkeyp
 
 
 def test_random_labels_verify_nothing_after_a_thousand_ideas(monkeypatch):
-    """The script proposes the best ideas, and sums of them that part the labels better still."""
+    """The script proposes the best ideas, and a sum of them that parts the labels better still."""
     monkeypatch.setenv("SVBRD_CONTEXT_TOKENS", "100000")
     forms = ("corr({}, lag({}, {}))", "skew({} * lag({}, {}))", "trend({} * change({}, {}))")
     signals, lags = ("speed", "accel", "jerk"), np.arange(1, 39) / 10
@@ -252,8 +253,8 @@ def test_random_labels_verify_nothing_after_a_thousand_ideas(monkeypatch):
         if ideas:
             return measure(*(ideas.pop() for _ in ideas[:40]))
         best = sorted(seen.values(), reverse=True)
-        sums = [f"{sign}{text}" for _, sign, text in best if not text.startswith("trend")]
-        texts = [text for *_, text in best[:8]] + [" ".join(sums[i:50:9]) for i in range(6)]
+        fitted = " ".join([f"{s}{text}" for _, s, text in best if "trend" not in text][:50:9])
+        texts = [text for *_, text in best[:8]] + [f"{n} + ({fitted})" for n in range(6)]
         return rules(
             *(
                 rule(text, f"Idea {chr(65 + i)}", f"Kind {chr(65 + i)}")
@@ -268,7 +269,8 @@ def test_random_labels_verify_nothing_after_a_thousand_ideas(monkeypatch):
     with Scripted(otherwise=dredge) as server:
         state = learn(tracks, settings, model_proposer(settings, server.url))
     assert len(seen) > 1000 and state.tried > 1000 and max(seen.values())[0] > 65
-    assert len(state.candidates) > 10 and not state.kept
+    assert max(one.verification.confidence for one in state.candidates) > 0.75
+    assert not state.kept
 
 
 def test_a_late_idea_counts_if_no_dredging_could_explain_it():
