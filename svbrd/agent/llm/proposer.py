@@ -21,10 +21,14 @@ from svbrd.wording import counted
 
 MOST_IDEAS = 40  # in one request
 _RESERVE = 2200  # tokens of the context, for the reply and for what may be sent back about it
-_LONGEST_PROMPT = 30_000  # tokens; a longer notebook costs more than it helps
-_IDEA_TOKENS = 300  # the most that one idea's results take
+_LONGEST_PROMPT = 20_000  # tokens; a longer notebook costs more than it helps
+_IDEA_TOKENS = 220  # about what one idea's results take
 # The share of the session's calls that the first round may use, a later round, and a reflection.
 _FIRST, _LATER, _REFLECTION = 0.4, 0.14, 0.07
+_KEY = (
+    "key  AUC: how often a window of the named class is the higher, in %, with its 95% margin. "
+    "Adds: the share of the scorecard's loss that the idea would remove."
+)
 
 
 def model_proposer(
@@ -65,6 +69,7 @@ class Analyst:
         if not notebook.task:
             notebook = self._begun(briefing, weak)
             log = [f"The model {'reflects' if weak else 'investigates'}"]
+            log += [] if notebook.turn else [_KEY]
         if not notebook.calls:
             return notebook, log
         calls = self._affordable(briefing, notebook, weak)
@@ -98,7 +103,7 @@ class Analyst:
 
     def _turn(self, briefing: Briefing) -> Turn:
         if self._tools is None or self._tools.study is not briefing.study:
-            self._tools = Tools(briefing.study)
+            self._tools = Tools(briefing.study, briefing.settings.simple)
         return Turn(self._tools, briefing.state)
 
     def _begun(self, briefing: Briefing, weak: Sequence[Candidate]) -> Notebook:

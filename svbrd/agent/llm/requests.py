@@ -34,13 +34,13 @@ class Turn:
 
     def review(self) -> Notebook:
         """The notebook as a task begins: what verification decided, and how the library does."""
-        state = self._state
+        state, notebook = self._state, self._notebook
+        current = (note for note in notebook.notes if note.word not in ("kept", "not kept"))
+        self._notebook = notebook.changed(notes=tuple(current))
         for one in state.candidates:
-            told = any(
-                note.text.startswith(self._fate(one.rule, "")) for note in self._notebook.notes
-            )
-            if one.rule.origin == "model" and one.fate and not told:
-                self._note("not kept", self._fate(one.rule, one.fate), 0.3)
+            if one.rule.origin == "model" and one.fate:
+                title = f'{self._id(one.rule.expression)} "{one.rule.name}"'
+                self._note("not kept", f"{title}: {one.fate}", 0.3)
         self._draft = tuple(candidate.rule for candidate in state.kept)
         for rule in self._draft:
             text = f'{self._id(rule.expression)} = {idea_of(rule.expression)} "{rule.name}"'
@@ -95,9 +95,6 @@ class Turn:
 
     def _note(self, word: str, text: str, worth: float = 0.0) -> None:
         self.notes.append(Note(word=word, text=text, worth=worth))
-
-    def _fate(self, rule: Rule, fate: str) -> str:
-        return f'{self._id(rule.expression)} "{rule.name}": {fate}'
 
     def _id(self, expression: str) -> str:
         """What the model calls an expression. From then on it counts as a hypothesis tried."""

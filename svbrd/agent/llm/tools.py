@@ -27,8 +27,8 @@ _REMEMBERED = 64  # rankings
 class Tools:
     """Each tool returns a note. `name` gives the id by which the model knows a rule's measure."""
 
-    def __init__(self, study: Study) -> None:
-        self.study, self._parts = study, list(parts_of(study))
+    def __init__(self, study: Study, simple: bool = False) -> None:
+        self.study, self._simple, self._parts = study, simple, list(parts_of(study))
         self._recorded: Bools = study.sensor == RECORDED
         self._everywhere = np.ones(len(study), dtype=bool)
         self.rule = lru_cache(None)(self._rule)
@@ -36,7 +36,7 @@ class Tools:
 
     def _rule(self, expression: str) -> Rule:
         """The rule on an expression, with the thresholds and the direction that the data gives."""
-        return graded(Rule.of(behaviour_of(expression), "model"), self.study)
+        return graded(Rule.of(behaviour_of(expression), "model"), self.study, self._simple)
 
     def _rank(self, expression: str) -> Ranking:
         return Ranking(self.study.measurer.value(parse(expression)), self.study)

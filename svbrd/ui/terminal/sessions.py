@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Column, Table
-from rich.text import Text
 
 from svbrd.ui.terminal.output import err, out, table
 from svbrd.ui.terminal.rule_text import heading
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 
 _STYLES = {"kept": "green", "refined": "cyan", "proposed": "cyan", "notes": "italic"}
 _STYLES |= dict.fromkeys(("weak", "refused", "unusable"), "yellow")
-_STYLES |= dict.fromkeys(("asked", "redundant", "dropped", "unchanged"), "dim")
+_STYLES |= dict.fromkeys(("key", "asked", "redundant", "dropped", "unchanged"), "dim")
 _FEW = 12  # recordings or vehicles: with fewer, only a plain difference can be told from chance
 _NAMED = 12  # held-out recordings are listed by name up to this many
 
@@ -39,9 +38,9 @@ def _show_log(console: Console, log: list[str], brief: bool) -> None:
             continue
         first, *details = rest.splitlines() or [""]
         entry = Table.grid(Column(width=12, style="dim"), Column(overflow="fold"))
-        entry.add_row(Text(f"  {word}"), Text(first, _STYLES.get(word, "")))
+        entry.add_row(f"  {word}", first, style=_STYLES.get(word))
         for detail in () if brief else details:
-            entry.add_row("", Text(detail.strip(), "dim"))
+            entry.add_row("", detail.strip(), style="dim")
         console.print(entry)
 
 

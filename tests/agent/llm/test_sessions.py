@@ -1,4 +1,8 @@
-from tests.support.scripted import Scripted, failure, rule, rules
+import numpy as np
+
+from svbrd.api.discover import discover
+from svbrd.trajectories.source import load
+from tests.support.scripted import Scripted, failure, measure, rule, rules
 
 
 def test_sessions_are_listed_and_read_in_order(cli, data, searched):
@@ -23,6 +27,15 @@ def test_sessions_are_listed_and_read_in_order(cli, data, searched):
     assert [call["prompt"] for step in steps for call in step["calls"]] == [
         request.prompt for request in server.requests
     ]
+
+
+def test_a_sites_name_stays_text_in_the_notebook(cli, data):
+    rows = load(data).rows
+    rows["site"] = np.where(rows["recording"].str[-1] < "4", "[red]north\x1b[2J", "south")
+    with Scripted(measure("std(jerk)")) as server:
+        discover(rows, model="m", base_url=server.url, proposer="llm")
+    log = cli("sessions", 1).out
+    assert "[red]north" in log and "\x1b" not in log
 
 
 def test_a_missing_session_or_database_is_named(cli, searched):
