@@ -40,6 +40,7 @@ for panel, names in PANELS.items():
 
 def main(args: list[str] | None = None) -> None:
     """Run a command. A user's mistake becomes one message and exit status 1."""
+    gc.set_threshold(100_000)  # or a fifth of the time to import libraries goes to collecting
     atexit.register(gc.freeze)  # or Python spends 0.2 s at exit collecting what libraries built
     try:
         app(args, prog_name="svbrd")

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MAX_HOLE = 1.0  # seconds of missing samples that are bridged; a longer hole splits the track
 DECIMALS = 6  # so that a table written as text reads back bit for bit
+_BLOCK = 1 << 15  # values rounded at a time, which stay in the processor's cache
 _MAX_CLASHES = 0.01  # share of a recording's rows that may disagree about one vehicle and instant
 _LARGEST = 1e11  # no measurement in SI units is larger: such a value is a logger's "no value"
 
@@ -60,7 +61,8 @@ def prepare(
     first = firsts_of(bounds)
     rows = own_motion(rows, first, smoothing)
     rows = add_context(rows, bounds, scene)
-    return Tracks(_finished(following(rows, first, smoothing), bool(dropped)), bounds, dropped)
+    rows = following(rows, first, smoothing)
+    return Tracks(_finished(rows, bool(dropped)), bounds, dropped)
 
 
 def vehicle_key(rows: pd.DataFrame) -> Ints:
@@ -205,10 +207,13 @@ def _segment_starts(rows: pd.DataFrame, leaping: Sequence[str] = ()) -> Bools:
 
 
 def _finished(rows: pd.DataFrame, lost_rows: bool) -> pd.DataFrame:
-    """Columns in order and rounded, without the signals that could be derived nowhere."""
+    """Columns in order and rounded, without the signals that could be derived nowhere.
+
+    It empties `rows`, so that the table is never in memory twice.
+    """
     columns: dict[str, object] = {}
     for name in in_order(rows.columns):
-        column = rows[name]
+        column = rows.pop(name)
         if name == "t" or name not in (*NUMBER_COLUMNS, *TEXT_COLUMNS):
             columns[name] = column
         elif name in IDS:
@@ -220,6 +225,8 @@ def _finished(rows: pd.DataFrame, lost_rows: bool) -> pd.DataFrame:
 
 
 def _rounded(values: Floats) -> Floats:
-    rounded = values.round(DECIMALS)
-    rounded += 0.0  # -0.0 becomes 0.0
+    rounded = np.empty(len(values))
+    for start in range(0, len(values), _BLOCK):
+        block = values[start : start + _BLOCK].round(DECIMALS, rounded[start : start + _BLOCK])
+        block += 0.0  # -0.0 becomes 0.0
     return rounded
