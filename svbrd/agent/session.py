@@ -19,7 +19,7 @@ from svbrd.agent.state import Settings, State
 from svbrd.errors import InputError, ModelError
 from svbrd.files import AnyPath
 from svbrd.progress import Progress
-from svbrd.rules.learning.study import learning_windows, make_study
+from svbrd.rules.learning.study import Study, learning_windows, make_study
 from svbrd.rules.rule import Rule, rule_number
 from svbrd.rules_db.libraries import add_library, add_measurement, add_version, next_number
 from svbrd.rules_db.sessions import add_session, all_sessions, read_session, record_step
@@ -97,8 +97,8 @@ def resume_session(db: AnyPath, tracks: Tracks | None) -> OpenSession | None:
 
 def run_session(
     store: Store, session: OpenSession, base_url: str | None, listener: Listener, progress: Progress
-) -> None:
-    """Run a session from where it stands, and make its library the active one."""
+) -> Study:
+    """Run a session from where it stands, make its library the active one, and return its study."""
     number, settings, split = session.row.id, session.settings, session.split
     model, learning = model_proposer(settings, base_url, store, number, progress), split.learning()
     study = make_study(learning, setup_for(learning, settings), split.unit, settings.seed)
@@ -122,6 +122,7 @@ def run_session(
             if (row := read_session(db, number)).status != "finished":
                 _store(db, row, state)
         checkpoints.delete_thread(thread)
+    return study
 
 
 def _store(db: Session, session: SessionRow, state: State) -> None:

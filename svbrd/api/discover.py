@@ -12,6 +12,8 @@ from svbrd.agent.session import begin_session, resume_session, run_session
 from svbrd.agent.session_data import source_record
 from svbrd.agent.state import Limits, ProposerName, Settings, checking_options, proposer_and_model
 from svbrd.api.behaviours import list_behaviours
+from svbrd.editing.cache import LEAST_ROWS, keep, stamp_of
+from svbrd.editing.preview import Previewer
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent, working
@@ -84,6 +86,8 @@ def discover(
         )
     if data is None and not resume:
         raise InputError("Name the trajectories to learn from, or pass --resume.")
+    source = {} if data is None else source_record(data)
+    stamp = stamp_of(source)
     with working(progress, "Reading"):
         tracks = None if data is None else load(data, on_disk=True)
         session = resume_session(db, tracks) if resume else None
@@ -92,11 +96,15 @@ def discover(
                 raise InputError(f"{db} has no unfinished session to resume.")
             tracks, inherited = labelled(tracks, label), origin.learned if origin else ()
             model_proposer(settings, base_url)  # its settings are checked before any write
-            session = begin_session(db, tracks, settings, source_record(data), inherited)
+            session = begin_session(db, tracks, settings, source, inherited)
     store = Store(db)
-    if session.row.status != "finished":
-        run_session(store, session, base_url, listener, progress)
-    return _result(store, session.row.id, session.dropped)
+    if session.row.status == "finished":
+        return _result(store, session.row.id, session.dropped)
+    study = run_session(store, session, base_url, listener, progress)
+    result = _result(store, session.row.id, session.dropped)
+    if stamp and len(study.windows.tracks) >= LEAST_ROWS:
+        keep(Previewer(study), session.row, result.library, stamp)
+    return result
 
 
 def _result(store: Store, session_id: int, dropped: Counter[str]) -> Discovery:

@@ -6,7 +6,10 @@ from pathlib import Path
 from sqlmodel import Session
 
 from svbrd.agent.session_data import session_tracks, source_record, stored_split
+from svbrd.editing.cache import cached_previewer, keep, stamp_of
+from svbrd.editing.preview import Previewer
 from svbrd.errors import InputError
+from svbrd.rules.learning.study import make_study
 from svbrd.rules.rule import Library
 from svbrd.rules_db.sessions import (
     LEARNED,
@@ -22,7 +25,7 @@ from svbrd.trajectories.classes import classes_of, labelled
 from svbrd.trajectories.fingerprint import Fingerprint
 from svbrd.trajectories.matching import checksum_of, fingerprints_of, recognised
 from svbrd.trajectories.source import Data, Source, as_source, load
-from svbrd.trajectories.splits import Split, split_by, split_unit, whole_groups
+from svbrd.trajectories.splits import Split, Unit, split_by, split_unit, whole_groups
 
 
 class NoData(InputError):
@@ -33,12 +36,12 @@ class NoData(InputError):
 class EditData:
     """The data that edits to a library are measured on."""
 
-    split: Split
     session: SessionRow  # of the library
     source: dict[str, object]  # where the data was found
     # For data that the session did not learn from: the fingerprints of a new session, by role.
     fingerprints: dict[Role, list[Fingerprint]] | None = None
     checksum: str = ""
+    unit: Unit = "recording"
 
     @property
     def note(self) -> str | None:
@@ -48,7 +51,7 @@ class EditData:
         kept = f" The {held:,} that the library was tested on stay out." if held else ""
         changed = "The data has changed. " if self.session.checksum else ""
         return (
-            f"{changed}The library now learns from {learned:,} {self.split.unit}s of this data, "
+            f"{changed}The library now learns from {learned:,} {self.unit}s of this data, "
             f"so no evaluation will count them.{kept}"
         )
 
@@ -66,15 +69,32 @@ class EditData:
             settings=self.session.info.model_copy(update={"description": ""}).stored(),
             source=self.source,
             checksum=self.checksum,
-            unit=self.split.unit,
+            unit=self.unit,
         )
-        return EditData(self.split, add_session(db, row, self.fingerprints), self.source)
+        return EditData(add_session(db, row, self.fingerprints), self.source)
 
 
-def edit_data(store: Store, session_id: int, library: Library, data: Data | None) -> EditData:
-    """`data` split as the library's record demands; by default the session's own, unchanged."""
+def edit_data(
+    store: Store, session_id: int, library: Library, data: Data | None
+) -> tuple[EditData, Previewer]:
+    """The learning part of `data`, which is by default the session's own, ready to measure on."""
     with store.reading() as db:
         session = read_session(db, session_id)
+    stamp = stamp_of(session.source) if data is None else None
+    if stamp and (previewer := cached_previewer(session, library, stamp)):
+        return EditData(session, session.source), previewer
+    found, split = _split(store, session, library, data)
+    learning = split.learning()
+    setup = library.setup(learning.simulated)
+    previewer = Previewer(make_study(learning, setup, split.unit, session.info.seed))
+    keep(previewer, session, library, stamp)
+    return found, previewer
+
+
+def _split(
+    store: Store, session: SessionRow, library: Library, data: Data | None
+) -> tuple[EditData, Split]:
+    """`data` split as the library's record demands."""
     if data is None:
         try:
             tracks = session_tracks(session, library.smoothing)
@@ -82,11 +102,11 @@ def edit_data(store: Store, session_id: int, library: Library, data: Data | None
             raise NoData(
                 f"{error} An edit is verified on labelled trajectories: give them with --data."
             ) from error
-        return EditData(stored_split(store, session, tracks), session, session.source)
+        return EditData(session, session.source), stored_split(store, session, tracks)
     source = _read_alike(data, session)
     tracks = labelled(load(source, library.smoothing, on_disk=True), library.label)
     if (checksum := checksum_of(tracks)) == session.checksum:
-        return EditData(stored_split(store, session, tracks), session, source_record(source))
+        return EditData(session, source_record(source)), stored_split(store, session, tracks)
     if set(classes_of(tracks)) != set(library.classes):
         raise InputError(
             f"The library tells {' from '.join(library.classes)}, but the data's classes are "
@@ -113,7 +133,7 @@ def edit_data(store: Store, session_id: int, library: Library, data: Data | None
         "inherited": _without(learned, learning),
         "tested earlier": _without(tested, testing),
     }
-    return EditData(split, session, source_record(source), fingerprints, checksum)
+    return EditData(session, source_record(source), fingerprints, checksum, unit), split
 
 
 def _read_alike(data: Data, session: SessionRow) -> Data:

@@ -93,12 +93,12 @@ class Editor:
         if self._loaded is None or self._loaded[0].session.id != stored.session_id:
             try:
                 with working(self._progress, "Reading the learning data"):
-                    data = edit_data(self._store, stored.session_id, stored.library, self._given)
+                    self._loaded = edit_data(
+                        self._store, stored.session_id, stored.library, self._given
+                    )
             except NoData as error:
                 self._missing[stored.session_id] = str(error)
                 raise
-            seed, split = data.session.info.seed, data.split
-            self._loaded = data, Previewer(split.learning(), stored.library, split.unit, seed)
         return self._loaded
 
     def _draft(self, edit: Edit) -> _Draft:
@@ -133,7 +133,9 @@ class Editor:
                 # Discovery allowed for all that it tried; typing its rule again proves nothing.
                 after = effect.after.changed(problems=figures[0].problems)
                 effect = replace(effect, after=after)
-            notes = list(filter(None, [data.note, *notes, *_remarks(library, new, effect)]))
+            notes = list(
+                filter(None, [data.note, previewer.note, *notes, *_remarks(library, new, effect)])
+            )
         if earlier and earlier.id != stored.id:
             notes.append(f"The points and verdicts are exactly those of library {earlier.id}.")
         elif edit.action == "revert" and not earlier:

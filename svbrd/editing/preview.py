@@ -1,7 +1,7 @@
 """Measuring rules and changes on a library's learning data. Test data never comes here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,18 @@ from svbrd.errors import InputError
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.learning.chance import chance_problem
 from svbrd.rules.learning.points import MOST_OVERLAP, fit_library, fit_points
-from svbrd.rules.learning.study import make_study
+from svbrd.rules.learning.study import Study
 from svbrd.rules.learning.thresholds import directed, graded
 from svbrd.rules.learning.verification import verify_rule
 from svbrd.rules.rule import Library, Rule
 from svbrd.rules.scoring.figures import Performance, Verification
 from svbrd.rules.scoring.metrics import Distribution, distributions_of, score_verdicts
 from svbrd.rules.scoring.scorecard import Verdicts, apply, per_vehicle
-from svbrd.trajectories.splits import Unit
+from svbrd.trajectories.splits import groups_of
 from svbrd.trajectories.table import Tracks
-from svbrd.trajectories.windows import cut
+from svbrd.trajectories.windows import Windows, cut
+
+MOST_ROWS = 1_500_000  # of the vehicles whose verdicts are compared
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,27 @@ class _Judged:
 class Previewer:
     """Measures edits. It caches every measure, so a new threshold costs no pass over the tracks."""
 
-    def __init__(self, learning: Tracks, like: Library, unit: Unit, seed: int) -> None:
-        self._study = make_study(learning, like.setup(learning.simulated), unit, seed)
-        # The study may be a sample, so verdicts come from all windows, as `classify` cuts them.
-        windows = cut(learning, like.window)
+    def __init__(self, study: Study) -> None:
+        learning, own = study.windows.tracks, study.windows
+        self.rows = len(learning)
+        # The study is a sample of windows. Verdicts come from whole vehicles, as in `classify`.
+        sample = _some_vehicles(learning, study.seed)
+        windows = cut(sample, study.setup.window)
         self._measurer = Measurer(windows.select(windows.usable))
+        share = f"{sample.vehicles:,} of the {learning.vehicles:,} vehicles"
+        self.note = None if sample is learning else f"Verdicts are compared on {share}."
+        # Of the learning data, the study now needs only each window's ids.
+        each = np.arange(len(own) + 1)
+        firsts = Windows(
+            Tracks(learning.at(own.start), each), own.window, each[:-1], each[:-1], own.length
+        )
+        self._study = replace(study, windows=firsts)
         self._standing: tuple[Library, _Judged, dict[Rule, Verification]] | None = None
+
+    def measure(self, library: Library) -> None:
+        """Measure now what any edit to this library will need."""
+        self.fit(library.rules)
+        apply(library, self._measurer)
 
     def fit(self, rules: Sequence[Rule]) -> Library:
         return fit_library(rules, self._study)
@@ -138,6 +155,19 @@ class Previewer:
         vehicles = per_vehicle(windows, by_label=True)
         window, vehicle = (score_verdicts(v, self._study.unit) for v in (windows, vehicles))
         return _Judged(windows, vehicles, Performance(window=window, vehicle=vehicle))
+
+
+def _some_vehicles(tracks: Tracks, seed: int) -> Tracks:
+    """All of them, or a random sample of about `MOST_ROWS`, drawn from each class in turn."""
+    if len(tracks) <= MOST_ROWS:
+        return tracks
+    vehicle = groups_of(tracks.segments, "vehicle")
+    labels = (
+        tracks.segments["label"].groupby(vehicle).first().sample(frac=1, random_state=seed % 2**32)
+    )
+    order = labels.groupby(labels).cumcount().sort_values(kind="stable").index.to_numpy()
+    count = np.searchsorted(np.cumsum(np.bincount(vehicle, tracks.lengths)[order]), MOST_ROWS)
+    return tracks.select(np.isin(vehicle, order[: max(count, 2)]))
 
 
 def _flips(before: Verdicts, after: Verdicts) -> list[Flip]:

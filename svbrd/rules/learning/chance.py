@@ -11,7 +11,6 @@ from math import comb, prod
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
-from scipy.stats import false_discovery_control
 
 from svbrd.rules.language.tree import Node
 from svbrd.rules.learning.study import NOISY, Study
@@ -86,6 +85,8 @@ def discoveries(p: Floats, tried: int) -> int:
     The Benjamini-Hochberg procedure counts the real ones among the measures. The other hypotheses
     join those measures in pairs, and are taken to be real no more often.
     """
+    from scipy.stats import false_discovery_control  # slow to import, and edits do without
+
     real = np.sum(false_discovery_control(p) <= FALSE_DISCOVERIES)
     return max(1, int(tried * real / len(p)))
 
