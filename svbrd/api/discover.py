@@ -12,8 +12,7 @@ from svbrd.agent.session import begin_session, resume_session, run_session
 from svbrd.agent.session_data import source_record
 from svbrd.agent.state import Limits, ProposerName, Settings, checking_options, proposer_and_model
 from svbrd.api.behaviours import list_behaviours
-from svbrd.editing.cache import LEAST_ROWS, keep, stamp_of
-from svbrd.editing.preview import Previewer
+from svbrd.editing.cache import keep, stamp_of
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent, working
@@ -102,8 +101,7 @@ def discover(
         return _result(store, session.row.id, session.dropped)
     study = run_session(store, session, base_url, listener, progress)
     result = _result(store, session.row.id, session.dropped)
-    if stamp and len(study.windows.tracks) >= LEAST_ROWS:
-        keep(Previewer(study), session.row, result.library, stamp)
+    keep(study, session.row, result.library, stamp)
     return result
 
 

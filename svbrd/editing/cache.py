@@ -16,6 +16,7 @@ import pandas as pd
 from svbrd.editing.preview import Previewer
 from svbrd.errors import InputError
 from svbrd.files import cache_folder, replacing
+from svbrd.rules.learning.study import Study
 from svbrd.rules.rule import Library
 from svbrd.rules_db.tables import SessionRow
 from svbrd.trajectories.source import Source, data_files
@@ -44,18 +45,24 @@ def cached_previewer(session: SessionRow, library: Library, stamp: str | None) -
     return None
 
 
-def keep(previewer: Previewer, session: SessionRow, library: Library, stamp: str | None) -> None:
-    """Store a previewer of the session's own data, whose `stamp` was taken before it was read."""
-    if stamp is None or previewer.rows < LEAST_ROWS:
-        return
+def keep(
+    study: Study, session: SessionRow, library: Library, stamp: str | None
+) -> Previewer | None:
+    """Store and return a previewer of the session's own study, unless its data is small.
+
+    `stamp` is from before the data was read.
+    """
+    if stamp is None or len(study.windows.tracks) < LEAST_ROWS:
+        return None
+    previewer, entry = Previewer(study), _entry(session, library, stamp)
     previewer.measure(library)
-    entry = _entry(session, library, stamp)
     with suppress(OSError):  # such as a full disk
         entry.parent.mkdir(0o700, parents=True, exist_ok=True)
         for old in sorted(entry.parent.iterdir(), key=os.path.getmtime, reverse=True)[_KEPT - 1 :]:
             old.unlink()
         with replacing(entry) as scratch:
             joblib.dump(previewer, scratch)
+    return previewer
 
 
 def _entry(session: SessionRow, library: Library, stamp: str | None) -> Path:

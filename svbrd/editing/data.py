@@ -86,9 +86,8 @@ def edit_data(
     found, split = _split(store, session, library, data)
     learning = split.learning()
     setup = library.setup(learning.simulated)
-    previewer = Previewer(make_study(learning, setup, split.unit, session.info.seed))
-    keep(previewer, session, library, stamp)
-    return found, previewer
+    study = make_study(learning, setup, split.unit, session.info.seed)
+    return found, keep(study, session, library, stamp) or Previewer(study)
 
 
 def _split(

@@ -62,7 +62,6 @@ class Previewer:
 
     def __init__(self, study: Study) -> None:
         learning, own = study.windows.tracks, study.windows
-        self.rows = len(learning)
         # The study is a sample of windows. Verdicts come from whole vehicles, as in `classify`.
         sample = _some_vehicles(learning, study.seed)
         windows = cut(sample, study.setup.window)

@@ -25,18 +25,22 @@ def score(truth: Bools, said: Floats, groups: Ints, rank: Floats | None = None) 
 
     `groups` are resampled whole. `rank` orders the cases for ROC-AUC; by default `said` does.
     """
-    from sklearn.metrics import roc_auc_score  # slow to import
-
     credit = np.nan_to_num(said, nan=0.5)
     counts, ranked = confusion(truth, credit, groups), credit if rank is None else rank
     rates = {name: _number(value) for name, value in metrics(counts.sum(axis=0)).items()}
     return Scores(
         count=len(truth),
         interval=intervals(counts).get("balanced_accuracy"),
-        roc_auc=float(roc_auc_score(truth, ranked)) if truth.any() and not truth.all() else None,
+        roc_auc=_auc(truth, ranked) if truth.any() and not truth.all() else None,
         unknown=float(np.isnan(said).sum() / max(len(said), 1)),
         **rates,
     )
+
+
+def _auc(truth: Bools, values: Floats) -> float:
+    """By the Mann-Whitney ranks. Importing scikit-learn for it would double an edit's time."""
+    ranks = pd.Series(values).rank().to_numpy()[truth]
+    return float((ranks.mean() - (len(ranks) + 1) / 2) / (~truth).sum())
 
 
 def pooled(groups: Ints, truth: Bools) -> Ints:
