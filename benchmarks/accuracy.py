@@ -23,9 +23,9 @@ from svbrd.agent.graph import setup_for
 from svbrd.agent.state import Settings
 from svbrd.eval import experiments, tables
 from svbrd.eval.baselines import BASELINES, baseline
-from svbrd.eval.comparison import RULES, Design, Method, Prediction, compare
+from svbrd.eval.comparison import Design, Method, Prediction, compare
 from svbrd.eval.folds import Fold, splits_by
-from svbrd.eval.results import Comparison, Leakage
+from svbrd.eval.results import RULES, Comparison, Leakage
 from svbrd.eval.rule_methods import Discoveries
 from svbrd.eval.tables import TextTable, per_cent
 from svbrd.files import cache_folder, replacing

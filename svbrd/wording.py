@@ -1,6 +1,7 @@
 """Figures and names as text, so that they read the same wherever they are shown."""
 
 import re
+from collections.abc import Sequence
 from math import isnan
 
 # Control characters but the tab and the line feed, and those that turn the direction of text.
@@ -22,6 +23,11 @@ def counted(number: int, thing: str) -> str:
 
 def first_few(parts: list[str]) -> str:
     return "; ".join(parts[:3]) + f"; and {len(parts) - 3:,} more" * (len(parts) > 3)
+
+
+def listing(parts: Sequence[str]) -> str:
+    """Such as `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def window_name(window: float | str) -> str:

@@ -1,7 +1,7 @@
 """Discovering a library from labelled trajectories."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlmodel import select
 
@@ -32,11 +32,11 @@ class Discovery:
     session: int
     library: Library
     stopped: str  # why the session ended; for an empty library, why it is empty
-    figures: list[Measurements]  # for each rule
-    held_out: Performance | None  # None if nothing was held out
+    figures: list[Measurements] = field(repr=False)  # for each rule
+    held_out: Performance | None = field(repr=False)  # None if nothing was held out
     unit: str  # "recording" or "vehicle": what was held out whole
-    learned_from: list[str]
-    tested_on: list[str]
+    learned_from: list[str] = field(repr=False)
+    tested_on: list[str] = field(repr=False)
     dropped: Counter[str]  # rows of the input, by reason
 
 

@@ -12,16 +12,17 @@ from svbrd.agent.state import ProposerName, Settings, checking_options, proposer
 from svbrd.errors import InputError, suggest
 from svbrd.eval import experiments as extras
 from svbrd.eval.baselines import BASELINES, DEFAULT, baseline, require
-from svbrd.eval.comparison import RULES, Design, Method, Prediction, compare
+from svbrd.eval.comparison import Design, Method, Prediction, compare
 from svbrd.eval.folds import Fold, splits_by
 from svbrd.eval.leakage import stored_library_design
-from svbrd.eval.report import check_report, provenance_of, write_report
-from svbrd.eval.results import Evaluation
+from svbrd.eval.report.evaluation import check_report, write_report
+from svbrd.eval.report.page import provenance_of
+from svbrd.eval.results import RULES, Evaluation
 from svbrd.eval.rule_methods import Discoveries, LearnedLibrary, predict, predict_by_model
 from svbrd.files import AnyPath
 from svbrd.outputs import check_output
 from svbrd.progress import Progress, silent, working
-from svbrd.rules.bundle import LibraryName, locate
+from svbrd.rules.bundle import LibraryName, locate, scorecard_hash
 from svbrd.rules_db.libraries import find_library
 from svbrd.rules_db.store import Store
 from svbrd.trajectories.classes import labelled
@@ -147,11 +148,16 @@ def evaluate(
         "model": model if modes else settings.model,
         "report": report,
     }
+    used = (BASELINES[own.name].package for own in main.methods if own.name in BASELINES)
+    packages = ["scikit-learn", *filter(None, used)]
+    provenance = provenance_of("evaluate", data, tracks, options.items(), packages)
+    if found:
+        provenance["library seal"] = scorecard_hash(found.library)
     evaluation = Evaluation(
         **dict(main.changed(notes=[*notes, *main.notes])),
         libraries=[own.library for own in predictions[RULES] if own.library],
         experiments=results,
-        provenance=provenance_of(data, tracks, options, main, found.library if found else None),
+        provenance=provenance,
     )
     if report is not None:
         with working(progress, "Writing the report"):

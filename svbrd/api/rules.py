@@ -189,12 +189,16 @@ def add_rule(
     name: str | None = None,
     description: str | None = None,
     reason: str = "",
+    dry_run: bool = False,
     db: AnyPath = "rules.db",
     data: "Data | None" = None,
 ) -> "EditResult":
-    """Add a condition as typed, or a behaviour by name. The data gives what is not told."""
+    """Add a condition as typed, or a behaviour by name. The data gives what is not told.
+
+    With `dry_run`, this and the other edits return their effect and store nothing.
+    """
     edit = Edit("add", "", condition, context, favours, description, 0, behaviour, thresholds, name)
-    return _save(db, data, edit, reason)
+    return _save(db, data, edit, reason, dry_run)
 
 
 def edit_rule(
@@ -208,6 +212,7 @@ def edit_rule(
     name: str | None = None,
     description: str | None = None,
     reason: str = "",
+    dry_run: bool = False,
     db: AnyPath = "rules.db",
     data: "Data | None" = None,
 ) -> "EditResult":
@@ -215,14 +220,19 @@ def edit_rule(
     edit = Edit(
         "edit", rule, condition, context, favours, description, 0, behaviour, thresholds, name
     )
-    return _save(db, data, edit, reason)
+    return _save(db, data, edit, reason, dry_run)
 
 
 def retire_rule(
-    rule: str | int, *, reason: str = "", db: AnyPath = "rules.db", data: "Data | None" = None
+    rule: str | int,
+    *,
+    reason: str = "",
+    dry_run: bool = False,
+    db: AnyPath = "rules.db",
+    data: "Data | None" = None,
 ) -> "EditResult":
     """Take a rule out of the library. `revert_rule` brings it back."""
-    return _save(db, data, Edit("retire", rule), reason)
+    return _save(db, data, Edit("retire", rule), reason, dry_run)
 
 
 def revert_rule(
@@ -230,6 +240,7 @@ def revert_rule(
     to: int,
     *,
     reason: str = "",
+    dry_run: bool = False,
     db: AnyPath = "rules.db",
     data: "Data | None" = None,
 ) -> "EditResult":
@@ -237,10 +248,11 @@ def revert_rule(
 
     If that gives the rules of an earlier library, its points and verdicts come back exactly.
     """
-    return _save(db, data, Edit("revert", rule, version=to), reason)
+    return _save(db, data, Edit("revert", rule, version=to), reason, dry_run)
 
 
-def _save(db: AnyPath, data: "Data | None", edit: Edit, reason: str) -> "EditResult":
+def _save(db: AnyPath, data: "Data | None", edit: Edit, reason: str, dry_run: bool) -> "EditResult":
     from svbrd.editing.editor import Editor  # slow to import
 
-    return Editor(db, data).save(edit, reason)
+    editor = Editor(db, data)
+    return editor.preview(edit) if dry_run else editor.save(edit, reason)

@@ -5,8 +5,8 @@ from typer import Option
 
 import svbrd
 from svbrd.cli import options
+from svbrd.ui.terminal.explanation import show_explanation
 from svbrd.ui.terminal.output import err, out, print_json, progress_bars
-from svbrd.ui.terminal.verdicts import show_explanation
 
 
 def command(
@@ -31,7 +31,7 @@ def command(
     scene: options.Scene = None,
     columns: options.Columns = None,
 ) -> None:
-    """Show why one vehicle got its verdict: each rule, its measured values and its points."""
+    """Show one vehicle's verdict, its main reasons, and each rule's value and points."""
     from svbrd.trajectories.source import data_files
 
     source = svbrd.Source(data, scene, None, columns)

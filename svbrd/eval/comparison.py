@@ -9,7 +9,15 @@ import pandas as pd
 
 from svbrd.eval.folds import Fold, Unsupported
 from svbrd.eval.metrics import Decisions, method_figures
-from svbrd.eval.results import Comparison, MethodFigures, MethodResult, ScoredLibrary, Skipped
+from svbrd.eval.results import (
+    RULES,
+    Comparison,
+    MethodFigures,
+    MethodResult,
+    ScoredLibrary,
+    Skipped,
+    Tested,
+)
 from svbrd.progress import Progress, silent
 from svbrd.rules.rule import Setup
 from svbrd.rules.scoring.metrics import metrics
@@ -17,8 +25,6 @@ from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.splits import Split, Unit, groups_of, numbered
 from svbrd.trajectories.table import IDS
 from svbrd.trajectories.windows import cut
-
-RULES = "rules"
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +120,7 @@ def compare(
         window=design.setup.window,
         unit=design.unit,
         groups=len(np.unique(groups_of(scorer.windows, design.unit))),
+        tested={name: scorer.tested(name) for name in design.setup.classes},
         left_out=left_out,
         simulated=design.setup.simulated,
         notes=[f"{m.name}: {note}" for m in done for p in predictions[m.name] for note in p.notes],
@@ -136,7 +143,8 @@ class _Scorer:
                 groups_of(ids, self._design.unit),
                 joined(map(per, rules)) if rules else None,
             )
-            return method_figures(self._truth(ids), joined(map(per, own)), groups, theirs)
+            decisions, vehicles = joined(map(per, own)), vehicles_of(ids)
+            return method_figures(self._truth(ids), decisions, groups, theirs, vehicles)
 
         window = figures(self.windows, attrgetter("window"))
         vehicle = figures(self._vehicles, attrgetter("vehicle")) if own[0].vehicle else None
@@ -169,6 +177,15 @@ class _Scorer:
         # Its figures follow from the mix of the classes alone, so it has no intervals to show.
         exact: dict[str, object] = {"interval": None, "intervals": {}}
         return line.changed(**exact, vehicle=line.vehicle and line.vehicle.changed(**exact))
+
+    def tested(self, label: str) -> Tested:
+        own = self.windows[self.windows["label"] == label]
+        return Tested(
+            sites=sorted(own["site"].dropna().unique()),
+            recordings=own["recording"].nunique(),
+            vehicles=len(own.drop_duplicates(["recording", "vehicle"])),
+            windows=len(own),
+        )
 
     def _truth(self, ids: pd.DataFrame) -> Bools:
         return (ids["label"] == self._design.setup.classes[0]).to_numpy()

@@ -7,9 +7,9 @@ from typing import Any, Never
 import numpy as np
 
 from svbrd.errors import InputError
-from svbrd.eval.comparison import RULES, Design, Method, compare
+from svbrd.eval.comparison import Design, Method, compare
 from svbrd.eval.folds import Fold, Unsupported, splits_by
-from svbrd.eval.results import Comparison, Experiments, Leakage, Skipped
+from svbrd.eval.results import RULES, Comparison, Experiments, Leakage, Skipped
 from svbrd.eval.rule_methods import Discoveries
 from svbrd.progress import Progress
 from svbrd.trajectories.signals import NOISE_COLUMNS

@@ -6,7 +6,15 @@ import numpy as np
 import pandas as pd
 
 from svbrd.eval.results import Curve, Difference, Interval, MethodFigures
-from svbrd.rules.scoring.metrics import confusion, intervals, metrics, pooled, resamples, score
+from svbrd.rules.scoring.metrics import (
+    confusion,
+    intervals,
+    metrics,
+    pooled,
+    resamples,
+    score,
+    vehicle_counts,
+)
 from svbrd.rules.scoring.scorecard import probability
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 
@@ -28,28 +36,37 @@ class Decisions:
 
 
 def method_figures(
-    truth: Bools, decisions: Decisions, groups: Ints, rules: Decisions | None = None
+    truth: Bools,
+    decisions: Decisions,
+    groups: Ints,
+    rules: Decisions | None = None,
+    vehicles: Ints | None = None,
 ) -> MethodFigures:
     """Every figure of one method. `groups` are resampled whole, and it is paired with `rules`."""
     credit = np.nan_to_num(decisions.said, nan=0.5)
     counts = confusion(truth, credit, groups)
-    draws, bounds, both = resamples(counts), intervals(counts), truth.any() and not truth.all()
+    draws, both = resamples(counts), truth.any() and not truth.all()
+    perfect = vehicle_counts(truth, vehicles)
+    bounds = intervals(counts, perfect)
     if draws is not None:
+        # What a perfect score on so many vehicles leaves open; no figure is surer than that.
+        doubt = 1 - intervals(np.tile(perfect / 2, (2, 1)), perfect)["balanced_accuracy"][0]
         drawn = _drawn_auc(truth, decisions.odds, pooled(groups, truth), draws)
         low, high = _interval(drawn, _placements(truth, decisions.odds), truth)
-        bounds["roc_auc"] = max(low, 0.0), min(high, 1.0)
+        bounds["roc_auc"] = max(min(low, 1 - doubt), 0.0), min(max(high, doubt), 1.0)
     difference = None
     if rules is not None and both:
         theirs = np.nan_to_num(rules.said, nan=0.5)
         gain, interval = np.where(truth, credit - theirs, theirs - credit), None
+        value = float(gain[truth].mean() + gain[~truth].mean()) / 2
         if draws is not None:
             own, other = (metrics(draws @ c) for c in (counts, confusion(truth, theirs, groups)))
             drawn = own["balanced_accuracy"] - other["balanced_accuracy"]
-            interval = _interval(drawn, gain, truth, 0.5)
-        value = float(gain[truth].mean() + gain[~truth].mean()) / 2
+            low, high = _interval(drawn, gain, truth, 0.5)
+            interval = min(low, value - doubt), max(high, value + doubt)
         difference = Difference(value=value, interval=interval)
     return MethodFigures(
-        **score(truth, decisions.said, groups, decisions.odds).model_dump(),
+        **score(truth, decisions.said, groups, decisions.odds, vehicles).model_dump(),
         intervals=bounds,
         confusion=counts.sum(axis=0).tolist(),
         versus_rules=difference,

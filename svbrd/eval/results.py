@@ -2,13 +2,27 @@
 
 # ruff: noqa: RUF012  (pydantic copies a default for each instance)
 
+import pandas as pd
 from pydantic import Field, InstanceOf
 
+from svbrd.notebook import Tabular
 from svbrd.rules.rule import Entry, Frozen, Rule
 from svbrd.rules.scoring.figures import RuleFigures, Scores
 from svbrd.rules.scoring.metrics import Distribution
 from svbrd.trajectories.signals import Window
 from svbrd.trajectories.splits import Unit
+
+RULES = "rules"  # the name of our own method
+METRICS = {
+    "balanced_accuracy": "Balanced accuracy",
+    "accuracy": "Accuracy",
+    "precision": "Precision",
+    "recall": "Recall",
+    "specificity": "Specificity",
+    "f1": "F1",
+    "roc_auc": "ROC-AUC",
+}
+_CELLS = ("true_positives", "false_negatives", "false_positives", "true_negatives")
 
 Interval = tuple[float, float]
 Curve = list[tuple[float, float]]
@@ -29,6 +43,17 @@ class MethodFigures(Scores):
     roc: Curve = Field(default=[], exclude=True, repr=False)
     calibration: Curve = Field(default=[], exclude=True, repr=False)
 
+    def numbers(self) -> dict[str, float | None]:
+        """Flat, with each interval as two columns."""
+        spans = {name: (getattr(self, name), self.intervals.get(name)) for name in METRICS}
+        lead = self.versus_rules
+        spans["versus_rules"] = (lead.value, lead.interval) if lead else (None, None)
+        numbers: dict[str, float | None] = {"count": self.count, "unknown": self.unknown}
+        for name, (value, ends) in spans.items():
+            low, high = ends or (None, None)
+            numbers |= {name: value, f"{name}_low": low, f"{name}_high": high}
+        return numbers | dict(zip(_CELLS, self.confusion, strict=True))
+
 
 class MethodResult(MethodFigures):
     """One method in a comparison. Its own figures are per window, over all folds together."""
@@ -48,7 +73,16 @@ class Skipped(Frozen):
     reason: str
 
 
-class Comparison(Frozen):
+class Tested(Frozen):
+    """How much of one class was scored."""
+
+    sites: list[str]
+    recordings: int
+    vehicles: int
+    windows: int
+
+
+class Comparison(Tabular, Frozen):
     """Methods scored on the same cases."""
 
     methods: list[MethodResult]
@@ -58,12 +92,39 @@ class Comparison(Frozen):
     window: Window
     unit: Unit  # what the intervals resample
     groups: int  # how many of those were scored
+    tested: dict[str, Tested] = {}  # by class
     left_out: int = 0  # windows too short or too still to judge, which no method is scored on
     simulated: bool = False
     notes: list[str] = []
 
     def method(self, name: str) -> MethodResult | None:
         return next((method for method in self.methods if method.name == name), None)
+
+    def headline(self) -> str:
+        from svbrd.eval.outcome import outcome_of  # which needs these types
+
+        return outcome_of(self)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each method, per window and per vehicle, with every figure and its interval."""
+        return pd.DataFrame(
+            {
+                "window": str(self.window),
+                "method": method.name,
+                "per": per,
+                **own.numbers(),
+                "mean_over_folds": method.mean_over_folds if own is method else None,
+                "fit_seconds": method.fit_seconds,
+                "predict_seconds": method.predict_seconds,
+                "simulated": self.simulated,
+            }
+            for method in (*self.methods, *filter(None, [self.always]))
+            for per, own in (("window", method), ("vehicle", method.vehicle))
+            if own
+        )
+
+    def _shown(self) -> pd.DataFrame:
+        return self.to_frame().filter(regex="^(method|per|count|balanced_accuracy|versus_rules)")
 
 
 class RuleVersion(Frozen):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from svbrd.eval.results import (
+    METRICS,
     Comparison,
     Difference,
     Experiments,
@@ -14,16 +15,6 @@ from svbrd.eval.results import (
     Skipped,
 )
 from svbrd.wording import window_name
-
-METRICS = {
-    "balanced_accuracy": "Balanced accuracy",
-    "accuracy": "Accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "specificity": "Specificity",
-    "f1": "F1",
-    "roc_auc": "ROC-AUC",
-}
 
 
 @dataclass(frozen=True)
@@ -40,8 +31,10 @@ def per_cent(value: float | None) -> str:
 
 
 def span(ends: Interval | None, sign: str = "") -> str:
-    """An interval in whole per cent. An end near zero keeps a decimal, to show its sign."""
-    texts = (f"{100 * end:{sign}z.{int(0 < abs(end) < 0.01)}f}" for end in ends or ())
+    """An interval in whole per cent. An end near 0 or 100 keeps a decimal, to show which side."""
+    texts = (
+        f"{100 * end:{sign}z.{int(0 < abs(end) < 0.01 or 0.99 < end < 1)}f}" for end in ends or ()
+    )
     return f" ({' to '.join(texts)})" if ends else ""
 
 
@@ -94,12 +87,26 @@ def summary(
     return TextTable(
         f"{title}, {window_name(comparison.window)}{simulated}",
         (
-            *("Method", f">Per {per}", ">Versus rules"),
+            *("Method", f">Per {per}", f">Versus rules, per {per}"),
             *(">Per vehicle" if vehicles else ">ROC-AUC", ">Accuracy"),
         ),
         rows,
         caption,
     )
+
+
+def tested(comparison: Comparison) -> TextTable:
+    rows = [
+        [
+            name,
+            *(f"{n:,}" for n in (own.recordings, own.vehicles, own.windows)),
+            ", ".join(own.sites),
+        ]
+        for name, own in comparison.tested.items()
+    ]
+    headers = ("Class", ">Recordings", ">Vehicles", ">Windows", "Sites")
+    caption = "A vehicle counts once for each recording that it is in."
+    return TextTable("Test data", headers, rows, caption)
 
 
 def by_fold(
@@ -127,7 +134,12 @@ def details(comparison: Comparison, per: str = "window") -> TextTable:
             rows.append([method.name, *cells, per_cent(own.unknown), lead(own.versus_rules)])
     return TextTable(
         f"All figures per {per}",
-        ("Method", *(f">{name}" for name in METRICS.values()), ">Unknown", ">Versus rules"),
+        (
+            "Method",
+            *(f">{name}" for name in METRICS.values()),
+            ">Unknown",
+            f">Versus rules, per {per}",
+        ),
         rows,
         f"Per cent. {comparison.classes[0]} is the positive class. The last column is the paired "
         "difference in balanced accuracy.",

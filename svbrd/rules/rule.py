@@ -3,15 +3,20 @@
 import re
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, computed_field, model_validator
 
 from svbrd.errors import InputError
+from svbrd.notebook import Tabular
 from svbrd.rules.behaviour import Behaviour, Dimension, behaviour_of, vocabulary
 from svbrd.rules.language.parser import parse, parse_condition, parse_measure
 from svbrd.rules.language.tree import Node, constant, number_text
 from svbrd.trajectories.signals import AV, HDV, SMOOTHING, Window
+from svbrd.wording import counted, window_name
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_RULES = 12  # that discovery keeps; a person may add more
 MOST_IN_LIBRARY = 200
@@ -268,7 +273,7 @@ class Setup(Frozen):
             )
 
 
-class Library(Setup):
+class Library(Tabular, Setup):
     """A scorecard: `base` and each rule's points add up to the log-odds of `classes[0]`."""
 
     model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
@@ -291,6 +296,21 @@ class Library(Setup):
     @property
     def probability_name(self) -> str:
         return f"p_{self.classes[0].lower()}"
+
+    def headline(self) -> str:
+        told = f"{counted(len(self.entries), 'rule')} to tell {' from '.join(self.classes)}"
+        return f"{told} in {window_name(self.window)}{', from SIMULATED data' * self.simulated}."
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row a rule. `points` are those of its bands, for the first class."""
+        import pandas as pd  # reading rules does not need it
+
+        words = ("id", "name", "sentence", "favours", "expression", "thresholds", "context")
+        rows = [(*(getattr(e.rule, key) for key in words), e.points, e.scale) for e in self.entries]
+        return pd.DataFrame(rows, columns=[*words, "points", "bands"])
+
+    def _shown(self) -> "pd.DataFrame":
+        return self.to_frame()[["id", "name", "sentence", "bands"]]
 
     def setup(self, simulated_data: bool) -> Setup:
         """Its settings, for learning or scoring on other data."""

@@ -1,11 +1,12 @@
 """Rule versions and libraries with all that is known of them, as `svbrd rules` shows them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_jsonable_python
 from sqlmodel import Session
 
+from svbrd.notebook import Tabular
 from svbrd.rules.language.words import unit_of
 from svbrd.rules.rule import Entry, Library, Rule
 from svbrd.rules.scoring.figures import Performance, RuleFigures, Verification
@@ -19,6 +20,9 @@ from svbrd.rules_db.libraries import (
 from svbrd.rules_db.lineage import Lineage
 from svbrd.rules_db.tables import VersionRow
 from svbrd.trajectories.signals import Window
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 IN_LIBRARY = "in the library"
 
@@ -67,8 +71,8 @@ class RuleCard:
         }
 
 
-@dataclass(frozen=True)
-class LibraryCards:
+@dataclass(frozen=True, repr=False)
+class LibraryCards(Tabular):
     """A library with a card for each of its rules."""
 
     id: int | str  # its number, or the name of its file
@@ -78,6 +82,17 @@ class LibraryCards:
     description: str
     credit: str
     parent: int | None = None
+
+    def headline(self) -> str:
+        return f"Library {self.id}: {self.library.headline()}"
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The library's frame, with each rule's balanced accuracy alone on the held-out data."""
+        alone = [c.test.scores.balanced_accuracy if c.test else None for c in self.cards]
+        return self.library.to_frame().assign(held_out=alone)  # type: ignore[arg-type]
+
+    def _shown(self) -> "pd.DataFrame":
+        return self.library._shown()
 
 
 def card_of(lineage: Lineage, stored: StoredLibrary, row: VersionRow) -> RuleCard:

@@ -10,22 +10,30 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from svbrd.errors import InputError
+from svbrd.eval.report.plots import CLASSES, STYLE, NotebookFigure
 from svbrd.files import AnyPath, replacing
 from svbrd.outputs import check_output, marked
-from svbrd.rules.scoring.explanation import Explanation
+from svbrd.rules.scoring.explanation import Explanation, RuleResult
 from svbrd.trajectories.signals import RATE, SIGNALS
 from svbrd.wording import printable
 
 _FORMATS = (".png", ".svg", ".pdf")
 _MARK = "svbrd explain --plot"  # in the metadata
-_FIRST, _SECOND, _NEITHER = "#0072b2", "#e69f00", "#999999"
+(_FIRST, _SECOND), _NEITHER = CLASSES, "#999999"
 
 
-def plot_explanation(explanation: Explanation, out: AnyPath, *, force: bool = False) -> None:
-    """Write a PNG, SVG or PDF."""
-    check_plot(Path(out), force)
-    with rc_context({"text.parse_math": False, "font.size": 9}), replacing(Path(out)) as scratch:
-        _figure(explanation).savefig(scratch, dpi=110, metadata={"Creator": _MARK})
+def plot_explanation(
+    explanation: Explanation, out: AnyPath | None = None, *, force: bool = False
+) -> Figure:
+    """The vehicle's signals beside each rule's points. `out` is a PNG, SVG or PDF to write."""
+    if out is not None:
+        check_plot(Path(out), force)
+    with rc_context(STYLE):
+        figure = _figure(explanation)
+        if out is not None:
+            with replacing(Path(out)) as scratch:
+                figure.savefig(scratch, dpi=110, metadata={"Creator": _MARK})
+    return figure
 
 
 def check_plot(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
@@ -39,9 +47,9 @@ def _figure(told: Explanation) -> Figure:
     # A leader's signal shares its axes with the vehicle's own.
     panels = [n for n in signals.columns[1:] if n not in ("leader_speed", "leader_accel")]
     rows = len(panels) + (len(told.windows) > 1)
-    height = max(1.05 * rows, 0.24 * len(told.votes), 3) + 1
-    figure = Figure((12, height), layout="constrained")
-    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(3, 1))[0]
+    height = max(1.05 * rows, 0.34 * len(told.votes), 3) + 1
+    figure = NotebookFigure((13, height), layout="constrained")
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(3, 2))[0]
     axes = left.subplots(rows, sharex=True, squeeze=False)[:, 0]
     for axis, name in zip(axes, panels, strict=False):
         _draw_signal(axis, signals, name)
@@ -50,11 +58,7 @@ def _figure(told: Explanation) -> Figure:
     axes[-1].set_xlabel("time (s)")
     left.align_ylabels()
     _draw_points(right.subplots(), told)
-    for axis in figure.axes:
-        axis.spines[["top", "right"]].set_visible(False)
-    verdict = f"{told.verdict}, {told.library.probability_name} = {told.p:.3f}"
-    title = f"Vehicle {told.vehicle} of {told.recording}: {verdict}"
-    figure.suptitle(printable(title) + " (simulated)" * told.simulated, fontsize=12)
+    figure.suptitle(printable(told.headline()), fontsize=12)
     return figure
 
 
@@ -97,8 +101,13 @@ def _draw_windows(axis: Axes, told: Explanation) -> None:
     axis.set_ylabel(f"{name}\nby window", rotation=0, ha="right", va="center")
 
 
+def _label(vote: RuleResult) -> str:
+    lines = f"{vote.rule.id} {vote.rule.name}", vote.measured if vote.applied else "did not apply"
+    return "\n".join(printable(line if len(line) <= 42 else f"{line[:41]}…") for line in lines)
+
+
 def _draw_points(axis: Axes, told: Explanation) -> None:
-    bars = [(f"{vote.rule.id} {vote.outcome}", vote.points) for vote in told.votes]
+    bars = [(_label(vote), vote.points) for vote in told.votes]
     bars.sort(key=lambda bar: -abs(bar[1]))
     bars += [("base", told.base), *([("share", told.prior)] if told.prior else [])]
     names, points = zip(*bars, strict=True)

@@ -45,8 +45,14 @@ def test_each_rule_fires_stays_silent_or_says_why_it_does_not_apply(cli, steady)
     ]
     assert told["p_av"] == pytest.approx(1 / (1 + math.exp(-1.3)), abs=1e-6)
     shown = cli("explain", steady).out
-    assert "mean(speed) = 15 m/s" in shown
-    assert "Verdict: AV. p_av = 1 / (1 + exp(-1.30)) = 0.786" in shown
+    assert [line.strip() for line in shown.splitlines()[:5]] == [
+        "Verdict: AV (p_av = 0.786). Vehicle $x^$ of steady, 0 to 10 s.",
+        "1. Test of speed: high, 15 m/s.",
+        "The mean of speed.",
+        "2. Drives fast: low, 15 m/s.",
+        "The highest speed that it reaches.",
+    ]
+    assert "p_av = 1 / (1 + exp(-1.30)) = 0.786" in shown
 
 
 @pytest.mark.parametrize("share", [None, 0.1])
@@ -75,7 +81,7 @@ def test_the_plot_shows_signals_and_points_with_names_as_text(cli, steady):
         ran = cli("explain", steady, "--plot", "why.svg", "--json")
     assert ran.json["verdict"] == "AV"
     drawn = Path("why.svg").read_text(encoding="utf-8")
-    for words in ("Vehicle $x^$ of steady", ">speed<", "R1 fired", "+1.00", "R3 did not apply"):
+    for words in ("Vehicle $x^$ of steady", ">speed<", "R2 Drives fast", "+1.00", "did not apply"):
         assert words in drawn
 
 

@@ -60,7 +60,8 @@ def test_two_groups_that_agree_give_no_narrow_auc():
 def test_a_difference_is_paired():
     truth, odds, group = cases(1)
     rules = Decisions.from_odds(odds)
-    assert method_figures(truth, rules, group, rules).versus_rules.interval == (0, 0)
+    same = method_figures(truth, rules, group, rules).versus_rules
+    assert same.interval == pytest.approx((-0.02, 0.02), abs=0.005)  # as 120 vehicles can show
     # One more miss in each group: small, but clear, though the two intervals overlap.
     worse = odds.copy()
     for own in np.unique(group):
@@ -71,6 +72,15 @@ def test_a_difference_is_paired():
     low, high = result.versus_rules.interval
     assert result.interval[0] - result.balanced_accuracy < low + 1 / 30 < -0.01
     assert -1 / 30 + 0.01 < high < 0
+
+
+def test_eight_vehicles_give_no_certainty_however_many_windows_are_right():
+    vehicle = np.arange(8).repeat(500)
+    right = Decisions.from_odds(np.where(vehicle < 4, 5.0, -5.0))
+    own = method_figures(vehicle < 4, right, vehicle // 2, right, vehicle)
+    assert own.interval == own.intervals["balanced_accuracy"]
+    assert all(0.5 < low < 0.8 and high == 1 for low, high in own.intervals.values())
+    assert own.versus_rules.interval[1] > 0.2
 
 
 def test_unknown_is_half_right():

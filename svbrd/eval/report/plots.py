@@ -1,17 +1,17 @@
-"""The report's plots, each an SVG image as a data URL. They hold no text of a user's."""
+"""The plots of the evaluation report as SVG, and what all plots share."""
 
-from base64 import b64encode
 from collections.abc import Sequence
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from svbrd.eval.comparison import RULES
-from svbrd.eval.results import Comparison, MethodFigures, MethodResult
+from svbrd.eval.results import RULES, Comparison, MethodFigures, MethodResult
 from svbrd.rules.scoring.metrics import Distribution
+from svbrd.trajectories.arrays import Floats
 from svbrd.wording import escaped
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. The page uses them too.
@@ -19,9 +19,24 @@ OURS, OTHER, FAINT = "#009e73", "#333333", "#b5b5b5"
 CLASSES = ("#0072b2", "#e69f00")
 _SERIES = (OURS, *CLASSES)
 _BINS = 30
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "text.parse_math": False,  # names from the data stay text
+}
 
 
-def ranking(comparison: Comparison) -> str:
+class NotebookFigure(Figure):
+    """A figure that a notebook shows although pyplot does not know of it."""
+
+    def _repr_svg_(self) -> str:
+        return svg_of(self).decode()
+
+
+def ranking(comparison: Comparison) -> bytes:
     """Balanced accuracy with its interval, the best method on top."""
     methods = sorted(comparison.methods, key=lambda method: method.balanced_accuracy or 0)
     height = 0.85 + 0.24 * len(methods)
@@ -40,10 +55,10 @@ def ranking(comparison: Comparison) -> str:
         axes.set_xlabel(f"Balanced accuracy per {per}, %", size=9)
         axes.grid(color="#eeeeee")
     panels[0].set_yticks(range(len(methods)), [method.name for method in methods])
-    return _url(figure)
+    return svg_of(figure)
 
 
-def curves(method: MethodResult, rules: MethodFigures | None) -> str:
+def curves(method: MethodResult, rules: MethodFigures | None) -> bytes:
     figure, panels = _panels(2, (4.4, 2.2), (0.5, 0.45, 0.12, 0.1), gap=0.42)
     labels = (("False positive rate", "True positive rate"), ("Stated probability", "Observed"))
     for axes, name, (across, up) in zip(panels, ("roc", "calibration"), labels, strict=True):
@@ -56,10 +71,10 @@ def curves(method: MethodResult, rules: MethodFigures | None) -> str:
         axes.set(xlim=(0, 1), ylim=(0, 1), xticks=(0, 0.5, 1), yticks=(0, 0.5, 1))
         axes.set_xlabel(across, size=9)
         axes.set_ylabel(up, size=9)
-    return _url(figure)
+    return svg_of(figure)
 
 
-def sweep_curves(sweep: Sequence[Comparison]) -> str:
+def sweep_curves(sweep: Sequence[Comparison]) -> bytes:
     figure, (axes,) = _panels(1, (6.4, 2.9), (0.6, 0.5, 0.2, 0.1))
     for method, colour in zip(sweep[0].methods, _SERIES, strict=False):
         known = [(own.window, result) for own in sweep if (result := own.method(method.name))]
@@ -75,7 +90,7 @@ def sweep_curves(sweep: Sequence[Comparison]) -> str:
     axes.set_xlabel("Window, s", size=9)
     axes.set_ylabel("Balanced accuracy, %", size=9)
     axes.legend(frameon=False, fontsize=9)
-    return _url(figure)
+    return svg_of(figure)
 
 
 def _panels(
@@ -96,27 +111,34 @@ def _panels(
     return figure, panels
 
 
-def _url(figure: Figure) -> str:
+def svg_of(figure: Figure) -> bytes:
     image = BytesIO()
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "svbrd"}):
-        figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
-    text = escaped(image.getvalue().decode())  # XML cannot hold control characters
-    return f"data:image/svg+xml;base64,{b64encode(text.encode()).decode()}"
+    with rc_context({**STYLE, "svg.fonttype": "none", "svg.hashsalt": "svbrd"}):
+        figure.savefig(image, format="svg", metadata={"Date": None, "Creator": "svbrd"})
+    return escaped(image.getvalue().decode()).encode()  # XML cannot hold control characters
 
 
-def histogram(distribution: Distribution) -> str:
-    figure, (axes,) = _panels(1, (4.4, 1.1), (0.2, 0.25, 0.2, 0.05))
-    classes, limits = list(distribution.values.values()), [t for _, t in distribution.thresholds]
+def histogram(distribution: Distribution) -> bytes:
+    with rc_context(STYLE):
+        figure, (axes,) = _panels(1, (4.4, 1.3), (0.2, 0.25, 0.2, 0.25))
+        limits = [limit for _, limit in distribution.thresholds]
+        histograms(axes, [(own, np.ones(len(own))) for own in distribution.values.values()], limits)
+        names = [name[:20] for name in distribution.values]
+        axes.legend(axes.patches, names, loc="lower right", bbox_to_anchor=(1, 0.92), ncols=2)
+        for limit in limits:
+            axes.axvline(limit, color=OTHER, linewidth=1.5)
+    return svg_of(figure)
+
+
+def histograms(axes: Axes, classes: Sequence[tuple[Floats, Floats]], marks: list[float]) -> None:
+    """Draw each class's values, under their weights, on a scale that reaches all `marks`."""
     # The tails go into the end bins, so that a few outliers do not flatten the plot.
-    shown = [*np.quantile(np.concatenate(classes), [0.02, 0.98]), *limits]
-    edges = np.histogram_bin_edges(shown, _BINS)
-    for values, colour in zip(classes, CLASSES, strict=True):
-        if len(values):
-            shares = np.histogram(values.clip(edges[0], edges[-1]), edges)[0] / len(values)
-            axes.stairs(shares, edges, fill=True, color=colour, alpha=0.55)
-    for limit in limits:
-        axes.axvline(limit, color=OTHER, linewidth=1.5)
+    every = np.concatenate([values for values, _ in classes])
+    shown = [*np.quantile(every, [0.02, 0.98]), *marks]
+    edges = np.histogram_bin_edges(shown, int(np.clip(np.sqrt(len(every)), 8, _BINS)))
+    for (values, weights), colour in zip(classes, CLASSES, strict=True):
+        shares = np.histogram(values.clip(edges[0], edges[-1]), edges, weights=weights)[0]
+        axes.stairs(shares / (weights.sum() or 1), edges, fill=True, color=colour, alpha=0.5)
     axes.set_yticks([])
     axes.locator_params("x", nbins=6)
     axes.spines["left"].set_visible(False)
-    return _url(figure)

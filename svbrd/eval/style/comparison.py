@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from svbrd.eval.comparison import RULES, Design, Method, Prediction, compare, joined
+from svbrd.eval.comparison import Design, Method, Prediction, compare, joined
 from svbrd.eval.folds import Fold
 from svbrd.eval.metrics import Decisions
-from svbrd.eval.results import Comparison, Difference, Skipped
+from svbrd.eval.results import RULES, Comparison, Difference, Skipped
 from svbrd.eval.style.baselines import MOST_LEFT_OUT, classifiers, left_out_odds
 from svbrd.eval.style.risk import NORMAL, STYLES
 from svbrd.eval.style.rules import MEASURES, SETUP, learn_rules, rules_method, three_signals

@@ -7,9 +7,10 @@ import numpy as np
 from svbrd.agent.graph import run_graph
 from svbrd.agent.nodes import Nodes
 from svbrd.agent.state import Settings
-from svbrd.eval.comparison import RULES, Method, Prediction
+from svbrd.eval.comparison import Method, Prediction
 from svbrd.eval.folds import Fold
 from svbrd.eval.metrics import Decisions
+from svbrd.eval.results import RULES
 from svbrd.eval.style.features import STYLE_SIGNALS
 from svbrd.eval.style.risk import STYLE, STYLES
 from svbrd.rules.behaviour import behaviour_of

@@ -6,6 +6,7 @@ from collections import Counter
 from svbrd.rules.language.functions import FUNCTIONS
 from svbrd.rules.language.tree import COMPARISONS, Node
 from svbrd.trajectories.signals import SIGNALS
+from svbrd.wording import listing
 
 _NAMES = {
     "accel": "acceleration",
@@ -55,8 +56,8 @@ def in_words(node: Node) -> str:
         if node.op in COMPARISONS and node.args[1].op == "constant":
             parts[1] = f"{parts[1]} {unit_of(node.args[0])}".strip()
         return f" {_OPERATORS[node.op]} ".join(parts)
-    others = f", allowing for {_listed(parts[2:])}," if parts[2:] else ""
-    words = FUNCTIONS[node.op].words.format(*parts, rest=_listed(parts[1:]), others=others)
+    others = f", allowing for {listing(parts[2:])}," if parts[2:] else ""
+    words = FUNCTIONS[node.op].words.format(*parts, rest=listing(parts[1:]), others=others)
     return re.sub(r"\b(lowest|highest|first|last) the ", r"\1 value of the ", words)
 
 
@@ -65,10 +66,6 @@ def _needs_brackets(arg: Node, parent: Node) -> bool:
     if arg.op in arithmetic:
         return parent.op not in COMPARISONS
     return arg.op in logic and parent.op in (*logic, "not")
-
-
-def _listed(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def unit_of(node: Node) -> str:

@@ -1,12 +1,13 @@
 """One vehicle's verdict, rule by rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic_core import to_jsonable_python
 
+from svbrd.notebook import Tabular
 from svbrd.rules.bundle import LibraryBundle
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.words import unit_of
@@ -16,6 +17,9 @@ from svbrd.trajectories.arrays import Bools, Floats
 from svbrd.trajectories.signals import SIGNALS
 from svbrd.trajectories.table import Tracks
 from svbrd.trajectories.windows import Windows
+from svbrd.wording import amount
+
+_REASONS = 3
 
 
 @dataclass(frozen=True)
@@ -37,10 +41,28 @@ class RuleResult:
     points: float
     measures: list[MeasureValue]
     why_not: str  # why it did not apply
+    side: str = ""  # high, low, yes or no: the side of the rule that its points come from
+
+    @property
+    def measured(self) -> str:
+        """Such as `high, 62%`; with each formula, if the rule tests several measures."""
+        own = {one.measure: amount(one.value, one.unit).replace(" %", "%") for one in self.measures}
+        if self.rule.measure.kind == "number":
+            return f"{self.side}, {own[self.rule.measure.text]}"
+        return ", ".join([self.side, *(f"{text} = {value}" for text, value in own.items())])
+
+    @property
+    def finding(self) -> str:
+        """The behaviour and its value in words, beside each class's typical one."""
+        main = next((one for one in self.measures if one.measure == self.rule.measure.text), None)
+        if not main or self.rule.measure.kind != "number":
+            return f"{self.rule.name}: {self.side}"
+        typical = ", ".join(f"{name} {amount(value)}" for name, value in main.typical.items())
+        return f"{self.rule.name}: {self.measured}" + f" (typical: {typical})" * bool(typical)
 
 
-@dataclass(frozen=True, eq=False)
-class Explanation:
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(Tabular):
     """One verdict. `base`, `prior` and the votes' points add up to `log_odds`, which gives `p`."""
 
     library: Library
@@ -60,6 +82,29 @@ class Explanation:
     windows: pd.DataFrame  # t_start, t_end, p, verdict, and whether it is `counted`
     signals: pd.DataFrame  # t, speed, acceleration and each other signal that a rule reads
 
+    @property
+    def reasons(self) -> list[RuleResult]:
+        """The three rules that speak most for the verdict. An unknown one has only its doubt."""
+        sign = dict(zip(self.library.classes, (1, -1), strict=True)).get(self.verdict, 0)
+        speaking = (vote for vote in self.votes if sign * vote.points > 0)
+        return sorted(speaking, key=lambda vote: -abs(vote.points))[:_REASONS]
+
+    def headline(self) -> str:
+        sure = f"{self.library.probability_name} = {self.p:.3f}"
+        simulated = ", SIMULATED data or library" * self.simulated
+        return (
+            f"Verdict: {self.verdict} ({self.doubt or sure}). Vehicle {self.vehicle} of "
+            f"{self.recording}, {self.t_start:g} to {self.t_end:g} s{simulated}."
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row a rule, the strongest first."""
+        rows = [
+            (v.rule.id, v.rule.name, v.measured if v.applied else v.why_not, v.points)
+            for v in sorted(self.votes, key=lambda vote: -abs(vote.points))
+        ]
+        return pd.DataFrame(rows, columns=["id", "behaviour", "measured", "points"])
+
     def as_dict(self) -> dict[str, Any]:
         """Ready for JSON, with `p` named as in `classify`."""
         name, own = self.library.probability_name, dict(vars(self))
@@ -69,6 +114,7 @@ class Explanation:
         return {
             **own,
             name: self.p,
+            "reasons": [vote.finding for vote in self.reasons],
             "rules": [{**vote.pop("rule"), **vote} for vote in votes],
             "windows": self.windows.rename(columns={"p": name}).to_dict("records"),
         }
@@ -85,7 +131,12 @@ def explanation_of(found: LibraryBundle, windows: Windows, prior: float) -> Expl
     for rule, outcome, points in zip(library.rules, each.outcomes, whole.points, strict=True):
         learning = found.figures.get(rule.id, (None, None))[0]
         typical = learning.figures.typical if learning else {}
-        votes.append(_vote(rule, outcome, counted, float(points[0]), measurer, typical))
+        vote = _vote(rule, outcome, counted, float(points[0]), measurer, typical)
+        # Over several windows, the points can lean another way than most windows do.
+        favoured = (vote.points > 0) == (rule.favours == library.classes[0])
+        high = favoured if rule.thresholds else vote.outcome == "fired"
+        side = "middling" if rule.thresholds and not vote.points else rule.sides[high]
+        votes.append(replace(vote, side=side) if vote.applied else vote)
     ids, labels = whole.ids.iloc[0], each.ids["label"].dropna().unique()
     return Explanation(
         library=library,
@@ -123,7 +174,8 @@ def _vote(
     for node in rule.measures:
         values = measurer.value(node)[applies if applied else counted]
         value = None if np.isnan(values).all() else float(np.nanmedian(values))
-        measures.append(MeasureValue(node.text, value, unit_of(node), typical.get(node.text, {})))
+        unit = rule.unit if node.text == rule.measure.text else unit_of(node)
+        measures.append(MeasureValue(node.text, value, unit, typical.get(node.text, {})))
     if applied:
         said: Literal["fired", "silent"] = "fired" if 2 * fired >= applied else "silent"
         return RuleResult(rule, said, fired, applied, points, measures, "")

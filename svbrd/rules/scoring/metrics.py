@@ -20,17 +20,24 @@ _RESAMPLES = 2000
 _MOST_GROUPS = 200  # beyond this, groups are pooled: the interval is the same and far quicker
 
 
-def score(truth: Bools, said: Floats, groups: Ints, rank: Floats | None = None) -> Scores:
+def score(
+    truth: Bools,
+    said: Floats,
+    groups: Ints,
+    rank: Floats | None = None,
+    vehicles: Ints | None = None,
+) -> Scores:
     """The scores of `said`, which is 1 for the positive class, 0 for the other, NaN for unknown.
 
     `groups` are resampled whole. `rank` orders the cases for ROC-AUC; by default `said` does.
+    `vehicles` numbers each case's vehicle; by default each case is one.
     """
     credit = np.nan_to_num(said, nan=0.5)
     counts, ranked = confusion(truth, credit, groups), credit if rank is None else rank
     rates = {name: _number(value) for name, value in metrics(counts.sum(axis=0)).items()}
     return Scores(
         count=len(truth),
-        interval=intervals(counts).get("balanced_accuracy"),
+        interval=intervals(counts, vehicle_counts(truth, vehicles)).get("balanced_accuracy"),
         roc_auc=_auc(truth, ranked) if truth.any() and not truth.all() else None,
         unknown=float(np.isnan(said).sum() / max(len(said), 1)),
         **rates,
@@ -74,19 +81,30 @@ def resamples(counts: Floats) -> Floats | None:
     return draws
 
 
-def intervals(counts: Floats) -> dict[str, tuple[float, float]]:
+def vehicle_counts(truth: Bools, vehicles: Ints | None) -> Floats:
+    """The confusion counts if every vehicle were judged rightly."""
+    number = np.arange(len(truth)) if vehicles is None else vehicles
+    return np.array([len(np.unique(number[truth])), 0.0, 0.0, len(np.unique(number[~truth]))])
+
+
+def intervals(counts: Floats, perfect: Floats) -> dict[str, tuple[float, float]]:
     """Each metric's 95% bootstrap interval over groups; none if there are too few groups.
 
     A few groups can agree by luck, so no interval is narrower than if the cases were independent.
+    Nor does one lie closer to 0 or 1 than the number of vehicles, in `perfect`, could show.
     """
     if (draws := resamples(counts)) is None:
         return {}
     # Gamma draws with half a case added to each cell give each rate its Jeffreys interval.
-    cases = np.random.default_rng(0).gamma(counts.sum(axis=0) + 0.5, size=(_RESAMPLES, 4))
-    by_group, by_case, bounds = metrics(draws @ counts), metrics(cases), {}
-    for name, values in by_group.items():
+    by_case, best, worst = (
+        metrics(np.random.default_rng(0).gamma(cells + 0.5, size=(_RESAMPLES, 4)))
+        for cells in (counts.sum(axis=0), perfect, perfect[[1, 0, 3, 2]])
+    )
+    bounds = {}
+    for name, values in metrics(draws @ counts).items():
         if np.isfinite(values).any():
-            lows, highs = np.nanquantile([values, by_case[name]], [0.025, 0.975], axis=1)
+            lows = np.nanquantile([values, by_case[name], best[name]], 0.025, axis=1)
+            highs = np.nanquantile([values, by_case[name], worst[name]], 0.975, axis=1)
             bounds[name] = float(lows.min()), float(highs.max())
     return bounds
 
@@ -126,7 +144,13 @@ def rule_figures(
         for node in rule.measures
     }
     return RuleFigures(
-        scores=score(favoured[applies], outcome[applies], groups[applies]),
+        scores=score(
+            favoured[applies],
+            outcome[applies],
+            groups[applies],
+            None,
+            groups_of(ids, "vehicle")[applies],
+        ),
         coverage=float(applies.sum() / max(len(applies), 1)),
         sites={str(site): float(both.mean()) for site, both in by_site if len(both) == 2},
         typical={
@@ -198,7 +222,8 @@ def figures_alone(verdicts: Verdicts, measurer: Measurer, unit: Unit) -> tuple[R
 
 def score_verdicts(verdicts: Verdicts, unit: Unit) -> Scores:
     truth = (verdicts.ids["label"] == verdicts.library.classes[0]).to_numpy()
-    return score(truth, verdicts.said, groups_of(verdicts.ids, unit), verdicts.odds)
+    groups, vehicles = groups_of(verdicts.ids, unit), groups_of(verdicts.ids, "vehicle")
+    return score(truth, verdicts.said, groups, verdicts.odds, vehicles)
 
 
 @dataclass(frozen=True, eq=False)

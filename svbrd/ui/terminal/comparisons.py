@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 
 def show_evaluation(result: Evaluation, by_fold: bool, report: Path | None) -> None:
     from svbrd.eval import tables
-    from svbrd.eval.report import report_files
+    from svbrd.eval.report.evaluation import report_files
 
+    out.print(result.headline())
     _show(tables.summary(result), tables.remarks(result))
     if by_fold:
         _show(tables.by_fold(result))
