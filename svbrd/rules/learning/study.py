@@ -1,5 +1,6 @@
 """The learning data of a session, laid out for fitting and verifying rules."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -129,16 +130,21 @@ def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     parts = [whole.shifted(sensor / len(SENSORS)) for sensor in range(len(SENSORS))]
     parts = [replace(p, start=np.where(p.usable, p.start, whole.start)) for p in parts]
     columns = [*tracks.signals, *NOISE_COLUMNS]
-    recorded, noisy, blurry, rounded = (part.as_tracks(columns) for part in parts)
-    noise = speed_noise(noisy, setup.smoothing)
+    noise = speed_noise(parts[NOISY].as_tracks(["accel_noise"]), setup.smoothing)
     quiet, loud = np.sort(pd.Series(noise).groupby(whole.table["label"], observed=True).mean())
     unlike = bool(loud > max(_UNLIKE_NOISE * quiet, _SLIGHT_NOISE))
     # Both classes are brought up to one level: clearly above both, if their own noise differs.
     drawn = np.random.default_rng(seed).uniform(*_ADDED_NOISE, len(noise))
     level = np.maximum(drawn, 1.5 * loud * unlike)
     sigma = np.sqrt(np.maximum(level**2 - noise**2, 0))
-    noisy = with_noise(noisy, sigma, _track_ends(parts[NOISY], noisy), setup.smoothing, seed)
-    sensed = join([recorded, noisy, blurred(blurry), coarse(rounded, setup.smoothing, seed)])
+    sensors: list[Callable[[Tracks], Tracks]] = [
+        lambda own: own,
+        lambda own: with_noise(own, sigma, _track_ends(parts[NOISY], own), setup.smoothing, seed),
+        blurred,
+        lambda own: coarse(own, setup.smoothing, seed),
+    ]
+    copies = (sense(part.as_tracks(columns)) for sense, part in zip(sensors, parts, strict=True))
+    sensed = join(copies, on_disk=True)
     windows = whole.select(np.tile(np.arange(len(whole)), len(SENSORS)))
     windows = replace(windows, start=np.concatenate([part.start for part in parts]))
     sensor = np.repeat(np.arange(len(SENSORS)), len(whole))
