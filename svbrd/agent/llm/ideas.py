@@ -34,7 +34,7 @@ def tree_of(text: str, signals: Iterable[str]) -> Node:
     """
     if len(text) > LONGEST:
         raise RuleError(f"An expression may have {LONGEST} characters, so that people can read it.")
-    tree = parse_measure(text.strip().strip("`"))
+    tree = parse_measure(text.strip().strip("`").replace("&&", " and ").replace("||", " or "))
     if absent := tree.signals - set(signals):
         raise RuleError(f"This data has no {' or '.join(sorted(absent))}.")
     return tree.args[0] if tree.is_threshold and tree.args[0].kind == "number" else tree

@@ -114,7 +114,7 @@ class Turn:
                 found.append(idea_of(tree.text))
                 self._id(found[-1])
             except RuleError as error:
-                self._note("refused", f"{one_line(text, 80)}: {one_line(str(error))}")
+                self._note("refused", f"{one_line(text, 80)}: {one_line(str(error).splitlines()[0])}")
         self._study.measurer.prefetch([parse(one) for one in found])
         return list(dict.fromkeys(found))
 

@@ -88,7 +88,7 @@ def _verdict(
     if share < LEAST_AGREEMENT:
         return share, (
             f"a fresh reader took its sentence to mean {taken}, which agrees with it on "
-            f"{share:.0%} of pairs of windows, and {LEAST_AGREEMENT:.0%} are needed"
+            f"{share:.1%} of pairs of windows, and {LEAST_AGREEMENT:.0%} are needed"
         )
     if one_line(reading.name_fits).casefold() in ("no", "false"):
         return share, "a fresh reader found that a higher value is not more of what its name says"

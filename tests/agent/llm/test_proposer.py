@@ -83,7 +83,7 @@ def test_an_invalid_idea_is_answered_with_the_parsers_error(data):
     ("words", "fault"),
     [
         ({"description": "How fast it drives [mean(speed)]"}, "took its sentence to mean mean"),
-        ({"description": "How smooth it is [-std(jerk)]"}, "agrees with it on 0% of pairs"),
+        ({"description": "How smooth it is [-std(jerk)]"}, "agrees with it on 0.0% of pairs"),
         ({"description": "Something [nonsense]"}, "could not tell"),
         ({"name": "Not jerky"}, "not more of what its name says"),
         ({"description": "People have more jerk"}, "leave out 'People'"),
