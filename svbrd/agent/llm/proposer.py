@@ -1,9 +1,9 @@
 """The model as an analyst: it asks for measurements, reads them, and proposes what holds."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from svbrd.agent.llm.dialogue import Dialogue, Exchange, Parsed
-from svbrd.agent.llm.ideas import language_of
 from svbrd.agent.llm.notebook import Notebook
 from svbrd.agent.llm.requests import Turn
 from svbrd.agent.llm.server import find_server
@@ -22,7 +22,7 @@ from svbrd.wording import counted
 MOST_IDEAS = 40  # in one request
 _RESERVE = 2200  # tokens of the context, for the reply and for what may be sent back about it
 _LONGEST_PROMPT = 20_000  # tokens; a longer notebook costs more than it helps
-_IDEA_TOKENS = 220  # about what one idea's results take
+_INSTRUCTIONS, _IDEA_TOKENS = 2400, 220  # about the tokens of those, and of one idea's results
 # The share of the session's calls that the first round may use, a later round, and a reflection.
 _FIRST, _LATER, _REFLECTION = 0.4, 0.14, 0.07
 _KEY = (
@@ -62,6 +62,11 @@ class Analyst:
     def __init__(self, dialogue: Dialogue, progress: Progress) -> None:
         self._dialogue, self._progress = dialogue, progress
         self._tools: Tools | None = None
+        self._context = context = dialogue.client.server.context_tokens
+        self._room = min(context - min(_RESERVE, context // 3), _LONGEST_PROMPT)
+        # The results of one request take at most half of the notebook.
+        fitting = (self._room - _INSTRUCTIONS) // _IDEA_TOKENS // 2
+        self._most_ideas = min(max(fitting, 4), MOST_IDEAS)
 
     def ask(self, briefing: Briefing, weak: Sequence[Candidate] = ()) -> tuple[Notebook, list[str]]:
         """The notebook with the model's next request, or with none once it has finished."""
@@ -72,18 +77,19 @@ class Analyst:
             log += [] if notebook.turn else [_KEY]
         if not notebook.calls:
             return notebook, log
-        calls = self._affordable(briefing, notebook, weak)
-        exchange = self._exchange(briefing, self._prompt(briefing, notebook, weak, calls))
+        affordable = self._affordable(briefing, self._prompt(briefing, notebook, weak))
+        notebook = notebook.changed(calls=min(notebook.calls, affordable))
+        exchange = self._exchange(briefing, self._prompt(briefing, notebook, weak))
         request = exchange.items[0] if exchange.items else None
-        left = calls - 1 if request else 0
+        left = notebook.calls - 1 if request else 0
         notebook = notebook.changed(request=request, calls=left, spent=exchange.spent)
         return notebook, log + _account(exchange, self._dialogue.client.model)
 
     def measure(self, briefing: Briefing) -> tuple[Notebook, list[str]]:
         """The notebook with the tools' answers to the model's request."""
-        turn = self._turn(briefing)
+        turn = Turn(self._tools_for(briefing), briefing.state)
         with working(self._progress, "Measuring the model's ideas"):
-            notebook = turn.answer(self._dialogue, self._most_ideas(briefing))
+            notebook = turn.answer(self._dialogue, self._most_ideas)
         return notebook, [note.line for note in turn.notes]
 
     def discover(self, briefing: Briefing) -> Proposals:
@@ -101,72 +107,41 @@ class Analyst:
         new = [rule for rule in notebook.proposed if rule.name not in by_name]
         return Proposals(rules=new, revisions=revisions, spent=notebook.spent)
 
-    def _turn(self, briefing: Briefing) -> Turn:
+    def _tools_for(self, briefing: Briefing) -> Tools:
         if self._tools is None or self._tools.study is not briefing.study:
             self._tools = Tools(briefing.study, briefing.settings.simple)
-        return Turn(self._tools, briefing.state)
+        return self._tools
 
     def _begun(self, briefing: Briefing, weak: Sequence[Candidate]) -> Notebook:
         share = _REFLECTION if weak else _LATER if briefing.state.round else _FIRST
         calls = max(2, round(share * briefing.settings.limits.calls))
-        notebook = self._turn(briefing).review()
+        notebook = Turn(self._tools_for(briefing), briefing.state).review()
         return notebook.changed(task="reflect" if weak else "discover", calls=calls)
 
-    def _affordable(self, briefing: Briefing, notebook: Notebook, weak: Sequence[Candidate]) -> int:
-        """The calls that the task may still make, leaving one to check what the last proposes."""
+    def _affordable(self, briefing: Briefing, prompt: str) -> int:
+        """The calls of this size that the limits allow, less one to check what is proposed."""
         limits, step = briefing.settings.limits, briefing.state.step
         # Not this step's own calls, or a step that is repeated would write another prompt.
         made = [call for call in self._dialogue.log if call.step < step and call.reply is not None]
         tokens = limits.tokens - sum(call.prompt_tokens + call.reply_tokens for call in made)
-        size = count_tokens(self._prompt(briefing, notebook, weak, 2)) + _RESERVE
-        return max(1, min(notebook.calls, limits.calls - len(made) - 1, tokens // size - 1))
+        calls = min(limits.calls - len(made), tokens // (count_tokens(prompt) + _RESERVE))
+        return max(1, calls - 1)
 
-    def _most_ideas(self, briefing: Briefing) -> int:
-        """As many as leave half of the notebook's room for earlier results."""
-        room = self._room() - count_tokens(self._write(briefing, Notebook(), (), 2, MOST_IDEAS, []))
-        return min(max(room // _IDEA_TOKENS // 2, 4), MOST_IDEAS)
-
-    def _room(self) -> int:
-        context = self._dialogue.client.server.context_tokens
-        return min(context - min(_RESERVE, context // 3), _LONGEST_PROMPT)
-
-    def _prompt(
-        self, briefing: Briefing, notebook: Notebook, weak: Sequence[Candidate], calls: int
-    ) -> str:
-        most, context = self._most_ideas(briefing), self._dialogue.client.server.context_tokens
-        bare = longest_fitting(
-            lambda _: self._write(briefing, notebook, weak, calls, most, []), context, _RESERVE
-        )
-        entries = notebook.within(self._room() - count_tokens(bare))
-        return self._write(briefing, notebook, weak, calls, most, entries)
-
-    def _write(
-        self,
-        briefing: Briefing,
-        notebook: Notebook,
-        weak: Sequence[Candidate],
-        calls: int,
-        most: int,
-        entries: list[str],
-    ) -> str:
-        study = briefing.study
-        vehicles = study.ids.drop_duplicates(["recording", "vehicle", "label"])
-        return fill_template(
+    def _prompt(self, briefing: Briefing, notebook: Notebook, weak: Sequence[Candidate]) -> str:
+        """The instructions and the task, with as much of the notebook as there is room for."""
+        write = partial(
+            fill_template,
             "analyst",
-            **language_of(study.windows.tracks),
-            study=study,
-            vehicles=vehicles.groupby(["site", "label"], observed=True, dropna=False)
-            .size()
-            .unstack(fill_value=0),
+            **self._tools_for(briefing).setting,
             notebook=notebook,
-            entries=entries,
             weak=weak,
             kept=briefing.state.kept,
-            calls=calls,
-            most_ideas=most,
+            most_ideas=self._most_ideas,
             most_rules=MAX_RULES,
             longest=(LONGEST_NAME, LONGEST_SENTENCE),
         )
+        bare = longest_fitting(lambda _: write(entries=[]), self._context, _RESERVE)
+        return write(entries=notebook.within(self._room - count_tokens(bare)))
 
     def _exchange(self, briefing: Briefing, prompt: str) -> Exchange[Hypotheses]:
         dialogue, model = self._dialogue, self._dialogue.client.model

@@ -7,7 +7,7 @@ from itertools import chain
 from svbrd.agent.llm.dialogue import Dialogue
 from svbrd.agent.llm.ideas import LONGEST, one_line, tree_of
 from svbrd.agent.llm.notebook import Note, Notebook, idea_of
-from svbrd.agent.llm.tools import Tools
+from svbrd.agent.llm.tools import Check, Tools
 from svbrd.agent.llm.words import LONGEST_NAME, checked, wording_problem
 from svbrd.agent.state import State
 from svbrd.prompts.replies import Hypothesis
@@ -15,6 +15,7 @@ from svbrd.rules.behaviour import Behaviour, behaviour_of
 from svbrd.rules.language.parser import RuleError, parse
 from svbrd.rules.learning.chance import discoveries, p_values
 from svbrd.rules.learning.points import fit_points
+from svbrd.rules.learning.verification import rule_problems
 from svbrd.rules.rule import MAX_RULES, Rule
 
 _ID = re.compile(r"\b[Mm](\d{1,9})\b")
@@ -43,8 +44,9 @@ class Turn:
                 self._note("not kept", f"{title}: {one.fate}", 0.3)
         self._draft = tuple(candidate.rule for candidate in state.kept)
         for rule in self._draft:
-            text = f'{self._id(rule.expression)} = {idea_of(rule.expression)} "{rule.name}"'
-            self._note("kept", f"{text}, higher for {rule.favours}", 1)
+            title = f'{self._id(rule.expression)} = {idea_of(rule.expression)} "{rule.name}"'
+            by = "yours" if rule.origin == "model" else "from a standard vocabulary"
+            self._note("kept", f"{title}, higher for {rule.favours}, {by}: {rule.sentence}", 1)
         if self._draft:
             self._score()
         return self._written()
@@ -65,11 +67,8 @@ class Turn:
             self._draft = tuple(kept.get(one) or self._tools.rule(one) for one in scored)
             self._score()
         if measured:
-            fit, tried = fit_points(self._draft, self._study), len(self._ideas)
-            found = discoveries(p_values(list(map(parse, self._ideas)), self._study), tried)
-            self.notes += [
-                self._tools.measure(one, fit, tried, found, self._id) for one in measured
-            ]
+            fit, check = fit_points(self._draft, self._study), self._check()
+            self.notes += [self._tools.measure(one, fit, check, self._id) for one in measured]
         if looks := one_line(request.look).casefold() not in ("", "no", "none", "false"):
             self.notes += self._tools.look(one_line(request.look), self._draft, self._id)
         proposed, refused = self._proposed(request.rules, dialogue)
@@ -114,7 +113,8 @@ class Turn:
                 found.append(idea_of(tree.text))
                 self._id(found[-1])
             except RuleError as error:
-                self._note("refused", f"{one_line(text, 80)}: {one_line(str(error).splitlines()[0])}")
+                why = one_line(str(error).splitlines()[0])
+                self._note("refused", f"{one_line(text, 80)}: {why}")
         self._study.measurer.prefetch([parse(one) for one in found])
         return list(dict.fromkeys(found))
 
@@ -126,7 +126,13 @@ class Turn:
     def _score(self) -> None:
         own = {idea_of(rule.expression) for rule in self._draft}
         others = [one for one in self._notebook.ideas if one not in own]
-        self.notes.append(self._tools.score(self._draft, others, self._id))
+        self.notes.append(self._tools.score(self._draft, others, self._check(), self._id))
+
+    def _check(self) -> Check:
+        """Verification as it would be now, among all the ideas so far."""
+        study, tried = self._study, len(self._ideas)
+        found = discoveries(p_values(list(map(parse, self._ideas)), study), tried)
+        return lambda rule: rule_problems(rule, study, tried, found)
 
     def _proposed(
         self, given: Sequence[Hypothesis], dialogue: Dialogue

@@ -1,11 +1,14 @@
 """The model's tools that read the data. They are given a `Study`, which holds no test data."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from svbrd.agent.llm.ideas import language_of
 from svbrd.agent.llm.notebook import Note
 from svbrd.agent.llm.separation import Ranking, parts_of
 from svbrd.prompts.render import excerpt, fill_template
@@ -14,7 +17,6 @@ from svbrd.rules.language.parser import parse
 from svbrd.rules.learning.points import LogisticFit, fit_points, left_out_odds
 from svbrd.rules.learning.study import RECORDED, SENSORS, Study
 from svbrd.rules.learning.thresholds import graded
-from svbrd.rules.learning.verification import rule_problems
 from svbrd.rules.rule import Rule
 from svbrd.trajectories.arrays import Bools, Floats
 
@@ -23,9 +25,12 @@ _ADDITIONS = 5
 _SHOWN, _SECONDS = 2, 30.0  # windows in one look, and how much of each
 _REMEMBERED = 64  # rankings
 
+Name = Callable[[str], str]  # the id by which the model knows an expression
+Check = Callable[[Rule], list[str]]  # the checks that a rule fails
+
 
 class Tools:
-    """Each tool returns a note. `name` gives the id by which the model knows a rule's measure."""
+    """Each tool returns notes. Graded rules and rankings are remembered between calls."""
 
     def __init__(self, study: Study, simple: bool = False) -> None:
         self.study, self._simple, self._parts = study, simple, list(parts_of(study))
@@ -34,6 +39,14 @@ class Tools:
         self.rule = lru_cache(None)(self._rule)
         self._ranking = lru_cache(_REMEMBERED)(self._rank)
 
+    @cached_property
+    def setting(self) -> dict[str, Any]:
+        """What the model is told of the data before it measures: nothing of how classes differ."""
+        vehicles = self.study.ids.drop_duplicates(["recording", "vehicle", "label"])
+        counts = vehicles.groupby(["site", "label"], observed=True, dropna=False).size()
+        language = language_of(self.study.windows.tracks)
+        return {**language, "setup": self.study.setup, "vehicles": counts.unstack(fill_value=0)}
+
     def _rule(self, expression: str) -> Rule:
         """The rule on an expression, with the thresholds and the direction that the data gives."""
         return graded(Rule.of(behaviour_of(expression), "model"), self.study, self._simple)
@@ -41,16 +54,14 @@ class Tools:
     def _rank(self, expression: str) -> Ranking:
         return Ranking(self.study.measurer.value(parse(expression)), self.study)
 
-    def measure(
-        self, expression: str, fit: LogisticFit, tried: int, found: int, name: Callable[[str], str]
-    ) -> Note:
+    def measure(self, expression: str, fit: LogisticFit, check: Check, name: Name) -> Note:
         """How an expression separates the classes, and what it would add to `fit`."""
         study, ranking = self.study, self._ranking(expression)
         values, title = ranking.values, f"{name(expression)} = {expression}"
         if np.isnan(auc := ranking.auc(self._everywhere)):
             return Note(word="measured", text=f"{title}: it has no value for one class or both")
         turn = int(auc < 0.5)  # every AUC is given for the class that is higher overall
-        problems = rule_problems(rule := self.rule(expression), study, tried, found)
+        problems = check(rule := self.rule(expression))
         sites = [
             (abs(turn - ranking.auc(among)), ranking.margin(among), part)
             for part, _, among in self._parts
@@ -83,9 +94,7 @@ class Tools:
         worth = (adds + abs(auc - 0.5)) / (1 + bool(problems))
         return Note(word="measured", text=fill_template("measured", **facts), worth=worth)
 
-    def score(
-        self, rules: Sequence[Rule], others: Sequence[str], name: Callable[[str], str]
-    ) -> Note:
+    def score(self, rules: Sequence[Rule], others: Sequence[str], check: Check, name: Name) -> Note:
         """How a set of rules does where it has not learned, and which `others` would add most."""
         study, fit = self.study, fit_points(rules, self.study)
         odds = left_out_odds(rules, study)
@@ -93,7 +102,9 @@ class Tools:
         vehicle = study.vehicle * len(SENSORS) + study.sensor
         means = pd.Series(odds).groupby(vehicle).transform("mean").to_numpy()
         without = [left_out_odds([r for r in rules if r is not one], study) for one in rules]
-        gains = [(fit.gain(self.rule(other)) / fit.loss, name(other)) for other in others]
+        loss, fitted = self._loss(odds), fit.loss
+        gains = sorted(((fit.gain(self.rule(one)) / fitted, one) for one in others), reverse=True)
+        sound = ((gain, name(one)) for gain, one in gains if gain > 0 and not check(self.rule(one)))
         parts = [
             (
                 self._right(odds, own),
@@ -109,15 +120,15 @@ class Tools:
             "window": whole,
             "vehicle": self._right(means),
             "auc": ranking.auc(self._everywhere),
-            "loss": (loss := self._loss(odds)),
+            "loss": loss,
             "sensors": [(how, self._right(odds, own)) for how, own in self._sensors()],
             "parts": sorted(parts)[:_MOST_PARTS],
             "without": [(self._right(one) - whole, self._loss(one) / loss - 1) for one in without],
-            "additions": [pair for pair in sorted(gains, reverse=True)[:_ADDITIONS] if pair[0] > 0],
+            "additions": list(islice(sound, _ADDITIONS)),
         }
         return Note(word="scored", text=fill_template("scored", **facts), worth=whole)
 
-    def look(self, where: str, rules: Sequence[Rule], name: Callable[[str], str]) -> list[Note]:
+    def look(self, where: str, rules: Sequence[Rule], name: Name) -> list[Note]:
         """The windows that `rules` get most wrong, in any class and sites that `where` names."""
         study, among = self.study, self._recorded.copy()
         for column in ("label", "site"):

@@ -16,6 +16,7 @@ from svbrd.agent.llm.ideas import language_of, one_line, tree_of
 from svbrd.prompts.render import fill_template
 from svbrd.prompts.replies import Reading, Readings
 from svbrd.rules.behaviour import Behaviour
+from svbrd.rules.language.functions import FUNCTIONS
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.parser import RuleError
 from svbrd.trajectories.arrays import Floats
@@ -47,8 +48,10 @@ def wording_problem(behaviour: Behaviour, classes: Sequence[str]) -> str:
         return f"its words are for people who know no statistics, so do without '{term[0]}'"
     if claim := re.search(rf"\b({_CLAIMS}|{'|'.join(map(re.escape, classes))})\b", words, re.I):
         return f"its words must say what is measured and not who does it, so leave out '{claim[0]}'"
-    nodes = behaviour.tree.walk()
+    nodes = list(behaviour.tree.walk())
     sizes = {abs(n.value) for n in nodes if n.op == "constant" and not isinstance(n.value, str)}
+    built_in = " ".join(FUNCTIONS[n.op].meaning for n in nodes if n.op in FUNCTIONS)
+    sizes |= set(map(float, _NUMBER.findall(built_in)))
     # A share may be given in percent, and a frequency as a period. 0 and 1 are the ends of scales.
     known = [0, 1, *(v for s in sizes - {0} for v in (s, 100 * s, 100 * abs(1 - s), 1 / s))]
     for number in _NUMBER.findall(words):
