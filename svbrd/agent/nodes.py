@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from svbrd.agent.llm.proposer import Analyst
-from svbrd.agent.search.proposer import SearchProposer
+from svbrd.agent.search.proposer import SearchProposer, behaviours_for
 from svbrd.agent.state import (
     Briefing,
     Candidate,
@@ -51,7 +51,9 @@ class Nodes:
 
     def discover(self, state: State) -> Update:
         """Ask the model for its next step. Once it has finished, add each proposer's new rules."""
+        matched = [] if state.round or state.tried else self.study.changes
         state, log = self._ask(state)
+        log = [*(f"matched  {change}" for change in matched), *log]
         if state.notebook.request:
             return state, log
         state = state.changed(round=state.round + 1, reflections=0)
@@ -147,7 +149,8 @@ class Nodes:
         """
         ideas, blind = list(map(parse, state.notebook.ideas)), state.notebook.blind
         start = [node for rule in self.settings.start for node in rule.trees[0].measures]
-        chosen = {node.text: node for node in (*self.search.measures, *start, *ideas[:blind])}
+        known = [behaviour.tree for behaviour in behaviours_for(self.study, self.settings)]
+        chosen = {node.text: node for node in (*known, *start, *ideas[:blind])}
         if not chosen:
             return state
         chance = state.chance and chance_problem(list(chosen.values()), self.study)

@@ -1,7 +1,7 @@
 """Discovering a library from labelled trajectories."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlmodel import select
 
@@ -38,6 +38,7 @@ class Discovery:
     learned_from: list[str] = field(repr=False)
     tested_on: list[str] = field(repr=False)
     dropped: Counter[str]  # rows of the input, by reason
+    matched: list[str] = field(default_factory=list)  # how the classes' instruments were made alike
 
 
 def discover(
@@ -102,7 +103,7 @@ def discover(
     study = run_session(store, session, base_url, listener, progress)
     result = _result(store, session.row.id, session.dropped)
     keep(study, session.row, result.library, stamp)
-    return result
+    return replace(result, matched=list(study.changes))
 
 
 def _result(store: Store, session_id: int, dropped: Counter[str]) -> Discovery:

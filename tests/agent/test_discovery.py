@@ -176,7 +176,7 @@ def test_the_round_limit_stops_a_session():
 
 def test_a_refitted_rule_does_not_pass_for_its_authors():
     table = planted()
-    found = svbrd.discover(table.assign(speed=3 * table["speed"]), start="paper")
+    found = svbrd.discover(table.assign(speed=2 * table["speed"]), start="paper")
     rule = next(rule for rule in found.library.rules if rule.origin == "paper")
     assert rule.description == ""
     assert "refitted from" in svbrd.rule_history(rule.id)[0].reason

@@ -8,10 +8,11 @@ from svbrd.progress import Progress, silent, working
 from svbrd.rules.behaviour import Behaviour, vocabulary
 from svbrd.rules.language.parser import parse
 from svbrd.rules.language.tree import Node, number_text
-from svbrd.rules.learning.chance import circumstantial, discoveries, p_values
+from svbrd.rules.learning.chance import discoveries, p_values
 from svbrd.rules.learning.points import vote_of
 from svbrd.rules.learning.selection import select
 from svbrd.rules.learning.study import Study
+from svbrd.rules.learning.suspects import suspects
 from svbrd.rules.learning.thresholds import graded, threshold_grid
 from svbrd.rules.learning.verification import problems_of
 from svbrd.rules.rule import Origin, Rule, kind_of
@@ -36,10 +37,10 @@ def behaviours_for(study: Study, settings: Settings) -> list[Behaviour]:
 
 
 def screened_measures(study: Study, settings: Settings, progress: Progress = silent) -> list[Node]:
-    """The measures to search, without those that describe the experiment and not the driver."""
+    """The measures to search, without those that read the instrument or the circumstances."""
     nodes = [behaviour.tree for behaviour in behaviours_for(study, settings)]
     study.measurer.prefetch(nodes, progress)
-    suspect = circumstantial(nodes, study)
+    suspect = suspects(nodes, study)
     return [node for node in nodes if node not in suspect]
 
 

@@ -6,58 +6,35 @@ labels must beat the same labels reshuffled at the level at which they were give
 """
 
 from collections.abc import Sequence
-from math import comb, prod
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+from scipy.special import comb, stdtr
 
 from svbrd.rules.language.tree import Node
+from svbrd.rules.learning.placebo import placebo_explains
 from svbrd.rules.learning.study import NOISY, Study
 from svbrd.trajectories.arrays import Bools, Floats
-from svbrd.trajectories.splits import classes_share_recordings, numbered
+from svbrd.trajectories.instruments.alike import NO_SITE_HAS_BOTH
+from svbrd.trajectories.splits import numbered
 
 FALSE_DISCOVERIES = 0.05  # the share of verified rules that may be chance
 _SHUFFLES = 2000
-_LEVEL = 0.005
+LEVEL = 0.005  # the share of random labellings for which any rule may be verified
 _BEST = 5  # the statistic is the mean squared t of this many of the best measures
-# With too few recordings to reach `_LEVEL`, the real labelling must be the best of all; and if
-# there are fewer labellings than this, better than the next by this factor.
-_FEW_LABELLINGS, _MARGIN = 40, 3.0
+_LEAD = 1.3  # of the margin for few labellings, so that it holds on real recordings
 _SYMBOLS = 100.0  # about the signals, functions and numbers that can stand at a place in a measure
-_LEVEL_ALONE = 0.001
-_LEVELS = {"mean", "median", "min", "max", "quantile", "first", "last"}
-_CIRCUMSTANCES = {"speed", "gap", "headway", "stop_line_distance"}
-_SURROUNDINGS = {"leader_speed", "leader_accel", "density", "signal", "lane", "approach", "heading"}
+_KINDS = ("vehicle", "recording", "site")
 
 
 def chance_problem(measures: Sequence[Node], study: Study) -> str | None:
-    """Why no rule on these measures can be trusted, or None if the classes really differ."""
-    units = _Units(measures, study)
-    strata = [np.flatnonzero(units.stratum == s) for s in np.unique(units.stratum)]
-    strata = [s for s in strata if 0 < units.positive[s].sum() < len(s)]
-    if not strata:
-        return "no site has both classes, so a difference may be the site's or its instrument's"
-    compared = units.positive[np.concatenate(strata)]
-    if min(compared.sum(), (~compared).sum()) < 2:
-        return (
-            f"one class has a single {units.name}, so a difference may be that {units.name}'s. "
-            "If the vehicles were recorded separately, say so in a 'recording' column"
-        )
-    random = np.random.default_rng(study.seed)
-    labels = np.tile(units.positive, (_SHUFFLES + 1, 1))
-    for stratum in strata:
-        labels[1:, stratum] = random.permuted(labels[1:, stratum], axis=1)
-    t2 = np.sort(units.t_squared(labels), axis=1)
-    strength = t2[:, -max(1, min(_BEST, len(measures) // 10)) :].mean(axis=1)
-    same = (labels == labels[0]).all(axis=1) | (labels != labels[0]).all(axis=1)
-    p = float(np.mean(strength >= strength[0] * (1 - 1e-6)))
-    labellings = prod(comb(min(len(s), 60), min(int(units.positive[s].sum()), 30)) for s in strata)
-    margin = _MARGIN if labellings < _FEW_LABELLINGS else 1.0
-    if p <= _LEVEL or strength[0] > margin * strength[~same].max(initial=0):
-        return None
-    hint = f", though more {units.name}s might settle it" if p < 0.1 else ""
-    return f"labels dealt to the {units.name}s at random differ about as much (p = {p:.2g}){hint}"
+    """Why no rule on these measures can be trusted, or None if the classes really differ.
+
+    The measures must have been chosen with no look at the labels.
+    """
+    if study.unmatched:
+        return study.unmatched
+    return Units.of(measures, study).chance_problem(study.seed, placebo_explains(measures, study))
 
 
 def beyond_dredging(measures: Sequence[Node], study: Study) -> bool:
@@ -66,8 +43,10 @@ def beyond_dredging(measures: Sequence[Node], study: Study) -> bool:
     That holds however they were chosen, even by someone who had seen the labels (Occam's bound).
     """
     sizes = np.array([_size(node) for node in measures])
-    p = _Units(measures, study).p_values() if measures else np.ones(0)
-    return bool((p < _LEVEL * _SYMBOLS**-sizes).any())
+    if not measures or study.unmatched:
+        return False
+    real = Units.of(measures, study).p_values() < LEVEL * _SYMBOLS**-sizes
+    return bool((real & ~placebo_explains(measures, study)).any())
 
 
 def _size(node: Node) -> int:
@@ -76,7 +55,7 @@ def _size(node: Node) -> int:
 
 def p_values(measures: Sequence[Node], study: Study) -> Floats:
     """The two-sided p value of each measure's class difference, tested over vehicles."""
-    return _Units(measures, study, by_vehicle=True).p_values()
+    return Units.of(measures, study, by_vehicle=True).p_values()
 
 
 def discoveries(p: Floats, tried: int) -> int:
@@ -91,51 +70,82 @@ def discoveries(p: Floats, tried: int) -> int:
     return max(1, int(tried * real / len(p)))
 
 
-def circumstantial(measures: Sequence[Node], study: Study) -> list[Node]:
-    """The measures that describe the experiment and not the driver, as far as the data shows.
+class Units:
+    """Each measure's mean rank in each thing that was given a label, beside those it is like.
 
-    These are the levels of speed, gap and headway, and whatever reads only the surroundings. They
-    count where both classes drove together, or where they alone tell the recordings apart.
-    """
-    suspects = [node for node in measures if _is_circumstance(node)]
-    if not suspects or classes_share_recordings(study.ids):
-        return []
-    p = _Units(suspects, study).p_values()
-    return [node for node, value in zip(suspects, p, strict=True) if value > _LEVEL_ALONE]
-
-
-def _is_circumstance(node: Node) -> bool:
-    if node.signals <= _SURROUNDINGS:
-        return True
-    read = node.args[0].args[0] if node.args[0].op == "where" else node.args[0]
-    return node.op in _LEVELS and read.op == "signal" and read.value in _CIRCUMSTANCES
-
-
-class _Units:
-    """Each measure's mean rank in each thing that was given a label: a recording or a vehicle.
-
-    The windows with added noise are used, since there both classes have the same instrument.
+    In a recording with both classes, those are its vehicles. At a site with both, they are its
+    other recordings. The remaining sites, with one class each, are compared with each other.
     """
 
-    def __init__(self, measures: Sequence[Node], study: Study, by_vehicle: bool = False) -> None:
-        noisy = study.sensor == NOISY
-        study.measurer.prefetch(measures)
-        values = pd.DataFrame(np.array([study.measurer.value(node)[noisy] for node in measures]).T)
-        ranks = values.round(6).rank() / (values.count() + 1) - 0.5
-        vehicles = ranks.groupby(study.vehicle[noisy]).mean().fillna(0)
-        ids = study.ids[noisy].assign(positive=study.positive[noisy])
-        ids = ids.groupby(study.vehicle[noisy]).first()
-        shared = classes_share_recordings(ids)
-        unit = np.arange(len(ids)) if shared or by_vehicle else numbered(ids, "recording", "label")
-        means, first = vehicles.groupby(unit).mean(), ids.groupby(unit).first()
-        # A recording's mean is never taken as surer than the spread of its vehicles allows.
+    def __init__(self, values: Floats, ids: pd.DataFrame, by_vehicle: bool = False) -> None:
+        """`values` has a row a window and a column a measure; `ids` says whose each window is."""
+        table, vehicle = (
+            pd.DataFrame(values).round(6),
+            numbered(ids, "recording", "vehicle", "label"),
+        )
+        vehicles = (table.rank() / (table.count() + 1) - 0.5).groupby(vehicle).mean().fillna(0)
+        ids = ids.groupby(vehicle).first()
+        label = numbered(ids, "label")
+        things = np.array(
+            [np.arange(len(ids)), numbered(ids, "recording"), numbered(ids, "site"), 0 * label]
+        )
+        mixed = [pd.Series(label).groupby(each).transform("nunique") > 1 for each in things[1:3]]
+        kind = np.select(mixed, [0, 1], 2)  # a position in _KINDS
+        own, peers = (3 * np.choose(kind + up, things) + kind for up in (0, 1))
+        _, first, unit = np.unique(things[0] if by_vehicle else own, True, True)
+        means = vehicles.groupby(unit).mean()
+        # A unit's mean is never taken as surer than the spread of its vehicles allows.
         spread = ((vehicles.to_numpy() - means.to_numpy()[unit]) ** 2).sum(axis=0)
         self._floor = spread / max(len(ids) - len(means), 1) * len(means) / len(ids) + 1e-9
-        self.name = "vehicle" if shared else "recording"
-        self.positive = first["positive"].to_numpy(bool)
-        self.stratum = numbered(first, "recording" if shared else "site")
-        self.freedom = len(means) - self.stratum.max() - 2
+        if by_vehicle:  # which says nothing of a site with one class
+            peers = np.where(kind == 2, own, peers)
+        compared = (pd.Series(label).groupby(peers).transform("nunique") > 1).to_numpy()[first]
+        first, means = first[compared], means[compared]
+        self.name = _KINDS[np.bincount(kind[first], minlength=1).argmax()]
+        self.positive = label[first] == 0
+        self.stratum = np.unique(peers[first], return_inverse=True)[1]
+        self.freedom = len(means) - self.stratum.max(initial=0) - 2
         self._values = (means - means.groupby(self.stratum).transform("mean")).to_numpy(np.float32)
+
+    @classmethod
+    def of(cls, measures: Sequence[Node], study: Study, by_vehicle: bool = False) -> "Units":
+        """On the windows with added noise, in which the sites' instruments are most alike."""
+        noisy = study.sensor == NOISY
+        study.measurer.prefetch(measures)
+        values = np.array([study.measurer.value(node)[noisy] for node in measures]).T
+        return cls(values, study.ids[noisy], by_vehicle)
+
+    def chance_problem(self, seed: int, doubtful: Bools | None = None) -> str | None:
+        """Why the labels may be chance, or None. `doubtful` measures do not count for them."""
+        if min(self.positive.sum(), (~self.positive).sum()) < 2:
+            if self.name == "site" or not len(self.positive):
+                return NO_SITE_HAS_BOTH
+            return (
+                f"one class has a single {self.name}, so a difference may be that {self.name}'s. "
+                "If the vehicles were recorded separately, say so in a 'recording' column"
+            )
+        random, labels = np.random.default_rng(seed), np.tile(self.positive, (_SHUFFLES, 1))
+        labellings = 1.0
+        for number in range(self.stratum.max() + 1):
+            own = np.flatnonzero(self.stratum == number)
+            labels[1:, own] = random.permuted(labels[1:, own], axis=1)
+            labellings *= comb(len(own), self.positive[own].sum())
+        same = (labels == labels[0]).all(axis=1) | (labels != labels[0]).all(axis=1)
+        t2 = self.t_squared(labels)
+        if doubtful is not None:
+            t2[np.ix_(same, doubtful)] = 0
+        strength = np.sort(t2, axis=1)[:, -max(1, min(_BEST, t2.shape[1] // 10)) :].mean(axis=1)
+        p = float(np.mean(strength >= strength[0] * (1 - 1e-6)))
+        # With few labellings, even the best of all is not rare enough. It must then lead the next
+        # by a factor that makes up for that, since the tail of t squared falls as a power.
+        shortfall = (1 + (2 * self.positive.sum() == len(self.positive))) / labellings / LEVEL
+        margin = _LEAD * shortfall ** (2 / (self.freedom + 1))
+        if strength[0] > margin * strength[~same].max(initial=0) if shortfall > 1 else p <= LEVEL:
+            return None
+        hint = f", though more {self.name}s might settle it" if p < 0.15 else ""
+        return (
+            f"labels dealt to the {self.name}s at random differ about as much (p = {p:.2g}){hint}"
+        )
 
     def p_values(self) -> Floats:
         p: Floats = 2 * stdtr(

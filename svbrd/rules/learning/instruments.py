@@ -1,14 +1,14 @@
 """The same driving as a worse instrument would have recorded it."""
 
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
 from svbrd.trajectories.arrays import Bools, Floats, firsts_of
 from svbrd.trajectories.preparation.kinematics import MOVING
+from svbrd.trajectories.preparation.noise import noise_gains, noise_source
 from svbrd.trajectories.preparation.smoothing import bridge, local_fit, noise_gain
-from svbrd.trajectories.signals import NOISE_COLUMNS, RATE
+from svbrd.trajectories.signals import NOISE_COLUMNS
 from svbrd.trajectories.table import Tracks
 
 _BLUR = 3.0  # s; as the smoothing that data sets are often published with
@@ -37,7 +37,7 @@ def with_noise(tracks: Tracks, sigma: Floats, ends: Bools, smoothing: float, see
     It has the spectrum of the noise that is already there, and like it is stronger around the
     rows marked in `ends`, where tracks begin or end.
     """
-    in_position, step = _noise_source(tracks, smoothing)
+    in_position, step = noise_source(tracks, smoothing)
     random = np.random.default_rng(seed)
     strength = noise_gain(smoothing, 1) / noise_gain(smoothing, 1 + in_position, step=step)
     scale = np.repeat(sigma * strength, tracks.lengths)
@@ -60,26 +60,9 @@ def with_noise(tracks: Tracks, sigma: Floats, ends: Bools, smoothing: float, see
         if name in tracks:
             size = np.sqrt(positions) if in_position else _DISTANCE_NOISE
             columns[name] = tracks.numbers(name) + size * scale * local_fit(raw(), ends, smoothing)
-    for name, gain in zip(NOISE_COLUMNS, _gains(smoothing, in_position, step), strict=True):
+    for name, gain in zip(NOISE_COLUMNS, noise_gains(smoothing, in_position, step), strict=True):
         columns[name] = np.hypot(tracks.numbers(name), scale * gain)
     return _rederived(tracks, columns)
-
-
-def _gains(smoothing: float, in_position: bool, step: int) -> Floats:
-    orders = range(len(NOISE_COLUMNS))
-    return np.array([noise_gain(smoothing, n + in_position, n == 0, step) for n in orders])
-
-
-def _noise_source(tracks: Tracks, smoothing: float) -> tuple[bool, int]:
-    """Whether position was measured and not speed, and every how many rows.
-
-    Each such source leaves its own proportions of noise in speed, acceleration and jerk.
-    """
-    found = np.log([np.nansum(tracks.numbers(name)) + 1e-12 for name in NOISE_COLUMNS])
-    sources = product((False, True), range(1, RATE + 1))
-    return min(
-        sources, key=lambda source: float(np.std(found - np.log(_gains(smoothing, *source))))
-    )
 
 
 def blurred(tracks: Tracks) -> Tracks:

@@ -12,6 +12,7 @@ from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.learning.instruments import blurred, coarse, speed_noise, with_noise
 from svbrd.rules.rule import Setup
 from svbrd.trajectories.arrays import Bools, Floats, Ints
+from svbrd.trajectories.instruments.alike import measured_alike
 from svbrd.trajectories.signals import NOISE_COLUMNS
 from svbrd.trajectories.splits import Unit, groups_of, numbered, ordered_groups
 from svbrd.trajectories.table import Tracks, join
@@ -43,6 +44,9 @@ class Study:
     measurer: Measurer  # on the windows as each one's sensor gives them
     sensor: Ints  # a position in SENSORS
     two_instruments: bool = False  # whether one class is recorded with more noise than the other
+    changes: tuple[str, ...] = ()  # what was done to bring each site's classes to one instrument
+    unmatched: str | None = None  # why that cannot be done, so that nothing may be verified
+    placebo: Measurer | None = None  # on windows as they were before those changes
 
     def __len__(self) -> int:
         return len(self.sensor)
@@ -126,7 +130,13 @@ class Study:
 
 def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     """The study of labelled `tracks`, which must hold no test data."""
-    whole = _thinned(learning_windows(tracks, setup), seed)
+    windows, placebo = learning_windows(tracks, setup), None
+    alike = measured_alike(tracks, setup.window, setup.smoothing, seed)
+    if alike.tracks is not tracks:
+        before = _thinned(windows, seed).as_tracks(["label", *tracks.signals, *NOISE_COLUMNS])
+        placebo, tracks = Measurer(cut(before, "pass")), alike.tracks
+        windows = learning_windows(tracks, setup)
+    whole = _thinned(windows, seed)
     parts = [whole.shifted(sensor / len(SENSORS)) for sensor in range(len(SENSORS))]
     parts = [replace(p, start=np.where(p.usable, p.start, whole.start)) for p in parts]
     columns = [*tracks.signals, *NOISE_COLUMNS]
@@ -148,7 +158,9 @@ def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     windows = whole.select(np.tile(np.arange(len(whole)), len(SENSORS)))
     windows = replace(windows, start=np.concatenate([part.start for part in parts]))
     sensor = np.repeat(np.arange(len(SENSORS)), len(whole))
-    return Study(setup, unit, seed, windows, Measurer(cut(sensed, "pass")), sensor, unlike)
+    matching = tuple(alike.changes), alike.problem, placebo
+    measurer = Measurer(cut(sensed, "pass"))
+    return Study(setup, unit, seed, windows, measurer, sensor, unlike, *matching)
 
 
 def learning_windows(tracks: Tracks, setup: Setup) -> Windows:

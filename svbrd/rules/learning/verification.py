@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.special import stdtr
 
-from svbrd.rules.learning.chance import FALSE_DISCOVERIES, circumstantial, p_values
+from svbrd.rules.learning.chance import FALSE_DISCOVERIES, p_values
 from svbrd.rules.learning.points import LogisticFit, vote_of
 from svbrd.rules.learning.study import NOISY, RECORDED, SENSORS, Study
+from svbrd.rules.learning.suspects import suspects
 from svbrd.rules.rule import Rule
 from svbrd.rules.scoring.figures import Verification
 from svbrd.rules.scoring.metrics import rule_figures
@@ -46,8 +47,8 @@ def rule_problems(rule: Rule, study: Study, tried: int, found: int) -> list[str]
     if absent := rule.signals - set(study.signals):
         if np.isnan(vote).all():
             problems = [f"never applies: the data has no {' or '.join(sorted(absent))}"]
-    elif suspects := circumstantial(rule.trees[0].measures, study):
-        problems.append(f"{suspects[0].text} describes the experiment as much as the driver")
+    else:
+        problems += dict.fromkeys(suspects(rule.trees[0].measures, study).values())
     return problems
 
 

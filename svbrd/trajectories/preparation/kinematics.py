@@ -16,7 +16,7 @@ from svbrd.trajectories.preparation.smoothing import local_fit, noise_gain
 from svbrd.trajectories.signals import NOISE_COLUMNS, RATE
 
 MOVING = 0.5  # m/s; below it heading and headway mean nothing
-_GAP_JUMP = 3.0  # m in one step beyond what the speeds explain: another leader
+GAP_JUMP = 3.0  # m in one step beyond what the speeds explain: another leader
 
 
 def own_motion(rows: pd.DataFrame, first: Bools, smoothing: float) -> pd.DataFrame:
@@ -81,7 +81,7 @@ def following(rows: pd.DataFrame, first: Bools, smoothing: float) -> pd.DataFram
         if "leader_speed" in have:
             drift = (have["leader_speed"] - speed) / RATE
             np.subtract(unexplained, drift, out=unexplained, where=~np.isnan(drift))
-        have.breaks = have.breaks | (np.abs(unexplained) > _GAP_JUMP)
+        have.breaks = have.breaks | (np.abs(unexplained) > GAP_JUMP)
         have.derive("leader_speed", lambda: speed + local_fit(gap, have.breaks, 2 * smoothing, 1))
         unsmoothed = have.lacks("headway") & have.lacks("inverse_ttc")
         have.put("gap", unsmoothed, lambda: positive(have.fit("gap")))

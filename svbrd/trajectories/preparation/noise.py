@@ -1,11 +1,14 @@
 """Estimating the white noise of a measured column, segment by segment."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
 from svbrd.trajectories.arrays import Bools, Floats, bounds_of, run_means
 from svbrd.trajectories.preparation.smoothing import local_fit, noise_gain
 from svbrd.trajectories.signals import NOISE_COLUMNS, RATE
+from svbrd.trajectories.table import Tracks
 
 _ORDER = 4  # of the differences, which leave little of the driving and all of the noise
 
@@ -43,6 +46,26 @@ def with_sparse_noise(rows: pd.DataFrame, first: Bools, smoothing: float) -> pd.
             )
         columns[name] = np.repeat(sigma * gain, lengths)
     return rows.assign(**columns)
+
+
+def noise_gains(smoothing: float, in_position: bool, step: int) -> Floats:
+    """What white noise in positions or speed, `step` rows apart, leaves in each noise column."""
+    orders = range(len(NOISE_COLUMNS))
+    return np.array([noise_gain(smoothing, n + in_position, n == 0, step) for n in orders])
+
+
+def noise_source(
+    tracks: Tracks, smoothing: float, rows: Bools | slice = slice(None)
+) -> tuple[bool, int]:
+    """Whether position was measured and not speed, and every how many rows.
+
+    Each such source leaves its own proportions of noise in speed, acceleration and jerk. If none
+    fits, as where acceleration was measured too, it is taken to be speed at every row.
+    """
+    found = np.log([np.nansum(tracks.numbers(name)[rows]) + 1e-12 for name in NOISE_COLUMNS])
+    sources = list(product((False, True), range(1, RATE + 1)))
+    misfit = [np.std(found - np.log(noise_gains(smoothing, *source))) for source in sources]
+    return sources[int(np.argmin(misfit)) if min(misfit) < 0.01 else 0]
 
 
 def _difference_noise(t: Floats, values: Floats, first: Bools) -> Floats:

@@ -46,8 +46,9 @@ def _show_log(console: Console, log: list[str], brief: bool) -> None:
 
 def show_result(found: Discovery) -> None:
     library = found.library
-    for reason, count in found.dropped.items():
-        out.print(f"Left out {count:,} rows: {reason}.")
+    if found.matched:
+        out.print("\nThe classes were not measured alike, and were matched before learning:")
+        out.print("\n".join(f"  {change}" for change in found.matched), style="yellow")
     if not library.entries:
         out.print(f"\nNo rule was found: {found.stopped}. The active library is now empty.")
         if len(found.learned_from) < _FEW:

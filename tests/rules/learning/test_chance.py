@@ -5,7 +5,12 @@ import pytest
 from scipy.stats import ttest_ind
 
 from svbrd.rules.language.parser import parse
-from svbrd.rules.learning.chance import chance_problem, circumstantial, discoveries, p_values
+from svbrd.rules.learning.chance import chance_problem, discoveries, p_values
+from svbrd.rules.learning.study import make_study
+from svbrd.rules.learning.suspects import suspects
+from svbrd.rules.rule import Setup
+from svbrd.trajectories.source import load
+from tests.support.planted import planted
 from tests.support.tabulated import X, study_of
 
 
@@ -43,8 +48,21 @@ def test_the_permutation_p_value_counts_the_labellings_that_differ_as_much(av, h
 
 
 def test_few_recordings_pass_only_if_their_labelling_is_by_far_the_best():
-    # t squared is 13.5 for ranks 1, 2, 3, and 3.5 for the next best, 1, 2, 4: over three times.
-    assert chance_problem([X], study_of([1, 2, 3], [4, 5, 6])) is None
+    # One labelling in ten puts three recordings below three, and one in 126 five below five.
+    assert "p = 0.1" in chance_problem([X], study_of([1, 2, 3], [4, 5, 6]))
+    assert chance_problem([X], study_of(range(5), range(5, 10))) is None
+    assert chance_problem([X], study_of([1, 1, 1], [4, 4, 4])) is None
+
+
+def test_sites_with_one_class_count_as_whole_sites():
+    sites = ["a", "a", "b", "b", "c", "c", "d", "d", "e", "e", "f", "f"]
+    assert "dealt to the sites" in chance_problem([X], study_of(range(6), range(6, 12), sites))
+    both, alone = ["both"] * 3, list("abcdefgh")
+    assert chance_problem([X], study_of([1, 2, 3], [4, 5, 6], both * 2))
+    sites = both + alone[:4] + both + alone[4:]
+    assert (
+        chance_problem([X], study_of([1, 2, 3, 0, 1, 2, 3], [4, 5, 6, 4, 5, 6, 7], sites)) is None
+    )
 
 
 def test_one_recording_of_a_class_or_a_site_for_each_proves_nothing():
@@ -63,5 +81,13 @@ def test_labels_are_shuffled_within_sites():
 
 
 def test_a_level_that_does_not_tell_the_classes_apart_describes_the_experiment():
-    level, shape = parse("mean(speed)"), parse("std(speed)")
-    assert circumstantial([level, shape, X], study_of([1, 2, 3], [4, 5, 6])) == [level]
+    study = make_study(load(planted(None, seconds=120)), Setup(window=30), "recording", 0)
+    disguised = [
+        "mean(speed) * 3.6",
+        "mean(speed * speed)",
+        "share(speed > 12)",
+        "-quantile(speed, 0.8)",
+    ]
+    disguised += ["abs(mean(speed) - 12)", "log(mean(smooth(speed, 2))) + std(jerk) / 100"]
+    levels = list(map(parse, ["mean(speed)", *disguised]))
+    assert list(suspects([*levels, parse("std(speed)"), parse("max(accel)")], study)) == levels

@@ -1,0 +1,1 @@
+"""Telling how two classes were measured, and bringing them to the same instrument."""

@@ -1,0 +1,171 @@
+"""Bringing two classes to the same instrument, signals and length of track, site by site."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from svbrd.trajectories.arrays import firsts_of
+from svbrd.trajectories.instruments import differences
+from svbrd.trajectories.instruments.lengths import matched_spans, pieces_of
+from svbrd.trajectories.instruments.site import FOLLOWING, Site, higher
+from svbrd.trajectories.preparation.kinematics import following, own_motion
+from svbrd.trajectories.signals import NOISE_COLUMNS, SIGNALS, SMOOTHING, Window
+from svbrd.trajectories.splits import numbered
+from svbrd.trajectories.table import Tracks, in_order, join
+
+NO_SITE_HAS_BOTH = "no site has both classes, so a difference may be the site's or its instrument's"
+LEAST_SITES = 3  # with one class each, for what they share to be more than an instrument
+# Rounds of finding and matching, each less exacting. What the last one finds cannot be matched.
+_SUSPECT_LEADS = (1.12, 1.25, 1.5, 2.5)
+_STEPS = (differences.match_timing, differences.match_detail, differences.match_drift)
+_FROM = {
+    "speed": ("accel", "jerk"),
+    "leader_speed": ("leader_accel", "rel_speed", "inverse_ttc"),
+    "gap": ("headway", "inverse_ttc"),
+}
+_LATERAL = ("lateral_offset", "lateral_speed", "lateral_accel")
+_PLANAR = (*_LATERAL, "vx", "vy", "ax", "ay", "heading", "lane_change", "turn")
+_RARELY = 0.2  # a class that has a signal this much less often than the other was not measured
+
+
+@dataclass(frozen=True, eq=False)
+class Alike:
+    """Tracks in which no instrument tells the classes of a site apart."""
+
+    tracks: Tracks  # the very tracks that were given, if nothing had to change
+    changes: list[str] = field(default_factory=list)  # a sentence for each
+    problem: str | None = None  # why no difference between the classes can be trusted
+
+
+def measured_alike(
+    tracks: Tracks, window: Window, smoothing: float = SMOOTHING, seed: int = 0
+) -> Alike:
+    """Labelled tracks, with each class as the worse of its site's instruments would have seen it.
+
+    A site with one class stays as it is. One whose classes cannot be matched is left out.
+    """
+    ids = tracks.segments
+    place, label = numbered(ids, "site"), ids["label"].cat.codes.to_numpy()
+    mixed = [p for p in np.unique(place) if len(np.unique(label[place == p])) == 2]
+    parts, changes, failures = [], [], []
+    untouched = np.ones(len(place), dtype=bool)
+    for number in mixed:
+        segments = np.flatnonzero(place == number)
+        matched, done, left = _matched(Site(tracks, segments, smoothing, seed), window)
+        name = ids["site"].iloc[segments[0]]
+        at = f"At {name}, " if isinstance(name, str) and place.any() else ""
+        untouched[segments] = not done
+        if left:
+            failures.append(f"the classes' instruments differ and cannot be matched ({at}{left})")
+            changes.append(f"{at}the instruments cannot be matched, so that site is left out.")
+        elif done:
+            parts.append(matched)
+            changes += [f"{at}{sentence}." for sentence in done]
+    if len(mixed) == len(failures) and place.max() + 1 - len(failures) < LEAST_SITES:
+        return Alike(tracks, problem=failures[0] if failures else NO_SITE_HAS_BOTH)
+    if not changes:
+        return Alike(tracks)
+    whole = join([tracks.select(untouched), *parts] if untouched.any() else parts)
+    return Alike(replace(whole, dropped=tracks.dropped, lost=tracks.lost), changes)
+
+
+def _matched(site: Site, window: Window) -> tuple[Tracks, list[str], str]:
+    """A site's tracks made alike, what was done to them, and any difference that remains."""
+    absent = _measured_in_one_class(site)
+    done = [f"only {site.names[s]} has {name}, which is left out" for name, s in absent.items()]
+    gone = {name for lacking in absent for name in (lacking, *_FROM.get(lacking, ()))}
+    derived = _leader_speed_from_gap(site) if "gap" not in gone else []
+    for name in (gone | ({"leader_speed"} if derived else set())) & set(FOLLOWING):
+        site.signals.pop(name, None)
+    changed = (
+        [f"{site.names[derived[0]]} leader_speed comes from the gap, so now the others' does"]
+        if len(derived) == 1
+        else []
+    )
+    changed += differences.match_logging(site)
+    site.unlike = bool(changed)
+    left: list[str] = []
+    for lead in _SUSPECT_LEADS:
+        site.suspect_lead = lead
+        if not (left := [sentence for step in _STEPS for sentence in step(site)]):
+            break
+        told = {sentence.split(" has ")[0].split(" is ")[0] for sentence in changed}
+        changed += [
+            s for s in left if s.split(" has ")[0].split(" is ")[0] not in told and lead < 1.3
+        ]
+    changed += _measured_acceleration(site) if not changed else []
+    if _lateral_differs(site, bool(changed)):
+        gone |= set(_PLANAR)
+        done.append("the positions are measured differently, so lateral signals are left out")
+    tracks = site.tracks
+    if changed:
+        tracks = _rederived(site, bool(derived))
+        gone |= {"vx", "vy", "ax", "ay"}
+    tracks = replace(tracks, rows=tracks.rows.drop(columns=list(gone), errors="ignore"))
+    spans = matched_spans(site, window)
+    if spans or changed:
+        # Every way of smoothing has its own effect on a track's ends, and a cut end has none.
+        starts, lengths = spans[:2] if spans else (tracks.bounds[:-1], tracks.lengths)
+        trim = np.minimum(round(site.smoothing * 10), lengths // 8)
+        tracks = pieces_of(tracks, starts + trim, lengths - 2 * trim)
+    done += [*changed, *(spans[2:] if spans else ())]
+    return tracks, done, left[0].split(", ")[0] if left else ""
+
+
+def _measured_in_one_class(site: Site) -> dict[str, int]:
+    """The signals that one class has and the other lacks, with the side that has each."""
+    found, starts = {}, site.tracks.bounds[:-1]
+    for name in site.tracks.signals:
+        has = np.logical_or.reduceat(site.tracks.rows[name].notna().to_numpy(), starts)
+        shares = np.bincount(site.side, has) / np.bincount(site.side)
+        if shares.min() < _RARELY * shares.max():
+            found[name] = int(shares.argmax())
+    follow = {name for lacking in found for name in _FROM.get(lacking, ())}
+    return {name: side for name, side in found.items() if name not in follow}
+
+
+def _leader_speed_from_gap(site: Site) -> list[int]:
+    """The sides whose leader's speed was not measured, but derived from the gap by reading."""
+    if len(site.signals) < len(FOLLOWING):
+        return []
+    speed, gap, seconds = site.pieces("speed"), site.pieces("gap"), site.smoothing
+    derived = site.fitted(speed, seconds) + site.fitted(gap, 2 * seconds, 1)
+    error = site.by_vehicle(np.median(np.abs(site.pieces("leader_speed") - derived), axis=1))
+    return [side for side in (0, 1) if len(error[side]) and np.median(error[side]) < 2e-6]
+
+
+def _measured_acceleration(site: Site) -> list[str]:
+    """A sentence if one class's accelerations follow from its speeds and the other's do not."""
+    for name, slope in (("speed", "accel"), ("leader_speed", "leader_accel")):
+        error = site.pieces(slope) - site.fitted(site.pieces(name), site.smoothing, 1)
+        each = site.by_vehicle(np.abs(error).mean(axis=1))
+        side = higher(each, clearly=True)
+        if side is not None and np.median(each[side]) > 0.02 + 3 * np.median(each[1 - side]):
+            return [f"{site.names[side]} {slope} has its own instrument, and now comes from {name}"]
+    return []
+
+
+def _lateral_differs(site: Site, speed_differs: bool) -> bool:
+    if speed_differs and "lateral_accel" in site.tracks.signals:
+        return True
+    return any(
+        differences.measured_differently(site.spectrum(site.pieces(n))) for n in _LATERAL[:2]
+    )
+
+
+def _rederived(site: Site, leader_from_gap: bool) -> Tracks:
+    """The site's tracks, with all that follows from the matched signals derived from them anew."""
+    old, first = site.tracks.rows, firsts_of(site.tracks.bounds)
+    stale = [name for name in FOLLOWING if name in site.signals or leader_from_gap]
+    stale += [name for source in stale for name in _FROM[source]]
+    rows = old.drop(columns=[*stale, "x", "y", "vx", "vy", "ax", "ay"], errors="ignore")
+    rows = rows.assign(**site.signals)
+    for name in rows.columns.intersection(list(NOISE_COLUMNS)):  # so that both are as well trusted
+        noise = rows[name].to_numpy()
+        typical = np.array([np.median(np.nan_to_num(noise[site.rows(s)])) for s in (0, 1)])
+        lacking = np.sqrt(typical.max() ** 2 - typical**2)
+        rows[name] = np.hypot(noise, np.repeat(lacking[site.side], site.tracks.lengths))
+    rows = following(own_motion(rows, first, site.smoothing), first, site.smoothing)
+    rows = rows.assign(**{name: old[name] for name in ("x", "y") if name in old})
+    kept = [name for name in in_order(rows.columns) if name in old or name not in SIGNALS]
+    return replace(site.tracks, rows=rows[kept])

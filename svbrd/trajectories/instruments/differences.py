@@ -1,0 +1,306 @@
+"""Finding each way in which two classes' instruments differ, and giving the better one the fault.
+
+Two facts tell an instrument from a driver. No car can follow noise that is as strong at 4 Hz as at
+1 Hz. And whatever a driver does, the gap changes by the difference in speeds, so any mismatch is
+the instrument's. Each `match_` function changes the site's signals, and yields what it did.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import nnls
+
+from svbrd.trajectories.arrays import Bools, Floats
+from svbrd.trajectories.instruments.site import FOLLOWING, Site, Spectrum, higher
+from svbrd.trajectories.preparation.noise import noise_source
+from svbrd.trajectories.preparation.resample import resample
+from svbrd.trajectories.preparation.smoothing import local_fit
+from svbrd.trajectories.signals import RATE, SIGNALS
+
+_SLIGHT = 0.003  # m/s or m of white noise, which no measure of driving feels
+_FAINT = 1e-3  # the like, for what is not worth matching
+_SLIGHT_MISMATCH = 0.03  # m/s of white noise: about 0.01 m/s over a second
+_LOUDER = 1.4  # a ratio of strengths that one instrument does not show between two kinds of driver
+_DEEPER = 3.0  # the like where there is no noise, and driving itself is compared
+_MOST_BLUR = 1.8  # s, as a Gaussian's standard deviation
+_DRIFT = 0.08  # Hz, below which drifting noise is taken to level off
+_LEAST_LAG, _LEAST_SCALE = 0.1, 0.004  # s, and a share of the speed
+
+
+def match_logging(site: Site) -> Iterator[str]:
+    """Sample and round each class's signals as coarsely as the other's are."""
+    apart = [noise_source(site.tracks, site.smoothing, site.rows(side))[1] for side in (0, 1)]
+    if apart[0] != apart[1]:
+        slow = site.names[int(np.argmax(apart))]
+        yield f"{slow} is logged at {RATE / max(apart):.2g} Hz, so the other is too"
+    for name, values in site.signals.items():
+        steps = [_rounding(values[site.rows(side)]) for side in (0, 1)]
+        if (step := max(steps)) > _LOUDER * min(steps):
+            coarse, unit = site.names[int(np.argmax(steps))], SIGNALS[name].unit
+            yield f"{coarse} {name} is rounded to {step:.2g} {unit}, so the other's is too"
+        for side in (0, 1):
+            rounds, thins = step > _LOUDER * steps[side], max(apart) > apart[side]
+            if rounds or thins:
+                logged = np.round(values / step) * step if rounds else values
+                logged = _sampled(name, logged, site.first, max(apart) if thins else 1)
+                logged = local_fit(logged, site.first, site.smoothing)
+                site.signals[name] = np.where(site.rows(side), logged, site.signals[name])
+
+
+def _sampled(name: str, values: Floats, first: Bools, apart: int) -> Floats:
+    """A signal as reading would bridge it, from samples so many rows apart."""
+    row = np.arange(len(values))
+    kept = (row % apart == 0) | first | np.roll(first, -1)
+    rows = pd.DataFrame({"t": row[kept] / RATE, name: values[kept]})
+    return resample(rows, first[kept])[0][name].to_numpy()
+
+
+def _rounding(values: Floats) -> float:
+    """The step that a signal was rounded to, or 0. It shows where the signal rests."""
+    rests = np.unique(values[2:][(values[2:] == values[1:-1]) & (values[2:] == values[:-2])])
+    if len(rests) < 4 or not 0.02 < (step := float(np.median(np.diff(rests)))) < 1.01:
+        return 0.0
+    step = float(rests[-1] / np.rint(rests[-1] / step))
+    return step if np.mean(np.abs(rests / step - np.rint(rests / step)) < 0.02) > 0.7 else 0.0
+
+
+def match_timing(site: Site) -> Iterator[str]:
+    """Correct a speed that, against the gap, is later or larger in one class than in the other."""
+    if len(site.signals) < len(FOLLOWING):
+        return
+    lags, scale = _timing(site)
+    for name, lag in zip(("speed", "leader_speed"), lags.T, strict=True):
+        if (found := _offset(site.by_vehicle(lag), _LEAST_LAG)) is not None:
+            site.advance(name, *found)
+            site.sharp, site.unlike = 1 - found[0], True  # what delays a signal mostly blurs it too
+            yield f"{site.names[found[0]]} {name} is {found[1]:+.2f} s late, and was moved back"
+    if (found := _offset(site.by_vehicle(scale), _LEAST_SCALE)) is not None:
+        factor = np.where(site.rows(found[0]), 1 + found[1], 1)
+        site.signals["leader_speed"] = site.signals["leader_speed"] * factor
+        yield (
+            f"{site.names[found[0]]} speed reads {found[1]:+.1%} against leader_speed, which was "
+            "scaled to agree"
+        )
+
+
+def _timing(site: Site) -> tuple[Floats, Floats]:
+    """For each piece, how late its own and its leader's speed are, and how far its own is off."""
+    mismatch = site.fitted(site.mismatch(), 3)
+    own, leader = (
+        site.fitted(np.diff(site.pieces(n)) * RATE, 3) for n in ("speed", "leader_speed")
+    )
+    design = np.stack([-own, leader, np.ones_like(own)], axis=2)
+    normal = design.transpose(0, 2, 1) @ design + 1e-3 * np.eye(3)
+    fit = np.linalg.solve(normal, design.transpose(0, 2, 1) @ mismatch[..., None])[..., 0]
+    return fit[:, :2].astype(float), fit[:, 2] / np.maximum(site.pieces("speed").mean(axis=1), 1)
+
+
+def _offset(values: tuple[Floats, Floats], least: float) -> tuple[int, float] | None:
+    """The class that is further from zero, and by how much it differs, if the classes differ."""
+    if higher(values) is None:
+        return None
+    medians = [float(np.median(own)) for own in values]
+    side = int(np.argmax(np.abs(medians)))
+    offset = medians[side] - medians[1 - side]
+    return (side, offset) if abs(offset) > least else None
+
+
+def match_detail(site: Site) -> Iterator[str]:
+    """Give the cleaner class the other's noise, or the sharper class the other's blur."""
+    mismatch = site.spectrum(site.mismatch(), 0)
+    for name in site.signals:  # the leader's speed comes first
+        if (spectrum := site.spectrum(site.pieces(name))) is None:
+            continue
+        noisy, hz = _noisier(spectrum), spectrum.hz
+        site.unlike |= noisy is not None
+        noise = np.zeros((2, len(hz)))  # what each class has more, as far as that is sure
+        if mismatch and (loud := higher(mismatch.within(0, 0.1))) is not None:
+            more = mismatch.level(loud) ** 2 - mismatch.level(1 - loud) ** 2
+            noise[loud] = np.sqrt(np.interp(hz, mismatch.hz, more).clip(0))
+            noise /= 2 * np.pi * hz if name == "gap" else 1
+        if noisy is not None:
+            white, drifting = _noise_between(site, spectrum, noisy)
+            noise[noisy] = np.where(hz > 0.9, drifting, np.maximum(noise[noisy], white))
+            added = np.minimum(noise[noisy], drifting)
+        sharp = _sharper(spectrum, noise, site.suspect_lead if site.unlike else None)
+        if sharp is not None and sharp != site.sharp and _was_driven(site, name, spectrum, sharp):
+            sharp = None
+        if (sharp := noisy if sharp is None and noisy == site.sharp else sharp) is not None:
+            hz, gain = _blur_between(spectrum, sharp)
+            site.filter(name, sharp, hz, gain)
+            site.sharp, site.unlike = sharp, True
+            yield f"{site.names[1 - sharp]} {name} is blurred, so the other's is too"
+        elif noisy is not None:
+            top = spectrum.within(2)
+            sizes = np.sqrt(np.maximum(top[noisy] ** 2 - np.median(top[1 - noisy]) ** 2, 0))
+            sizes /= np.median(sizes[_loud_vehicles(spectrum, noisy)])
+            site.add_noise(name, 1 - noisy, hz, added, sizes)
+            size = f"{np.sqrt(np.trapezoid(added**2, hz) / hz[-1]):.2g} {SIGNALS[name].unit}"
+            yield f"{site.names[noisy]} {name} has {size} more noise, so the other's has too"
+
+
+def _was_driven(site: Site, name: str, spectrum: Spectrum, rough: int) -> bool:
+    """True if one class's own signal is rougher since it drives so, and not for a blur."""
+    noisy, mismatch = _noisier(spectrum), site.spectrum(site.mismatch(), 0)
+    if name == "leader_speed":
+        return False
+    if "leader_speed" in site.signals and (leader := site.spectrum(site.pieces("leader_speed"))):
+        slow = [leader.within(hz, hz) for hz in (0.16, 0.23, 0.3, 0.45)]
+        if any(
+            higher(v) == rough and np.median(v[rough]) > 1.1 * np.median(v[1 - rough]) for v in slow
+        ):
+            return False
+    if noisy == rough:  # a blur takes noise away too, though not the slowest
+        return mismatch is not None and higher(mismatch.within(0, 0.1)) == rough
+    if mismatch:  # a blur of one signal alone would set it at odds with the others
+        return noisy is not None or _mismatching(mismatch, 1.15) != 1 - rough
+    if site.signals.keys() >= {"gap", "speed"}:
+        return _gap_follows_speed(site)
+    levels = [np.median(vehicles) for vehicles in spectrum.within(0.2, 0.2)]
+    beyond_blur = levels[1 - rough] < levels[rough] * _gaussian(0.25, _MOST_BLUR)
+    return noisy is not None or bool(beyond_blur)
+
+
+def _gaussian(hz: Floats | float, seconds: float) -> Floats:
+    """The share of each frequency that a Gaussian blur keeps."""
+    kept: Floats = np.exp(-np.minimum((2 * np.pi * hz * seconds) ** 2 / 2, 20))
+    return kept
+
+
+def _blur_took(name: str, mismatch: Spectrum | None, noisy: int, noise: float) -> bool:
+    """True if the quieter class has as much of a speed's noise at the lowest frequencies."""
+    if mismatch is None or name == "gap":
+        return False
+    slow = [np.median(vehicles) ** 2 for vehicles in mismatch.within(0, 0.1)]
+    return bool(
+        slow[noisy] / 4 < noise**2 < 4 * slow[noisy]
+        and slow[noisy] - slow[1 - noisy] < noise**2 / 3
+    )
+
+
+def _gap_follows_speed(site: Site) -> bool:
+    """True if what one class has more in its speed cancels in the leader's, as the gap gives it."""
+    own, leader = site.spectrum(site.pieces("speed")), site.spectrum(site.mismatch("speed", "gap"))
+    if own is None or leader is None:
+        return False
+    more = [np.diff([np.median(v) ** 2 for v in s.within(0.3, 0.9)])[0] for s in (own, leader)]
+    return bool(abs(more[1]) < abs(more[0]) / 4)
+
+
+def _noisier(spectrum: Spectrum) -> int | None:
+    """The class with more noise at frequencies that no car can follow."""
+    top = spectrum.within(2)
+    if (loud := higher(top)) is None:
+        return None
+    more, less = (float(np.quantile(top[side], 0.75)) for side in (loud, 1 - loud))
+    level = more > 0.3 * np.quantile(spectrum.within(1.1, 2)[loud], 0.75)
+    return loud if level and more > _LOUDER * less and more**2 - less**2 > _SLIGHT**2 else None
+
+
+def _sharper(spectrum: Spectrum, noise: Floats, suspect_lead: float | None) -> int | None:
+    """The class with more detail than its `noise` explains, as against a blurred one.
+
+    A blur takes more the higher the frequency. A rougher driver leads by about as much at every
+    frequency, or loses the lead in equal noise. Where instruments differ, `suspect_lead` is enough.
+    """
+    faint = _FAINT if suspect_lead else 0
+    for side in (0, 1):
+        lead = spectrum.level(side) / np.hypot(spectrum.level(1 - side), noise[side] + faint)
+        band = np.argmax(lead * (spectrum.hz > (0.2 if suspect_lead else 0.45)))
+        at_band = spectrum.vehicles[0][:, band], spectrum.vehicles[1][:, band]
+        least = max(_DEEPER, min(2 * np.interp(0.4, spectrum.hz, lead), 10))
+        if lead[-1] < _LOUDER and spectrum.level(side)[-1] > _SLIGHT:
+            least = np.inf
+        if lead[band] > (suspect_lead or least) and higher(at_band, not suspect_lead) == side:
+            return side
+    return None
+
+
+def measured_differently(spectrum: Spectrum | None) -> bool:
+    """True if a signal is noisier or more blurred in one class."""
+    if spectrum is None:
+        return False
+    return (_noisier(spectrum), _sharper(spectrum, np.zeros((2, 1)), None)) != (None, None)
+
+
+def _loud_vehicles(spectrum: Spectrum, loud: int) -> Bools:
+    """Which of the noisier class's vehicles are so: a fleet may have two instruments."""
+    top = spectrum.within(2)[loud]
+    chosen: Bools = top > np.quantile(top, 0.75) / 2
+    return chosen
+
+
+def _noise_between(site: Site, spectrum: Spectrum, loud: int) -> tuple[Floats, Floats]:
+    """The noise that one class has more: without its drift, and with it.
+
+    Above 1 Hz it is the difference itself. Below, where driving hides it, it is carried on as the
+    mixture of white noise, noise in positions and drift that fits best above.
+    """
+    hz = spectrum.hz
+    more = np.median(spectrum.vehicles[loud][_loud_vehicles(spectrum, loud)], axis=0) ** 2
+    excess = np.maximum(more - spectrum.level(1 - loud) ** 2, 0)
+    around = np.minimum(np.linspace(0.8, 1.2, 9)[:, None] * hz, RATE / 2)
+    in_position = (site.smoothed(around.ravel(), 1) ** 2).reshape(around.shape).mean(axis=0)
+    drift = 1 / (np.sin(np.pi * hz / RATE) ** 2 + (np.pi * _DRIFT / RATE) ** 2)
+    shapes, high = np.array([np.ones(len(hz)), in_position, drift]), hz > 0.9
+    parts = shapes * nnls((shapes / more).T[high], (excess / more)[high])[0][:, None]
+    noise = np.where(high, excess, np.minimum(parts.sum(axis=0), more))
+    return np.sqrt(parts[:2].sum(axis=0)), np.sqrt(noise)
+
+
+def _blur_between(spectrum: Spectrum, loud: int) -> tuple[Floats, Floats]:
+    """Frequencies from zero, and the share of each that the blurred class has kept."""
+    hz, gain = spectrum.hz, np.minimum(spectrum.level(1 - loud) / spectrum.level(loud), 1)
+    gain = np.maximum(gain, _gaussian(hz, _MOST_BLUR))
+    sure = (hz > 0.2) & np.logical_or.accumulate((gain < 0.8) & (hz > 0.2))
+    return np.append(0, hz[sure]), np.append(1, gain[sure])
+
+
+def _mismatching(mismatch: Spectrum, margin: float) -> int | None:
+    """The class whose gaps follow its speeds less well, in some range of slow frequencies."""
+    for band in ((0, 0.1), (0.1, 0.3), (0.3, 0.7)):
+        values = mismatch.within(*band)
+        if (loud := higher(values)) is not None:
+            more, less = np.median(values[loud]), np.median(values[1 - loud])
+            if more > margin * less and more**2 - less**2 > _SLIGHT_MISMATCH**2:
+                return loud
+    return None
+
+
+def match_drift(site: Site) -> Iterator[str]:
+    """Add the slow noise that shows only in how well the gap follows the speeds."""
+    mismatch = site.spectrum(site.mismatch(), 0)
+    if mismatch is None or (loud := _mismatching(mismatch, _LOUDER)) is None:
+        return
+    hz, site.unlike = mismatch.hz, True
+    excess = np.maximum(mismatch.level(loud) ** 2 - mismatch.level(1 - loud) ** 2, 0) * (hz < 1)
+    for name, part in zip(FOLLOWING, _shares_of_drift(site, loud), strict=True):
+        if part:
+            strength = np.sqrt(part * excess) / (2 * np.pi * hz.clip(0.03) if name == "gap" else 1)
+            site.add_noise(name, 1 - loud, hz, strength, np.ones(1))
+            size = np.sqrt(np.trapezoid(strength**2, hz) * 2 / RATE)
+            yield (
+                f"{site.names[loud]} {name} drifts by {size:.2g} {SIGNALS[name].unit}, so the "
+                "other's does too"
+            )
+
+
+def _shares_of_drift(site: Site, loud: int) -> Floats:
+    """How much of one class's larger mismatch is in each signal."""
+    shares = np.zeros(len(FOLLOWING))
+    for number, name in enumerate(FOLLOWING):  # where driving is faint, the noise shows itself
+        if (own := site.spectrum(site.mismatch(name))) and higher(
+            each := own.within(0.25, 0.7)
+        ) == loud:
+            shares[number] = np.median(each[loud]) ** 2 - np.median(each[1 - loud]) ** 2
+    if not (
+        shown := shares.max() > 0
+    ):  # or else its signal moves with the mismatch, and the others do not
+        error = site.fitted(site.mismatch(), 3, 1)
+        for number, name in enumerate(FOLLOWING):
+            each = site.by_vehicle((site.fitted(site.mismatch(name), 3, 1) * error).mean(axis=1))
+            shares[number] = np.median(each[loud]) - np.median(each[1 - loud])
+    shares = np.abs(shares) * (shares >= min(shares.max(), shares.max() / (8 if shown else 3)))
+    shares /= shares.sum() + 1e-18
+    return np.asarray(shares, np.float64)

@@ -1,0 +1,121 @@
+"""Ways in which one class may have been measured differently, for tables of recorded rows."""
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+from scipy.signal import lfilter
+
+SPEEDS = ("speed", "leader_speed")
+ALL = (*SPEEDS, "gap")
+
+
+def _on(names, change):
+    """A fault that changes each named column of one vehicle's rows."""
+    return lambda rows, random: rows.assign(
+        **{name: change(rows[name].to_numpy(), random) for name in names if name in rows}
+    )
+
+
+def white(size, *names):
+    return _on(names, lambda values, random: values + random.normal(0, size, len(values)))
+
+
+def drift(size, seconds, *names):
+    keep = np.exp(-0.1 / seconds)
+    scale = size * np.sqrt(1 - keep**2)
+    return _on(
+        names, lambda v, random: v + lfilter([scale], [1, -keep], random.normal(size=len(v)))
+    )
+
+
+def smooth_drift(size, seconds, *names):
+    scale = size * np.sqrt(20 * np.sqrt(np.pi) * seconds)
+    return _on(
+        names,
+        lambda v, random: v + scale * gaussian_filter1d(random.normal(size=len(v)), seconds * 10),
+    )
+
+
+def blur(seconds, *names):
+    return _on(names, lambda values, _: gaussian_filter1d(values, seconds * 10, mode="nearest"))
+
+
+def rounded(step, *names):
+    return _on(names, lambda values, _: np.round(values / step) * step)
+
+
+def both(one, other):
+    return lambda rows, random: other(one(rows, random), random)
+
+
+def part(seconds, anywhere=False):
+    def cut(rows, random):
+        start = random.integers(max(len(rows) - seconds * 10, 1)) if anywhere else 0
+        return rows[start : start + seconds * 10]
+
+    return cut
+
+
+def _some_vehicles(rows, random):
+    return white(0.2 * (random.random() < 0.5), *SPEEDS)(rows, random)
+
+
+def _own_accelerometer(rows, random):
+    return rows.assign(accel=rows["speed"].diff() * 10 + random.normal(0, 0.15, len(rows)))
+
+
+FAULTS = {
+    "none": lambda rows, _: rows,
+    "0.03 m/s of noise in speed": white(0.03, "speed"),
+    "0.15 m/s of noise in leader_speed": white(0.15, "leader_speed"),
+    "0.3 m of noise in gap": white(0.3, "gap"),
+    "0.3 of noise in all": white(0.3, *ALL),
+    "noise in half of the vehicles": _some_vehicles,
+    "drifting speed": drift(0.2, 2, "speed"),
+    "slowly drifting speeds": drift(0.3, 10, *SPEEDS),
+    "drifting gap": drift(1, 5, "gap"),
+    "smoothly drifting speed": smooth_drift(0.15, 1, "speed"),
+    "smoothly drifting leader_speed": smooth_drift(0.2, 3, "leader_speed"),
+    "0.25 s blur of all": blur(0.25, *ALL),
+    "0.5 s blur of speed": blur(0.5, "speed"),
+    "0.5 s blur of both speeds": blur(0.5, *SPEEDS),
+    "1 s blur of all": blur(1, *ALL),
+    "2 s moving average": _on(ALL, lambda values, _: uniform_filter1d(values, 21, mode="nearest")),
+    "0.5 s lagging filter on speeds": _on(
+        SPEEDS, lambda v, _: lfilter([0.2], [1, -0.8], v - v[0]) + v[0]
+    ),
+    "blur, then noise": both(blur(0.7, *ALL), white(0.05, *ALL)),
+    "speeds in whole km/h": rounded(1 / 3.6, *SPEEDS),
+    "gap in whole metres": rounded(1, "gap"),
+    "2 Hz": lambda rows, _: rows[::5],
+    "1 Hz": lambda rows, _: rows[::10],
+    "1 Hz, noisy and rounded": both(
+        both(white(0.1, *ALL), rounded(1 / 3.6, *SPEEDS)), lambda rows, _: rows[::10]
+    ),
+    "speeds held for 1 s": _on(SPEEDS, lambda values, _: values[::10].repeat(10)[: len(values)]),
+    "a third of the rows lost": lambda rows, random: rows[random.random(len(rows)) > 1 / 3],
+    "leader_speed 0.5 s late": _on(
+        ["leader_speed"], lambda v, _: np.append([v[0]] * 5, v)[: len(v)]
+    ),
+    "speed 3% high": _on(["speed"], lambda values, _: values * 1.03),
+    "no gap": lambda rows, _: rows.assign(gap=np.nan),
+    "no leader_speed": lambda rows, _: rows.assign(leader_speed=np.nan),
+    "its own accelerometer": _own_accelerometer,
+    "only the first 20 s": part(20),
+    "only 18 s from anywhere": part(18, anywhere=True),
+    "in 17 s pieces": lambda rows, _: rows[np.arange(len(rows)) % 190 < 170],
+}
+
+
+def measured(frame, fault, label="AV", seed=0):
+    """`frame` with a fault in the instrument of one class."""
+    random, chosen = np.random.default_rng(seed), frame["label"] == label
+    vehicles = frame[chosen].groupby(["recording", "vehicle"], observed=True)
+    return pd.concat([frame[~chosen], *(fault(rows, random) for _, rows in vehicles)])
+
+
+def dealt(frame, seed=0, by=("recording", "vehicle")):
+    """`frame` with half of its vehicles, or recordings, called AV at random."""
+    unit = frame.groupby(list(by), observed=True).ngroup().to_numpy()
+    is_av = np.random.default_rng(seed).permutation(unit.max() + 1) % 2 == 0
+    return frame.assign(label=np.where(is_av[unit], "AV", "HDV"))
