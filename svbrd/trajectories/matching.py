@@ -21,6 +21,7 @@ _SHAPE_SHARE = 0.27  # of the shapes that a group of its length could have
 _LONG = 40 * RATE  # rows in motion; the shape of a shorter drive may recur by chance
 _SAME_PLACE = 0.8  # s and m/s, between the middles of a track and of its degraded copy
 _PAIR = ["fingerprint", "group"]
+_MOST_PAIRS = 2_000_000
 _PROBES = 6
 _SAME_SPEED = 0.3  # m/s; two exports of one recording agree this well
 
@@ -115,7 +116,11 @@ def _matches(
         sizes = np.array([len(known) for known in anchors])
         stored = pd.DataFrame({"fingerprint": np.repeat(np.arange(len(sizes)), sizes)})
         stored["anchor"] = every = np.fromiter(chain(*anchors), np.int64)
-        found = found_anchors(tracks, group, scales, every).merge(stored, on="anchor")
+        found = found_anchors(tracks, group, scales, every)
+        # Motion that very many share, as in simulations, would pair each of them with all the rest.
+        shared = (found["anchor"].value_counts() * stored["anchor"].value_counts()).sort_values()
+        rare = shared.index[shared.cumsum() <= _MOST_PAIRS + 4 * len(stored)]
+        found = found[found["anchor"].isin(rare)].merge(stored, on="anchor")
         found = found[(found["fingerprint"] != found["group"]) | (not own)]
         pairs = found.groupby(_PAIR).size().reset_index(name="hits")
         return pairs.assign(stored=sizes[pairs["fingerprint"]])

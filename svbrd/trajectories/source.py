@@ -71,7 +71,7 @@ def load_batches(
 ) -> Iterator[Tracks]:
     """The data as tables of whole vehicles, a few in memory at a time. Warns of what is left out.
 
-    A table holds whole recordings, except that a large one with no positions may be divided.
+    A table holds whole recordings, except that a large one may be divided.
     """
     if isinstance(data, Tracks):
         yield data

@@ -66,6 +66,22 @@ def test_a_large_recording_is_divided_only_if_its_vehicles_are_independent(
     assert_same(load(frame), whole)
 
 
+def test_a_long_recording_of_traffic_is_the_same_in_periods(monkeypatch):
+    vehicle, step = np.divmod(np.arange(61 * 50), 50)
+    t = np.where(vehicle < 60, vehicle * 0.7, 99) + step / 10
+    lane = (vehicle + (step > 25) * (vehicle % 5 == 0)) % 2
+    frame = pd.DataFrame(
+        {"vehicle": vehicle, "t": t, "x": step * (1 + vehicle % 3 / 20), "y": 3.0 * (vehicle % 2)}
+    )
+    frame = pd.concat([frame, frame.iloc[:1]]).assign(lane=np.append(lane, lane[0]))
+    whole = load(frame)
+    assert whole.rows["gap"].notna().mean() > 0.5
+    monkeypatch.setattr(batches, "BATCH_ROWS", 1000)
+    assert [len(batch) for batch in load_batches(frame)] == [1000, 1000, 1000, 50]
+    assert_same(parts := load(frame), whole)
+    assert parts.dropped == whole.dropped == {"an identical row before it": 1}
+
+
 def test_columns_apply_only_to_the_files_that_have_them():
     save(PLAIN, "data/ours.csv")
     save(PLAIN[["vehicle", "t"]].assign(Vel=36), "data/theirs.csv")

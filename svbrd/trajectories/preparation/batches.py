@@ -12,7 +12,7 @@ import pandas as pd
 from svbrd.errors import InputError
 from svbrd.progress import warn
 from svbrd.trajectories.arrays import bounds_of, changes, ranges
-from svbrd.trajectories.preparation.prepare import NoUsableRows, prepare
+from svbrd.trajectories.preparation.prepare import NoUsableRows, derived, resampled, vehicle_key
 from svbrd.trajectories.signals import NUMBER_COLUMNS, TEXT_COLUMNS
 from svbrd.trajectories.table import IDS, Tracks, as_text
 from svbrd.wording import counted
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from svbrd.trajectories.scene import Scene
 
 BATCH_ROWS = 500_000
-# Columns through which one vehicle's signals depend on another's. A recording without them is
-# divided between batches if it is large.
+# Columns through which one vehicle's signals depend on another's. A large recording without them
+# is divided before it is sorted, and one with them by `_periods`.
 _LINKING = ("x", "leader")
 _IN_SCENE = 0.9  # share of the vehicles that a scene is expected to hold
 _PLACES = 16  # along each segment, at which it is looked for in the scene
@@ -47,17 +47,19 @@ def prepare_batches(
         dropped, origin = dropped + table.dropped, table.origin
         for rows in _batches(table.rows):
             try:
-                tracks = prepare(rows, scene, smoothing)
+                measured = resampled(rows, smoothing)
             except NoUsableRows as error:
                 dropped, lost = dropped + error.dropped, lost + _vehicles(rows)
                 continue
             except InputError as error:
                 raise InputError(f"{origin}: {error}") from error
-            if held is not None:
-                yield held
-            lost += _vehicles(rows) - tracks.vehicles if tracks.dropped else 0
-            held = replace(tracks, dropped=dropped + tracks.dropped, lost=lost)
-            dropped, lost = Counter(), 0
+            dropped += measured.dropped
+            lost += _vehicles(rows) - measured.vehicles if measured.dropped else 0
+            for traffic, wanted in _periods(measured, scene):
+                if held is not None:
+                    yield held
+                tracks = derived(traffic, scene, smoothing, wanted)
+                held, dropped, lost = replace(tracks, dropped=dropped, lost=lost), Counter(), 0
     if held is None:
         raise InputError(f"{origin}: {NoUsableRows(dropped)}")
     yield replace(held, dropped=held.dropped + dropped, lost=held.lost + lost)
@@ -98,6 +100,29 @@ def in_scene(batches: Iterable[Tracks], scene: "Scene") -> Iterator[Tracks]:
         )
     if inside < _IN_SCENE * vehicles:
         warn(f"{vehicles - inside:,} of {vehicles:,} vehicles are never within the scene.")
+
+
+def _periods(measured: Tracks, scene: "Scene | None") -> Iterator[tuple[Tracks, slice]]:
+    """A long recording as runs of vehicles, each among the traffic of its time; or else whole.
+
+    It stays whole where a scene's lanes or lights are judged from all of its vehicles, and where
+    ids are so far from the order of arrival that each run would need most of the others.
+    """
+    parts = []
+    if len(measured) > 2 * BATCH_ROWS and not scene and "approach" not in measured:
+        ids = measured.segments.assign(end=measured.numbers("t")[measured.bounds[1:] - 1])
+        firsts = np.flatnonzero(changes(vehicle_key(ids)))
+        cuts = firsts[changes(measured.bounds[firsts] // BATCH_ROWS)]
+        for a, b in pairwise([*cuts.tolist(), len(ids)]):
+            span = ids[a:b].groupby("recording", observed=False).agg({"t": "min", "end": "max"})
+            start, end = span.to_numpy()[ids["recording"].cat.codes].T
+            near = np.asarray((ids["t"] <= end) & (ids["end"] >= start)).copy()
+            near[max(a - 1, 0) : b + 1] = True  # or a lone vehicle would pass for a logger
+            parts.append((near, slice(near[:a].sum(), near[:b].sum())))
+    if parts and sum(measured.lengths @ near for near, _ in parts) < 2 * len(measured):
+        yield from ((measured.select(near), wanted) for near, wanted in parts)
+    else:
+        yield measured, slice(None)
 
 
 def _vehicles(rows: pd.DataFrame) -> int:

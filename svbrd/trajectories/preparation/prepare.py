@@ -46,6 +46,11 @@ def prepare(
     `frame` has the table's column names, numbers in SI units, and a `recording` column. It is
     left as it was.
     """
+    return derived(resampled(frame, smoothing), scene, smoothing)
+
+
+def resampled(frame: pd.DataFrame, smoothing: float) -> Tracks:
+    """The usable rows on the table's grid, with only the columns that were measured."""
     dropped: Counter[str] = Counter()
     rows = _one_row_an_instant(_sorted(_complete(_typed(frame), dropped)), dropped)
     rows, leaping = _possible(rows, dropped)
@@ -56,13 +61,21 @@ def prepare(
         alone = np.repeat(count < 2, np.diff(bounds))
         rows = _drop(rows, alone, f"no other sample within {MAX_HOLE:g} s", dropped)
         first = _segment_starts(rows, leaping)
+    return Tracks(*resample(with_sparse_noise(rows, first, smoothing), first), dropped)
 
-    rows, bounds = resample(with_sparse_noise(rows, first, smoothing), first)
-    first = firsts_of(bounds)
-    rows = own_motion(rows, first, smoothing)
-    rows = add_context(rows, bounds, scene)
-    rows = following(rows, first, smoothing)
-    return Tracks(_finished(rows, bool(dropped)), bounds, dropped)
+
+def derived(
+    measured: Tracks, scene: "Scene | None", smoothing: float, wanted: slice = slice(None)
+) -> Tracks:
+    """The `wanted` segments with every signal. The others serve only as their traffic."""
+    first = firsts_of(measured.bounds)
+    rows = add_context(own_motion(measured.rows, first, smoothing), measured.bounds, scene)
+    start, stop, _ = wanted.indices(len(measured.lengths))
+    bounds = measured.bounds[start : stop + 1]
+    rows = rows.iloc[bounds[0] : bounds[-1]].reset_index(drop=True)
+    rows = following(rows, first[bounds[0] : bounds[-1]], smoothing)
+    lost_rows = bool(measured.dropped) or wanted != slice(None)
+    return Tracks(_finished(rows, lost_rows), bounds - bounds[0], measured.dropped)
 
 
 def vehicle_key(rows: pd.DataFrame) -> Ints:
