@@ -1,6 +1,7 @@
 from .api.behaviours import define_behaviour as define_behaviour
 from .api.behaviours import list_behaviours as list_behaviours
 from .api.behaviours import retire_behaviour as retire_behaviour
+from .api.calibrate import calibrate as calibrate
 from .api.classify import classify as classify
 from .api.convert import convert as convert
 from .api.demo import demo as demo

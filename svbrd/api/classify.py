@@ -17,6 +17,7 @@ from svbrd.progress import Progress, silent, working
 from svbrd.rules.bundle import LibraryName
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.rule import UNKNOWN
+from svbrd.rules.scoring.advice import how_far_to_trust
 from svbrd.rules.scoring.scorecard import Verdicts, apply, evidence, per_vehicle, prior_odds
 from svbrd.rules_db.libraries import find_library
 from svbrd.rules_db.store import Store
@@ -56,6 +57,7 @@ def classify(
     `p_av` assumes equal odds of the classes, unless `av_share` gives the AVs' share of traffic. It
     is the scorecard's under every judge. `announce` is told what a model's verdicts will take
     before anything is sent, and `attrs["notes"]` has the warnings about them. `out` is a CSV file.
+    `attrs["trust"]` has sentences on how far to trust the run. A scrap of track has no `p_av`.
     """
     if per not in ("window", "vehicle"):
         raise InputError(f"Verdicts come per window or per vehicle, not per '{per}'.")
@@ -91,7 +93,9 @@ def classify(
         parts = decide(replace(asker, store=Store(db, create=True)), batches, session)
         tables, notes = [_judged_table(part) for part in parts], warnings_of(parts)
     result = pd.concat(tables, ignore_index=True)
-    result.attrs.update(simulated=any(simulated), notes=notes)
+    places = set(result.pop("place")[result[scorecard.probability_name].notna()])
+    trust = how_far_to_trust(found, places, per, av_share, by_model=judge != "scorecard")
+    result.attrs.update(simulated=any(simulated), notes=notes, trust=trust)
     if out is not None:
         write_csv(result, Path(out))
     return result
@@ -100,8 +104,9 @@ def classify(
 def _table(verdicts: Verdicts) -> pd.DataFrame:
     table = verdicts.ids[["recording", "vehicle", "t_start", "t_end"]]
     table = table.astype({"recording": "str", "vehicle": "str"})
-    table[verdicts.library.probability_name] = verdicts.p.round(6)
-    return table.assign(verdict=verdicts.names.astype("str"), evidence=evidence(verdicts))
+    table[verdicts.library.probability_name] = np.where(verdicts.scrap, np.nan, verdicts.p.round(6))
+    table = table.assign(verdict=verdicts.names.astype("str"), evidence=evidence(verdicts))
+    return table.assign(place=verdicts.place)
 
 
 def _judged_table(judged: "Judged") -> pd.DataFrame:

@@ -16,7 +16,7 @@ from svbrd.rules_db.store import Store
 class SessionSummary:
     id: int
     created: str
-    kind: str  # "discovery", "import", or "judgement": a model's verdicts for `classify`
+    kind: str  # "discovery", "import", "edit", "calibration", or "judgement": a model's verdicts
     status: str  # "finished" or "unfinished"
     method: str  # the proposer, or the judge
     model: str | None
@@ -76,7 +76,9 @@ def _summaries(view: Session) -> list[SessionSummary]:
             status=row.status,
             method=row.info.judge or row.info.proposer,
             model=row.info.model,
-            data=row.source.get("paths", []),
+            data=row.settings["calibrated_on"]
+            if row.kind == "calibration"
+            else row.source.get("paths", []),
             stopped=row.note,
             usage=usage.get(row.id, Usage()),
         )

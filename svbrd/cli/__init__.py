@@ -15,7 +15,16 @@ from svbrd.ui.terminal import output
 
 # Each module defines `command`: a function, or a Typer app for a group of subcommands.
 PANELS = {
-    "Find and use rules": ["demo", "discover", "classify", "explain", "evaluate", "share", "style"],
+    "Find and use rules": [
+        "demo",
+        "discover",
+        "calibrate",
+        "classify",
+        "explain",
+        "evaluate",
+        "share",
+        "style",
+    ],
     "Read and change rules": ["rules", "behaviours", "libraries", "review", "sessions"],
     "Trajectories": ["inspect", "convert", "fetch"],
     "Video": ["scene", "extract", "label", "render"],

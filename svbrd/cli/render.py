@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 
 from svbrd.cli import options, pages
 from svbrd.ui.terminal.output import fail, out, progress_bars
+from svbrd.ui.terminal.verdicts import show_trust
 
 
 def command(
@@ -59,6 +60,7 @@ def command(
             out.print(f"Wrote {written}.{' The clip has no video.' * alone}", soft_wrap=True)
         if clip.error:
             fail(clip.error)
+    show_trust([clip.verdicts for clip in done if clip.verdicts is not None])
     if verdicts and db is None and library is None:
         out.print("There are no verdicts, because there is no rules.db here. Name one with --db.")
     if any(clip.error for clip in done):

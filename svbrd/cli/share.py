@@ -19,7 +19,7 @@ def command(
         Option(
             metavar="DATA",
             help="Labelled trajectories to measure the error rates on, read as DATA is. "
-            "Repeatable. Default: the rates on the library's held-out data.",
+            "Repeatable. Default: those at the library's left-out sites, or on its held-out data.",
         ),
     ] = None,
     as_json: options.Json = False,
@@ -41,4 +41,4 @@ def command(
     if as_json:
         print_json(found)
     else:
-        show_share(found, "labelled" if labelled else "held-out")
+        show_share(found)

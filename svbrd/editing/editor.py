@@ -136,6 +136,8 @@ class Editor:
             notes = list(
                 filter(None, [data.note, previewer.note, *notes, *_remarks(library, new, effect)])
             )
+        if stored.library.local and not library.local:
+            notes.append("The calibration was for the old points. Run 'svbrd calibrate' again.")
         if earlier and earlier.id != stored.id:
             notes.append(f"The points and verdicts are exactly those of library {earlier.id}.")
         elif edit.action == "revert" and not earlier:

@@ -1,7 +1,7 @@
 """Running methods on the same folds, and scoring them side by side."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
 import numpy as np
@@ -204,5 +204,6 @@ def _total(seconds: list[float | None]) -> float | None:
 
 
 def joined(decisions: Iterable[Decisions]) -> Decisions:
-    odds, said = zip(*((own.odds, own.said) for own in decisions), strict=True)
-    return Decisions(np.concatenate(odds), np.concatenate(said))
+    odds, said, sure = zip(*((own.odds, own.said, own.sure) for own in decisions), strict=True)
+    whole = Decisions(np.concatenate(odds), np.concatenate(said))
+    return whole if sure[0] is None else replace(whole, sure=np.concatenate(sure))

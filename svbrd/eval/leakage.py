@@ -49,7 +49,9 @@ def _unseen_split(
 ) -> tuple[Split, list[str]]:
     """The split into what the library learned from and what it never saw; and notes."""
     require_classes(tracks, found.library.classes)
-    unit: Unit = "vehicle" if any(known.vehicle for known in found.learned) else "recording"
+    unit: Unit = (
+        "vehicle" if found.learned and all(f.vehicle for f in found.learned) else "recording"
+    )
     seen = recognised(tracks, found.learned)
     if seen.all():
         raise InputError(

@@ -14,6 +14,7 @@ from svbrd.rules.scoring.metrics import (
     resamples,
     score,
     vehicle_counts,
+    verdicts_given,
 )
 from svbrd.rules.scoring.scorecard import probability
 from svbrd.trajectories.arrays import Bools, Floats, Ints
@@ -28,6 +29,7 @@ class Decisions:
 
     odds: Floats  # log-odds of the first class
     said: Floats  # 1 for the first class, 0 for the second, NaN for unknown
+    sure: Floats | None = None  # `said`, for a method that withholds it when in doubt
 
     @classmethod
     def from_odds(cls, odds: Floats) -> "Decisions":
@@ -65,8 +67,11 @@ def method_figures(
             low, high = _interval(drawn, gain, truth, 0.5)
             interval = min(low, value - doubt), max(high, value + doubt)
         difference = Difference(value=value, interval=interval)
+    scores = score(truth, decisions.said, groups, decisions.odds, vehicles)
+    if decisions.sure is not None:
+        scores = scores.changed(**verdicts_given(truth, decisions.sure))
     return MethodFigures(
-        **score(truth, decisions.said, groups, decisions.odds, vehicles).model_dump(),
+        **scores.model_dump(),
         intervals=bounds,
         confusion=counts.sum(axis=0).tolist(),
         versus_rules=difference,

@@ -116,8 +116,8 @@ def predict(learned: LearnedLibrary, fold: Fold, unit: Unit) -> Prediction:
     ]
     why = f"no rule for {window_name(library.window)} in fold {fold.split.name}: {learned.stopped}."
     return Prediction(
-        Decisions(windows.odds, windows.said),
-        Decisions(vehicles.odds, vehicles.said),
+        Decisions(windows.odds, windows.forced, windows.said),
+        Decisions(vehicles.odds, vehicles.forced, vehicles.said),
         learned.seconds,
         seconds,
         counted(len(cards), "rule"),

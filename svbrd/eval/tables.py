@@ -14,7 +14,7 @@ from svbrd.eval.results import (
     MethodResult,
     Skipped,
 )
-from svbrd.wording import window_name
+from svbrd.wording import percent, window_name
 
 
 @dataclass(frozen=True)
@@ -218,8 +218,17 @@ def of_experiments(experiments: Experiments) -> dict[str, tuple[TextTable, list[
 
 
 def remarks(comparison: Comparison) -> list[str]:
-    """What was not scored, and why."""
-    lines = list(comparison.notes)
+    """How many verdicts the rules were sure enough to give; what was not scored, and why."""
+    lines, ours = list(comparison.notes), comparison.methods[0]
+    given = [
+        f"{percent(own.given)} of {per}s ({percent(own.right)} right)"
+        for per, own in (("window", ours), ("vehicle", ours.vehicle))
+        if own and own.given is not None
+    ]
+    if given:
+        lines.insert(
+            0, f"Those are forced choices. The rules give a verdict on {' and '.join(given)}."
+        )
     if comparison.left_out:
         lines.append(f"Not scored: {comparison.left_out:,} windows, too short or at a standstill.")
     return lines + skips(comparison.skipped)

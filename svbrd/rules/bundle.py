@@ -1,7 +1,7 @@
 """A library with its figures and fingerprints, where to find one, and the hashes that name it."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from svbrd.errors import InputError, suggest
 from svbrd.files import AnyPath
 from svbrd.rules.rule import Library, Rule
 from svbrd.rules.scoring.figures import Performance, RuleFigures, Verification
+from svbrd.rules.trust import Home, Trust
 from svbrd.trajectories.fingerprint import Fingerprint
 
 Measurements = tuple[
@@ -41,6 +42,24 @@ class LibraryBundle:
         """How each rule did on the learning data, by its text, where that is known."""
         own = {rule.text: self.figures.get(rule.id, (None,))[0] for rule in self.library.rules}
         return {text: verification for text, verification in own.items() if verification}
+
+    def assuming_trust(self) -> "LibraryBundle":
+        """With the little that is known of a library from version 0.1, or from the paper.
+
+        It gives verdicts only at the sites that its rules were verified at.
+        """
+        library, checks = self.library, self.verifications
+        if library.trust or not (library.bounds or {r.origin for r in library.rules} == {"paper"}):
+            return self
+        sites = tuple(sorted({site for own in checks.values() for site in own.figures.sites}))
+        always = [
+            r for r in library.rules if r.text in checks and checks[r.text].figures.coverage > 0.95
+        ]
+        trust = Trust(
+            home=Home(sites=(sites or ("",)) if library.bounds else ()),
+            signals=tuple(sorted({name for rule in always for name in rule.signals})),
+        )
+        return replace(self, library=library.changed(assumed=trust))
 
 
 def rule_hash(rule: Rule) -> str:

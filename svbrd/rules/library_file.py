@@ -115,6 +115,9 @@ def read_library_file(path: Path) -> LibraryBundle:
     if measured.window_seal != window_hash(library):
         measured = measured.model_copy(update={"learning": {}, "test": {}})
     intact = measured.scorecard_seal == scorecard_hash(library)
+    if not intact:  # what was measured of other points does not hold for these
+        trust = library.trust and library.trust.model_copy(update={"left_out": ()})
+        library = library.changed(trust=trust, local=None)
     with _errors_at(f"{path}, measured"):
         held_out = _figures(Performance, measured.held_out) if intact else None
         figures = {
@@ -139,7 +142,7 @@ def read_library_file(path: Path) -> LibraryBundle:
 
 
 def _settings(settings: dict[str, Any]) -> Library:
-    known = [name for name in Library.model_fields if name not in ("entries", "bounds")]
+    known = [name for name in Library.model_fields if name not in ("entries", "bounds", "assumed")]
     settings = known_keys(settings, known)
     if settings.get("window", "pass") != "pass":
         from svbrd.trajectories.windows import parse_window  # slow to import

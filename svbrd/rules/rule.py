@@ -12,6 +12,7 @@ from svbrd.notebook import Tabular
 from svbrd.rules.behaviour import Behaviour, Dimension, behaviour_of, vocabulary
 from svbrd.rules.language.parser import parse, parse_condition, parse_measure
 from svbrd.rules.language.tree import Node, constant, number_text
+from svbrd.rules.trust import Local, Trust
 from svbrd.trajectories.signals import AV, HDV, SMOOTHING, Window
 from svbrd.wording import counted, window_name
 
@@ -288,6 +289,13 @@ class Library(Tabular, Setup):
     # or with more noise in its acceleration (m/s2) than this.
     bounds: dict[str, tuple[float, float]] = Field(default={}, alias="experience")  # the stored key
     most_noise: float | None = None
+    trust: Trust | None = None  # None if its points were typed, or fitted by version 0.1
+    local: Local | None = None
+    assumed: Trust | None = Field(default=None, exclude=True)  # by `find_library`; never stored
+
+    @property
+    def trusted(self) -> Trust | None:
+        return self.trust or self.assumed
 
     @property
     def rules(self) -> list[Rule]:

@@ -172,7 +172,7 @@ def find_library(db: AnyPath = "rules.db", library: LibraryName = None) -> Libra
     """A library with its figures and the fingerprints of its data. Only a stored one needs `db`."""
     found = locate(library)
     if isinstance(found, Path):
-        return read_library_file(found)
+        return read_library_file(found).assuming_trust()
     with Store(db).reading() as view:
         stored = read_library(view, found)
         session = read_session(view, stored.session_id)
@@ -183,4 +183,4 @@ def find_library(db: AnyPath = "rules.db", library: LibraryName = None) -> Libra
             learned=read_fingerprints(view, session.id, LEARNED),
             tested=read_fingerprints(view, session.id, TESTED),
             **session.info.model_dump(include={"seed", "description", "credit"}),
-        )
+        ).assuming_trust()

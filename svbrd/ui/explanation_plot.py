@@ -109,7 +109,8 @@ def _label(vote: RuleResult) -> str:
 def _draw_points(axis: Axes, told: Explanation) -> None:
     bars = [(_label(vote), vote.points) for vote in told.votes]
     bars.sort(key=lambda bar: -abs(bar[1]))
-    bars += [("base", told.base), *([("share", told.prior)] if told.prior else [])]
+    bars += [("base", told.base)]
+    bars += [bar for bar in (("caution", told.caution), ("share", told.prior)) if round(bar[1], 2)]
     names, points = zip(*bars, strict=True)
     colours = [_FIRST if value > 0 else _SECOND for value in points]
     drawn = axis.barh(-np.arange(len(bars)), points, color=colours, tick_label=names)

@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 
 from svbrd.api.discover import discover
 from svbrd.api.share import share
-from svbrd.errors import InputError
 from svbrd.eval import share as model
 from svbrd.eval.share import estimate_share
-from svbrd.rules.scoring.figures import Tally
+from svbrd.rules.trust import Tally
 from tests.support.planted import planted
 
 CLASSES = ("AV", "HDV")
@@ -65,7 +64,8 @@ def test_unjudged_vehicles_may_be_anything():
 @given(st.floats(0.2, 0.8))
 def test_the_interval_holds_the_estimate_and_never_shrinks_to_a_point(mean):
     found = estimate_share(votes(mean), STEADY[15:25], CLASSES)
-    assert 0 <= found.interval[0] <= found.share <= found.interval[1] <= 1 + 1e-12
+    assert (found.share is None) == (found.interval[0] == 0)
+    assert 0 <= found.interval[0] <= (found.share or 0) <= found.interval[1] <= 1 + 1e-12
     assert width(found) > 0.05
 
 
@@ -88,13 +88,14 @@ def test_the_interval_holds_when_simulated_recordings_differ(monkeypatch):
     [
         (tallies([0.5, 0.55], [0.5, 0.45]), 0.5, "not clearly better than chance"),
         (tallies([0.2] * 5, [0.8] * 5), 0.5, "not clearly better than chance"),
-        (tallies([0.9] * 5, []), 0.5, "error rate on HDV vehicles is not known"),
+        (tallies([0.9] * 5, []), 0.5, "error rate on HDV vehicles has not been measured"),
         (STEADY, 0.0, "No share would give these verdicts"),
+        (STEADY, 0.21, "cannot be told from zero"),
     ],
 )
 def test_no_number_without_grounds(measured, mean, message):
-    with pytest.raises(InputError, match=message):
-        estimate_share(votes(mean), measured, CLASSES)
+    found = estimate_share(votes(mean), measured, CLASSES)
+    assert found.share is None and message in found.reason
 
 
 @pytest.fixture(scope="module")
@@ -133,13 +134,11 @@ def test_what_the_library_learned_from_is_neither_traffic_nor_a_measure(learned)
 
 def test_error_rates_of_long_passes_are_measured_again_for_short_ones(learned):
     db, data = learned
-    with pytest.raises(InputError, match=r"about 20 s, and do not hold for this traffic's 6 s"):
-        share(traffic(6), db=db)
+    assert "cannot judge 80 of the 80" in share(traffic(6), db=db).reason
     short, long = share(traffic(6), db=db, labelled=data), share(traffic(), db=db)
     assert sum(e.rate for e in short.errors) > sum(e.rate for e in long.errors)
     assert short.interval[0] < 0.25 < short.interval[1]
-    with pytest.raises(InputError, match="seen for as long"):
-        share(traffic(40), db=db, labelled=data)
+    assert "seen for as long" in share(traffic(40), db=db, labelled=data).reason
 
 
 def test_vehicles_without_a_verdict_are_counted_with_their_reason(cli, learned):
@@ -147,8 +146,25 @@ def test_vehicles_without_a_verdict_are_counted_with_their_reason(cli, learned):
     few = parked[parked["recording"] == "run2-0"]
     pd.concat([traffic(), few]).to_csv("road.csv", index=False)
     assert "20: too short, or at a standstill" in cli("share", "road.csv", "--db", learned[0]).out
-    with pytest.raises(InputError, match=r"cannot judge 80 of the 80 vehicles.*standstill"):
-        share(parked, db=learned[0])
+
+
+def test_no_share_of_traffic_from_elsewhere_or_with_many_vehicles_lost(cli, learned):
+    traffic().assign(site="south").to_csv("south.csv", index=False)
+    found = cli("share", "south.csv", "--db", learned[0], "--json").json
+    assert found["share"] is None and "not from where" in found["reason"]
+    assert "no estimate" in cli("share", "south.csv", "--db", learned[0]).out
+    rows = traffic()
+    lost = rows.assign(speed=rows["speed"].mask(rows["recording"] == "run1-0"))
+    assert "dropped 20 vehicles" in share(lost, db=learned[0]).reason
+
+
+def test_a_library_of_several_sites_needs_no_test_data():
+    data = planted(recordings=16, vehicles=12, seconds=20)
+    sites = data["recording"].str[5:].astype(int) // 2
+    discover(data.assign(site="site " + sites.astype(str)), test_share=0)
+    found = share(traffic().assign(site="new"))
+    assert found.measured_on == "left-out sites" and found.errors[0].recordings == 8
+    assert 0 < found.interval[0] < 0.25 < found.interval[1]
 
 
 def test_a_library_without_a_test_needs_labelled_data(cli, learned):
@@ -156,10 +172,10 @@ def test_a_library_without_a_test_needs_labelled_data(cli, learned):
     traffic().to_csv("road.csv", index=False)
     planted(recordings=4, seconds=20, seed=3).to_csv("new.csv", index=False)
     cli("discover", "old.csv", "--test-share", "0")
-    assert "have not been measured" in cli("share", "road.csv", status=1).err
+    assert "has not been measured" in cli("share", "road.csv").out
     ran = cli("share", "road.csv", "--labelled", "old.csv", status=1)
     assert "learned from all of the labelled data" in ran.err
-    ran = cli("share", "old.csv", "--labelled", "new.csv", status=1)
-    assert "learned from all of this traffic" in ran.err
+    ran = cli("share", "old.csv", "--labelled", "new.csv")
+    assert "learned from all of this traffic" in ran.out
     found = cli("share", "road.csv", "--labelled", "new.csv", "--json").json
     assert found["interval"][0] < 0.25 < found["interval"][1]

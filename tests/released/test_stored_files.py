@@ -165,3 +165,10 @@ def test_labels_and_notes_follow_their_vehicles_to_new_ids(cli):
         ("4", "human", "", "typed since"),
         ("5", "AV", "", "roof dome"),  # an id that has gone is not given again
     ]
+
+
+def test_its_libraries_accuse_nobody_at_another_site(cli):
+    converted(cli, "summaries.jsonl").assign(site="elsewhere").to_parquet("other.parquet")
+    for where in ((), ("--library", "library.toml")):
+        assert "never calibrated" in cli("classify", "other.parquet", "--out", "v.csv", *where).out
+        assert set(pd.read_csv("v.csv")["verdict"]) == {"unknown"}

@@ -166,7 +166,7 @@ def test_an_export_overwrites_only_an_earlier_export(cli, session):
 def test_a_built_in_has_its_credit_and_round_trips(name):
     found = find_library("none.db", name)
     assert found.description and found.credit and not found.exported_as
-    assert read_library_file(saved(library_text(found))) == found
+    assert find_library(library=saved(library_text(found))) == found
 
 
 def test_the_papers_rules_keep_its_thresholds_and_say_what_is_ours(cli):

@@ -11,7 +11,7 @@ from svbrd.prompts.render import excerpt, fill_template, longest_fitting
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.rule import Library
 from svbrd.rules.scoring.figures import Verification
-from svbrd.rules.scoring.scorecard import DOUBTS, Verdicts, apply, per_vehicle, prior_odds
+from svbrd.rules.scoring.scorecard import Verdicts, apply, per_vehicle, prior_odds
 from svbrd.trajectories.arrays import Ints
 
 _SURE = 0.75  # the cascade leaves a verdict to the scorecard from this probability up
@@ -47,7 +47,7 @@ def cases_for(
     members = _members(each.ids, verdicts.ids, by_label) if per == "vehicle" else None
     asked = np.full(len(verdicts.ids), bool(library.entries))
     if only_unsure:
-        asked &= (verdicts.doubt != 0) | (np.abs(verdicts.p - 0.5) < _SURE - 0.5)
+        asked &= (verdicts.doubt != "") | (np.abs(verdicts.p - 0.5) < _SURE - 0.5)
     odds, prompts = each.odds, {}
     for case in np.flatnonzero(asked).tolist():
         own = members[case] if members else np.array([case])
@@ -59,7 +59,7 @@ def cases_for(
             "library": library,
             "share": share,
             "windows": len(own),
-            "doubt": DOUBTS[verdicts.doubt[case]],
+            "doubt": verdicts.doubt[case],
             "results": _results(verdicts, case, measurer, own, verifications),
         }
 

@@ -101,6 +101,6 @@ def rules_method(measures: Sequence[str]) -> Method:
     def run(fold: Fold) -> Prediction:
         library = learn_rules(fold.split.learning(), measures, fold.seed)
         verdicts = apply(library, Measurer(fold.test))
-        return Prediction(Decisions(verdicts.odds, verdicts.said))
+        return Prediction(Decisions(verdicts.odds, verdicts.forced))
 
     return Method(RULES, "Our rules", run)

@@ -11,12 +11,27 @@ import numpy as np
 
 from svbrd.rules.learning.study import RECORDED, Study
 from svbrd.rules.rule import Entry, Library, Rule
-from svbrd.rules.scoring.scorecard import SPEED, band_of, coverage, noise_of, probability
+from svbrd.rules.scoring.experience import (
+    LEVELS,
+    SCENE_SIGNALS,
+    bounds_of,
+    has_signal,
+    home_of,
+    noise_of,
+    rounded,
+)
+from svbrd.rules.scoring.metrics import tallies_of
+from svbrd.rules.scoring.scorecard import LEAST_CORRELATION_AWAY, band_of, coverage, probability
+from svbrd.rules.trust import Trust
 from svbrd.trajectories.arrays import Bools, Floats, Ints
+from svbrd.trajectories.signals import RATE
 
 # Rules are chosen on the same data that weighs them, so unshrunk points would be overconfident.
 RIDGE = 0.006
 _DECIMALS = 2
+_SLOPE_RIDGE = 1e-4
+_ALWAYS = 0.95  # of the learning windows have a signal that a verdict needs
+_SHORTEST = 4.0  # s; a shorter pass is a scrap, unless most of the learning passes were short too
 MOST_OVERLAP = 0.85  # correlation with a rule that is already kept
 
 
@@ -125,7 +140,7 @@ def left_out_odds(rules: Sequence[Rule], study: Study) -> Floats:
 
 
 def fit_library(rules: Sequence[Rule], study: Study) -> Library:
-    """The scorecard of these rules, with the bounds of the data that it learned from."""
+    """The scorecard of these rules, with what it has experience of and how far to trust it."""
     empty = Library(**dict(study.setup))
     if not rules:
         return empty
@@ -139,13 +154,15 @@ def fit_library(rules: Sequence[Rule], study: Study) -> Library:
         entries.append(Entry(rule=rule, points=tuple(points.round(1) + 0.0)))
     outcomes = np.array([study.measurer.outcome(rule) for rule in rules])
     noise = noise_of(study.measurer.windows)
-    return empty.changed(
-        entries=tuple(entries),
+    library = empty.changed(entries=tuple(entries))
+    bounds = bounds_of(study.measurer, library)
+    return library.changed(
         base=round(np.floor(10 * fit.base) / 10 + 0.05, _DECIMALS),  # so that no sum is a tie
         correlation=_correlation(fit.odds, study),
         least_coverage=round(float(np.median(coverage(entries, outcomes))) / 2, _DECIMALS),
-        bounds=_bounds(rules, study),
-        most_noise=_rounded(3 * np.quantile(noise, 0.9)),
+        bounds=bounds,
+        trust=_trust(rules, study, bounds),
+        most_noise=rounded(3 * np.quantile(noise, 0.9)),
     )
 
 
@@ -160,21 +177,24 @@ def _correlation(odds: Floats, study: Study) -> float:
         return 1.0
     together = ((np.bincount(vehicle, odds) ** 2).sum() - odds @ odds) / pairs
     # A new driver at a new site differs more than the learning data shows, hence the floor.
-    return round(float(np.clip(together / odds.var(), 0.25, 1)), _DECIMALS)
+    least = LEAST_CORRELATION_AWAY if study.by_site else 0.25
+    return round(float(np.clip(together / odds.var(), least, 1)), _DECIMALS)
 
 
-def _bounds(rules: Sequence[Rule], study: Study) -> dict[str, tuple[float, float]]:
-    """Each measure's usual range, widened by its own width; speed's by a quarter, and 3 m/s."""
-    bounds = {}
-    for node in (SPEED, *(node for rule in rules for node in rule.measures)):
-        values = study.measurer.value(node)
-        if np.isfinite(values).any():
-            low, high = np.nanquantile(values, [0.005, 0.995])
-            margin = (high - low) / 4 + 3 if node.text == SPEED.text else high - low
-            if margin > 0:
-                bounds[node.text] = _rounded(low - margin), _rounded(high + margin)
-    return bounds
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.4g}")
+def _trust(rules: Sequence[Rule], study: Study, bounds: dict[str, tuple[float, float]]) -> Trust:
+    odds, recorded = left_out_odds(rules, study), study.sensor == RECORDED
+    # Too few groups to leave any out give no odds, and so nothing to correct.
+    slope = regress(odds[None], study.positive, study.weight, _SLOPE_RIDGE)[1] if odds.any() else 1
+    read = {name for rule in rules for name in rule.signals}
+    if len(bounds.keys() & LEVELS) > 1 or read & {"lateral_offset", "lateral_speed", "signal"}:
+        read |= {*SCENE_SIGNALS}  # lanes also decide who leads, and where the middle of the road is
+    windows = study.measurer.windows
+    seconds = np.quantile(windows.length / RATE, [0.02, 0.5])
+    leaning = np.where(recorded, odds >= 0, np.nan)
+    return Trust(
+        home=home_of(study.ids, study.measurer),
+        slope=round(float(np.clip(slope, 0.05, 1)), _DECIMALS),
+        signals=tuple(name for name in sorted(read) if has_signal(windows, name).mean() >= _ALWAYS),
+        shortest=round(max(0.8 * seconds[0], min(seconds[1] / 2, _SHORTEST)), 1),
+        left_out=tallies_of(study.ids, leaning, "site") if study.by_site else (),
+    )

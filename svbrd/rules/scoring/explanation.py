@@ -12,7 +12,7 @@ from svbrd.rules.bundle import LibraryBundle
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.words import unit_of
 from svbrd.rules.rule import Library, Rule
-from svbrd.rules.scoring.scorecard import DOUBTS, apply, per_vehicle
+from svbrd.rules.scoring.scorecard import apply, counted_windows, per_vehicle
 from svbrd.trajectories.arrays import Bools, Floats
 from svbrd.trajectories.signals import SIGNALS
 from svbrd.trajectories.table import Tracks
@@ -63,7 +63,7 @@ class RuleResult:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Tabular):
-    """One verdict. `base`, `prior` and the votes' points add up to `log_odds`, which gives `p`."""
+    """One verdict. `base`, `caution`, `prior` and the votes' points add up to `log_odds`."""
 
     library: Library
     recording: str
@@ -73,9 +73,10 @@ class Explanation(Tabular):
     t_end: float
     verdict: str
     doubt: str  # why the verdict is unknown
-    p: float
+    p: float | None  # None for a scrap
     log_odds: float
     base: float
+    caution: float  # what is taken off, as the points are not to be trusted in full
     prior: float  # from the AV share, if one was given
     votes: list[RuleResult]
     simulated: bool
@@ -90,7 +91,7 @@ class Explanation(Tabular):
         return sorted(speaking, key=lambda vote: -abs(vote.points))[:_REASONS]
 
     def headline(self) -> str:
-        sure = f"{self.library.probability_name} = {self.p:.3f}"
+        sure = f"{self.library.probability_name} = {self.p or 0:.3f}"  # a scrap has a doubt
         simulated = ", SIMULATED data or library" * self.simulated
         return (
             f"Verdict: {self.verdict} ({self.doubt or sure}). Vehicle {self.vehicle} of "
@@ -116,7 +117,9 @@ class Explanation(Tabular):
             name: self.p,
             "reasons": [vote.finding for vote in self.reasons],
             "rules": [{**vote.pop("rule"), **vote} for vote in votes],
-            "windows": self.windows.rename(columns={"p": name}).to_dict("records"),
+            "windows": self.windows.replace(np.nan, None)
+            .rename(columns={"p": name})
+            .to_dict("records"),
         }
 
 
@@ -126,7 +129,7 @@ def explanation_of(found: LibraryBundle, windows: Windows, prior: float) -> Expl
     each = apply(library, measurer)
     whole = per_vehicle(each)
     whole, each = whole.with_prior(prior), each.with_prior(prior)
-    counted = (each.doubt == 0) | (whole.doubt[0] != 0)
+    counted = counted_windows(each, np.zeros(len(windows), dtype=np.int64))
     votes = []
     for rule, outcome, points in zip(library.rules, each.outcomes, whole.points, strict=True):
         learning = found.figures.get(rule.id, (None, None))[0]
@@ -146,15 +149,18 @@ def explanation_of(found: LibraryBundle, windows: Windows, prior: float) -> Expl
         t_start=float(ids["t_start"]),
         t_end=float(ids["t_end"]),
         verdict=str(whole.names[0]),
-        doubt=DOUBTS[whole.doubt[0]],
-        p=float(whole.p[0].round(6)),
+        doubt=whole.why[0],
+        p=None if whole.scrap[0] else float(whole.p[0].round(6)),
         log_odds=float(whole.odds[0]),
         base=float(whole.base[0]) - prior,
+        caution=float(whole.caution[0]),
         prior=prior,
         votes=votes,
         simulated=tracks.simulated or library.simulated,
         windows=each.ids[["t_start", "t_end"]].assign(
-            p=each.p.round(6), verdict=each.names.astype("str"), counted=counted
+            p=np.where(each.scrap, np.nan, each.p.round(6)),
+            verdict=each.names.astype("str"),
+            counted=counted,
         ),
         signals=_signals(tracks, library, ids["t_start"], ids["t_end"]),
     )

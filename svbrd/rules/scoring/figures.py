@@ -1,14 +1,11 @@
 """What was measured of a rule, a library or a baseline. Shares are fractions; None is undefined."""
 
-from typing import Self
-
-from pydantic import Field, model_validator
-
 from svbrd.rules.rule import Frozen
+from svbrd.rules.trust import Tally
 
 
 class Scores(Frozen):
-    """Verdicts against the truth. An unknown verdict counts as a coin toss: half right."""
+    """Forced choices against the truth. Where none can be made, a coin toss counts: half right."""
 
     count: int
     accuracy: float | None
@@ -19,26 +16,9 @@ class Scores(Frozen):
     specificity: float | None
     f1: float | None
     roc_auc: float | None
-    unknown: float
-
-
-class Tally(Frozen):
-    """The votes of one class in one recording, summed: the error rates that `share` needs.
-
-    A vehicle's vote is the share of its judged windows that were given the first class.
-    """
-
-    label: str
-    vehicles: int = Field(ge=1, le=10**9)
-    votes: float  # the sum of their votes
-    squares: float  # the sum of their squared votes
-    seconds: float = Field(gt=0)  # the median length of their judged windows
-
-    @model_validator(mode="after")
-    def _possible(self) -> Self:
-        if not 0 <= self.squares <= self.votes <= self.vehicles:
-            raise ValueError("no votes between 0 and 1 have these sums")
-        return self
+    unknown: float  # share with no choice
+    given: float | None = None  # of a library: the share that got a verdict, being sure enough
+    right: float | None = None  # and the share of those verdicts that were right
 
 
 class Performance(Frozen):

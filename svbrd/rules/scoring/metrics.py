@@ -9,8 +9,9 @@ import pandas as pd
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.words import unit_of
 from svbrd.rules.rule import Library, Rule
-from svbrd.rules.scoring.figures import Performance, RuleFigures, Scores, Tally
+from svbrd.rules.scoring.figures import Performance, RuleFigures, Scores
 from svbrd.rules.scoring.scorecard import Verdicts, apply, per_vehicle
+from svbrd.rules.trust import Tally
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.splits import Unit, groups_of
 from svbrd.trajectories.table import Tracks
@@ -164,23 +165,28 @@ def _number(value: float | Floats) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def vehicle_votes(verdicts: Verdicts, *parts: str) -> pd.DataFrame:
+def leanings(verdicts: Verdicts) -> Floats:
+    """1 where a window's own points lean to the first class, 0 to the second; NaN if in doubt."""
+    total = verdicts.library.base + verdicts.points.sum(axis=0)
+    return np.where(verdicts.doubt == "", total.round(9) >= 0, np.nan)
+
+
+def vehicle_votes(ids: pd.DataFrame, leaning: Floats, *parts: str) -> pd.DataFrame:
     """A row a vehicle and value of `parts`: its `vote`, and its windows' mean `seconds`.
 
-    The vote is the share of its judged windows that got the first class, or NaN if it has none.
-    Unlike a vehicle's verdict, it has the same mean for any length of track.
+    The vote is the mean leaning of its windows, or NaN if none has one. Unlike a vehicle's
+    verdict, it has the same mean for any length of track.
     """
-    ids, said = verdicts.ids, verdicts.said
-    seconds = (ids["t_end"] - ids["t_start"]).where(~np.isnan(said))
-    vehicles = ids.assign(vote=said, seconds=seconds).groupby(
-        ["recording", "vehicle", *parts], observed=True
+    seconds = (ids["t_end"] - ids["t_start"]).where(~np.isnan(leaning))
+    vehicles = ids.assign(vote=leaning, seconds=seconds).groupby(
+        list(dict.fromkeys(["recording", "vehicle", *parts])), observed=True, dropna=False
     )
     return vehicles[["vote", "seconds"]].mean().reset_index()
 
 
-def tallies_of(verdicts: Verdicts) -> tuple[Tally, ...]:
-    """A tally for each recording and class of these labelled windows."""
-    votes = vehicle_votes(verdicts, "label").dropna(subset="vote")
+def tallies_of(ids: pd.DataFrame, leaning: Floats, by: str = "recording") -> tuple[Tally, ...]:
+    """A tally for each class in each recording or site of these labelled windows."""
+    votes = vehicle_votes(ids, leaning, "label", by).dropna(subset=["vote", "label"])
     return tuple(
         Tally(
             label=str(label),
@@ -189,7 +195,7 @@ def tallies_of(verdicts: Verdicts) -> tuple[Tally, ...]:
             squares=round((own["vote"] ** 2).sum(), 6),
             seconds=round(own["seconds"].median(), 2),
         )
-        for (_, label), own in votes.groupby(["recording", "label"], observed=True)
+        for (_, label), own in votes.groupby([by, "label"], observed=True, dropna=False)
     )
 
 
@@ -206,7 +212,7 @@ def performance(
         window=score_verdicts(verdicts, unit),
         vehicle=score_verdicts(per_vehicle(verdicts, by_label=True), unit),
         left_out=int(np.sum(~windows.usable)),
-        tallies=tallies_of(verdicts),
+        tallies=tallies_of(verdicts.ids, leanings(verdicts)),
     )
     return whole, figures_alone(verdicts, measurer, unit)
 
@@ -223,7 +229,15 @@ def figures_alone(verdicts: Verdicts, measurer: Measurer, unit: Unit) -> tuple[R
 def score_verdicts(verdicts: Verdicts, unit: Unit) -> Scores:
     truth = (verdicts.ids["label"] == verdicts.library.classes[0]).to_numpy()
     groups, vehicles = groups_of(verdicts.ids, unit), groups_of(verdicts.ids, "vehicle")
-    return score(truth, verdicts.said, groups, verdicts.odds, vehicles)
+    scores = score(truth, verdicts.forced, groups, verdicts.odds, vehicles)
+    return scores.changed(**verdicts_given(truth, verdicts.said))
+
+
+def verdicts_given(truth: Bools, said: Floats) -> dict[str, float | None]:
+    """The fields `given` and `right` of `Scores`."""
+    given = int(np.sum(~np.isnan(said)))
+    right = int(np.sum(said == truth)) / given if given else None
+    return {"given": given / max(len(said), 1), "right": right}
 
 
 @dataclass(frozen=True, eq=False)

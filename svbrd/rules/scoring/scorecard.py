@@ -2,30 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from svbrd.errors import InputError
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.parser import parse
 from svbrd.rules.rule import UNKNOWN, Entry, Library, Rule
-from svbrd.trajectories.arrays import Floats, Ints
+from svbrd.rules.scoring.experience import SCRAPS, TOO_CLOSE, Doubts, at_home, doubts_of
+from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.splits import groups_of
-from svbrd.trajectories.windows import Windows
 
-SPEED = parse("mean(speed)")
-_MOST_OUTSIDE = 0.25  # share of the measures that may be out of bounds in a judged window
-
-# Why a verdict is unknown, by `Verdicts.doubt`; 0 is a verdict that stands.
-DOUBTS = (
-    "",
-    "the library has no rules",
-    "too short, or at a standstill",
-    "noisier than the data that the library learned from",
-    "too few rules apply",
-    "far outside the data that the library learned from",
-)
+SURE = float(np.log(3))  # the log-odds, either way, that a verdict needs
+_LOCAL_SURE = 0.4  # for a vehicle of the second class, where `calibrate` has set the threshold
+_AWAY = 0.6  # what points are worth away from a library's only sites, or outside its experience
+LEAST_CORRELATION_AWAY = 0.5  # all of a vehicle's windows share whatever is odd about a new site
+AWAY, HOME, LOCAL = range(3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +31,16 @@ class Verdicts:
     ids: pd.DataFrame  # site, recording, vehicle, label, t_start, t_end
     outcomes: Floats  # a row a rule: the share of windows where it fired; NaN if it never applied
     points: Floats  # a row a rule
-    base: Floats  # with the points, adds up to the log-odds of the first class
-    doubt: Ints  # a position in DOUBTS
+    base: Floats
+    caution: Floats  # with the base and the points, adds up to the log-odds of the first class
+    doubt: Doubts  # why the library cannot judge it, whatever its points
+    place: Ints  # AWAY from the library's sites, at HOME, or where it has a LOCAL threshold
+    of_vehicles: bool = False
 
     @property
     def odds(self) -> Floats:
         # Rounded, so that points which cancel exactly do so in any order.
-        total: Floats = (self.base + self.points.sum(axis=0)).round(9)
+        total: Floats = (self.base + self.points.sum(axis=0) + self.caution).round(9)
         return total
 
     def with_prior(self, prior: float) -> "Verdicts":
@@ -54,9 +52,31 @@ class Verdicts:
         return probability(self.odds)
 
     @property
+    def scrap(self) -> Bools:
+        """Where there is too little for a probability to mean anything."""
+        return np.isin(self.doubt, SCRAPS)
+
+    @property
+    def forced(self) -> Floats:
+        """The choice if one must be made: 1 for the first class, 0 for the second.
+
+        NaN where no rule applies.
+        """
+        return np.where(np.isnan(self.outcomes).all(axis=0), np.nan, self.odds >= 0)
+
+    @property
+    def why(self) -> Doubts:
+        """Why each verdict is unknown; "" where it stands."""
+        odds, local = self.odds, (self.place == LOCAL) & self.of_vehicles
+        close = np.where(local, (odds < 0) & (odds > -_LOCAL_SURE), np.abs(odds) < SURE)
+        # Points that a person typed are no odds, so all that they can do is lean.
+        close &= local | bool(self.library.trusted)
+        return np.where(close & (self.doubt == ""), TOO_CLOSE, self.doubt)
+
+    @property
     def said(self) -> Floats:
-        """1 for the first class, 0 for the second, NaN for unknown."""
-        return np.where(self.doubt == 0, self.odds >= 0, np.nan)
+        """The verdict: 1 for the first class, 0 for the second, NaN for unknown."""
+        return np.where(self.why == "", self.odds >= 0, np.nan)
 
     @property
     def names(self) -> "pd.Categorical[str]":
@@ -91,24 +111,22 @@ def apply(library: Library, measurer: Measurer) -> Verdicts:
         band = np.nan_to_num(band_of(entry.rule, measurer), nan=-1).astype(np.int64)
         row[:] = np.append(entry.points, 0.0)[band]
 
-    outside = {
-        node.text: (measurer.value(node) < low) | (measurer.value(node) > high)
-        for node, (low, high) in zip(bounded, library.bounds.values(), strict=True)
-    }
-    strange = outside.pop(SPEED.text, np.zeros(len(windows), dtype=bool))
-    if outside:
-        strange = strange | (np.mean(list(outside.values()), axis=0) > _MOST_OUTSIDE)
-    covered = coverage(entries, outcomes)
-    doubts = [
-        np.full(len(windows), not entries),
-        ~windows.usable,
-        noise_of(windows) > (library.most_noise or np.inf),
-        (covered == 0) | (covered < library.least_coverage),
-        strange,
-    ]
-    doubt = np.select(doubts, list(range(1, len(DOUBTS))))
-    base = np.full(len(windows), library.base)
-    return Verdicts(library, windows.table, outcomes, points, base, doubt)
+    trust, local = library.trusted, library.local
+    place = np.full(len(windows), HOME)
+    if trust:
+        real = library.simulated and not windows.tracks.simulated
+        place[~at_home(trust.home, measurer) | real] = AWAY
+    if local:
+        place[at_home(local.home, measurer)] = LOCAL
+    doubt = doubts_of(library, measurer, coverage(entries, outcomes), place != AWAY)
+    base = library.base + (place == LOCAL) * (local.shift if local else 0.0)
+    total = odds = base + points.sum(axis=0)
+    if trust:
+        odds = total * (1 if trust.slope is None else trust.slope)
+        odds = np.where((place == AWAY) & (not trust.left_out), _AWAY * odds, odds)
+    # A doubtful window keeps its rank and its leaning, but never looks sure.
+    odds = np.where(doubt == "", odds, np.tanh(_AWAY * odds))
+    return Verdicts(library, windows.table, outcomes, points, base, odds - total, doubt, place)
 
 
 def coverage(entries: Sequence[Entry], outcomes: Floats) -> Floats:
@@ -118,15 +136,8 @@ def coverage(entries: Sequence[Entry], outcomes: Floats) -> Floats:
     return share
 
 
-def noise_of(windows: Windows) -> Floats:
-    """The mean noise in each window's acceleration, in m/s2."""
-    total = np.append(0, np.cumsum(np.nan_to_num(windows.tracks.numbers("accel_noise"))))
-    noise: Floats = (total[windows.start + windows.length] - total[windows.start]) / windows.length
-    return noise
-
-
 def per_vehicle(verdicts: Verdicts, by_label: bool = False) -> Verdicts:
-    """One verdict a vehicle, from its windows that have one; with `by_label`, one a label.
+    """One verdict a vehicle, from its `counted_windows`; with `by_label`, one a label.
 
     Windows of one drive repeat each other, so n of them weigh as n / (1 + (n - 1) correlation).
     """
@@ -134,11 +145,17 @@ def per_vehicle(verdicts: Verdicts, by_label: bool = False) -> Verdicts:
     vehicle = groups_of(ids, "vehicle")
     if by_label:
         vehicle = np.unique(3 * vehicle + ids["label"].cat.codes + 1, return_inverse=True)[1]
-    stands = verdicts.doubt == 0
-    judged = np.bincount(vehicle, stands) > 0
-    counted = stands | ~judged[vehicle]  # with no verdict, the probability is still reported
-    n = np.bincount(vehicle, counted)
-    worth = np.where(judged, 1 / (1 + (n - 1) * verdicts.library.correlation), 1 / n)
+    stands, counted = verdicts.doubt == "", counted_windows(verdicts, vehicle)
+    judged, n = np.bincount(vehicle, stands) > 0, np.bincount(vehicle, counted)
+
+    def commonest(values: NDArray[Any]) -> NDArray[Any]:
+        codes, names = pd.factorize(values, sort=True)
+        counts = np.bincount(vehicle * len(names) + codes, counted, len(n) * len(names))
+        return np.asarray(names)[counts.reshape(len(n), -1).argmax(axis=1)] if len(n) else values
+
+    place = commonest(verdicts.place)
+    alike = np.maximum(verdicts.library.correlation, LEAST_CORRELATION_AWAY * (place == AWAY))
+    worth = np.where(judged, 1 / (1 + (n - 1) * alike), 1 / n)
 
     def total(rows: Floats) -> Floats:
         sums = [np.bincount(vehicle, row * counted) for row in rows]
@@ -153,8 +170,18 @@ def per_vehicle(verdicts: Verdicts, by_label: bool = False) -> Verdicts:
         outcomes,
         total(verdicts.points) * worth,
         total(verdicts.base[None])[0] * worth,
-        np.where(judged, 0, pd.Series(verdicts.doubt).groupby(vehicle).max()),
+        total(verdicts.caution[None])[0] * worth,
+        commonest(verdicts.doubt),
+        place,
+        of_vehicles=True,
     )
+
+
+def counted_windows(verdicts: Verdicts, vehicle: Ints) -> Bools:
+    """Each vehicle's windows with no doubt; failing those, all but scraps; or else all."""
+    rank = (verdicts.doubt != "").astype(int) + verdicts.scrap
+    counted: Bools = rank == pd.Series(rank).groupby(vehicle).transform("min").to_numpy()
+    return counted
 
 
 def prior_odds(share: float | None) -> float:
@@ -169,7 +196,8 @@ def prior_odds(share: float | None) -> float:
 def evidence(verdicts: Verdicts) -> list[str]:
     """A line a verdict, strongest rule first: `R1 Holds its time gap: high +0.60; base +0.05`.
 
-    The points add up to its log-odds. For a vehicle, the word is that of most of its windows.
+    Any doubt comes first, and the numbers add up to its log-odds.
+    For a vehicle, the word is that of most of its windows.
     """
     words = np.full(verdicts.points.shape, "", dtype=object)
     rows = zip(words, verdicts.library.rules, verdicts.outcomes, verdicts.points, strict=True)
@@ -180,7 +208,11 @@ def evidence(verdicts: Verdicts) -> list[str]:
             row[own] = np.array(texts, dtype=object)[index]
     order = np.argsort(-np.abs(verdicts.points), axis=0, kind="stable")
     ordered = np.take_along_axis(words, order, axis=0).T.tolist()
+    ends = [
+        f"base {base:+.2f}" + f"; caution {caution:+.2f}" * (abs(caution) >= 0.005)
+        for base, caution in zip(verdicts.base.tolist(), verdicts.caution.tolist(), strict=True)
+    ]
     return [
-        "; ".join(filter(None, (DOUBTS[doubt], *own, f"base {base:+.2f}")))
-        for own, base, doubt in zip(ordered, verdicts.base.tolist(), verdicts.doubt, strict=True)
+        why if scrap else "; ".join(filter(None, (why, *own, end)))
+        for why, scrap, own, end in zip(verdicts.why, verdicts.scrap, ordered, ends, strict=True)
     ]

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from svbrd.api.label import finished_clips
 from svbrd.errors import InputError
 from svbrd.extraction.labels.crops import clock_pace, source_video
@@ -27,6 +29,7 @@ class Rendered:
     plot: Path | None = None
     video: Path | None = None  # None if none was asked for, or the clip has none
     error: str | None = None  # why its video, or both files, could not be written
+    verdicts: pd.DataFrame | None = None  # by vehicle, with the `attrs` that `classify` gives
 
 
 def render(
@@ -75,9 +78,13 @@ def render(
         try:
             if video and clip.video:
                 _film(content, film, units, start, end, progress)
-            done.append(Rendered(clip.name, plot, film if video and clip.video else None))
+            done.append(
+                Rendered(
+                    clip.name, plot, film if video and clip.video else None, None, content.verdicts
+                )
+            )
         except InputError as error:  # one broken clip costs only itself
-            done.append(Rendered(clip.name, plot, error=str(error)))
+            done.append(Rendered(clip.name, plot, None, str(error), content.verdicts))
     return done
 
 

@@ -24,7 +24,9 @@ class Content:
     boxes: pd.DataFrame
     poses: Poses | None
     tracks: pd.DataFrame  # has all of _COLUMNS, if only as missing values
-    verdicts: pd.DataFrame | None  # by vehicle: verdict, then a probability such as p_av
+    verdicts: (
+        pd.DataFrame | None
+    )  # by vehicle: verdict, then a probability such as p_av, and evidence
     simulated: bool  # whether the library that gave them is
 
     @property
@@ -47,7 +49,7 @@ def read_content(folder: Path, clip: Clip, db: Path | None, library: int | str |
 
         table = classify(path, db=db, library=library, per="vehicle")
         probability = next(name for name in table if str(name).startswith("p_"))
-        verdicts = table.set_index("vehicle")[["verdict", probability]]
+        verdicts = table.set_index("vehicle")[["verdict", probability, "evidence"]]
         simulated = table.attrs["simulated"]
     boxes, scene = store.tracked_boxes(folder, clip.name), store.clip_scene(folder, clip.name)
     poses = store.read_poses(folder, clip.name, scene.camera.image_size) if scene.camera else None

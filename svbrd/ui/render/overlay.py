@@ -122,7 +122,7 @@ class Overlay:
             rows = {name: c[rows_of[id]] for name, c in columns.items()} if id in rows_of else {}
             verdict, colour = "", 0 if rows else 1
             if content.verdicts is not None and id in content.verdicts.index:
-                name, p = content.verdicts.loc[str(id)]
+                name, p, _ = content.verdicts.loc[str(id)]
                 colour = self._hues.index(content.colours[str(name)])
                 verdict = f"{name} {p:.2f}" if name != "unknown" and pd.notna(p) else str(name)
             if len(boxes) > 1:

@@ -31,12 +31,15 @@ def _show_votes(told: Explanation) -> None:
         out.print(f"{counted}. Values are medians; --at shows one window.")
     votes = sorted(told.votes, key=lambda vote: (not vote.applied, -abs(vote.points)))
     rows = [*map(_row, votes), ("", "base", "", f"{told.base:+.2f}")]
+    if round(told.caution, 2):
+        rows.append(("", "caution: points count for less", "", f"{told.caution:+.2f}"))
     if told.prior:
         rows.append(("", "the share that you gave", "", f"{told.prior:+.2f}"))
     rows.append(("", f"sum: log-odds of {first}", "", f"{told.log_odds:+.2f}"))
     show_table(("Id", "Behaviour", "Measured", ">Points"), rows)
     formula = f"1 / (1 + exp({-told.log_odds + 0.0:.2f}))"
-    out.print(f"{told.library.probability_name} = {formula} = {told.p:.3f}")
+    if told.p is not None:
+        out.print(f"{told.library.probability_name} = {formula} = {told.p:.3f}")
     out.print("For a rule's bands and formula: svbrd rules show ID\n", style="dim")
 
 

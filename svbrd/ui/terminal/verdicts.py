@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rich.console import Group
+from rich.padding import Padding
+
 from svbrd.ui.terminal.output import err, out, table
-from svbrd.wording import percent
+from svbrd.wording import counted, percent, percent_range
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from svbrd.eval.share import Share
+    from svbrd.api.calibrate import Calibration
+    from svbrd.api.share import Share
 
 
 def show_verdicts(verdicts: pd.DataFrame, per: str, to: Path) -> None:
@@ -20,36 +26,71 @@ def show_verdicts(verdicts: pd.DataFrame, per: str, to: Path) -> None:
     counts = ", ".join(f"{n:,} {name}" for name, n in verdicts["verdict"].value_counts().items())
     simulated = " The data or the library is simulated." if verdicts.attrs["simulated"] else ""
     out.print(f"Wrote {len(verdicts):,} {per}s to {to}: {counts}.{simulated}", soft_wrap=True)
-    reasons = verdicts["evidence"][verdicts["verdict"] == "unknown"].str.split("[;:]", n=1).str[0]
-    for reason, count in reasons.value_counts().items():
+    show_trust([verdicts])
+
+
+def show_trust(runs: Sequence[pd.DataFrame]) -> None:
+    """Why verdicts of these tables from `classify` are unknown, and how far to trust the others."""
+    reasons = Counter[str]()
+    for own in runs:
+        reasons.update(own["evidence"][own["verdict"] == "unknown"].str.split("[;:]", n=1).str[0])
+    for reason, count in reasons.most_common():
         out.print(f"  {count:,} unknown: {reason}")
+    if lines := dict.fromkeys(line for own in runs for line in own.attrs["trust"]):
+        out.print("\nHow far to trust this run", style="bold")
+        out.print(Padding.indent(Group(*lines), 2))
 
 
-def show_share(found: Share, measured_on: str) -> None:
+def show_share(found: Share) -> None:
     simulated = " The data or the library is SIMULATED." if found.simulated else ""
-    out.print(
-        f"{found.label} share of {found.vehicles:,} vehicles: {found.share:.0%} "
-        f"(95% interval {_span(found.interval)}).{simulated}",
-        style="bold",
-    )
-    out.print(f"Counting verdicts, with no correction, would give {found.counted:.0%}.")
-    if found.unjudged:
+    what = f"{found.label} share of {counted(found.vehicles, 'vehicle')}"
+    if found.share is not None and found.interval:
+        estimate = f"{found.share:.0%} (95% interval {_span(found.interval)})"
+        out.print(f"{what}: {estimate}.{simulated}", style="bold")
+        if found.counted is not None:
+            out.print(f"Counting verdicts, with no correction, would give {found.counted:.0%}.")
+    else:
+        out.print(f"{what}: no estimate.{simulated}", style="bold")
+        most = f" It is at most {found.interval[1]:.0%}." if found.interval else ""
+        out.print(found.reason + most)
+    if found.unjudged and found.judged_interval:
         out.print(
-            f"Among the {found.judged:,} with a verdict the interval is "
-            f"{_span(found.judged_interval)}. The wider one allows the others to be anything:"
+            f"Among the {found.judged:,} that it can judge, the interval is "
+            f"{_span(found.judged_interval)}. The others may be anything:"
         )
-        for reason, count in found.unjudged.items():
-            out.print(f"  {count:,}: {reason}")
+    for reason, count in found.unjudged.items():
+        out.print(f"  {count:,}: {reason}")
     if found.learned_from:
         out.print(f"Left out {found.learned_from:,} vehicles that the library learned from.")
+    groups = ">Sites" if "sites" in found.measured_on else ">Recordings"
     rates = table(
-        *("True class", ">Windows wrong", ">95% interval", ">Vehicles", ">Recordings"),
-        title=f"\nError rates, from the {measured_on} data",
+        *("True class", ">Windows wrong", ">95% interval", ">Vehicles", groups),
+        title=f"\nError rates, from the {found.measured_on}",
     )
     for own in found.errors:
         counts = f"{own.vehicles:,}", f"{own.recordings:,}"
         rates.add_row(own.label, percent(own.rate), _span(own.interval), *counts)
-    out.print(rates)
+    if found.errors:
+        out.print(rates)
+
+
+def show_calibration(done: Calibration) -> None:
+    first, second = done.classes
+    out.print(
+        f"Library {done.library} is active. It calls {done.alarms:,} of these {done.vehicles:,} "
+        f"{second} vehicles {first}; before, {done.alarms_before:,}.",
+        style="bold",
+    )
+    for reason, count in done.unjudged.items():
+        out.print(f"  {count:,} more were not used: {reason}")
+    out.print(
+        f"With --per vehicle, it calls at most {done.false_alarms * 100:g}% of such {second} "
+        f"vehicles {first}, on average over samples like this one. From this sample, the true rate "
+        f"is {percent_range(done.interval)} (90% interval). That level needs {done.needed:,} "
+        f"vehicles; {done.advised:,} would hold the rate to within half of it."
+    )
+    out.print("\nNot guaranteed", style="bold")
+    out.print(Padding.indent(Group(*done.caveats), 2))
 
 
 def _span(interval: tuple[float, float]) -> str:

@@ -55,30 +55,6 @@ def test_more_windows_of_one_drive_are_not_independent_evidence(db):
     assert windows.mean() <= vehicle + 0.01 <= windows.sum() / 5
 
 
-@pytest.mark.parametrize(
-    ("change", "reason"),
-    [
-        (lambda speed: speed + 30, "far outside"),
-        (lambda speed: speed + np.random.default_rng(0).normal(0, 0.3, len(speed)), "noisier"),
-        (lambda speed: speed * 0, "standstill"),
-    ],
-)
-def test_data_unlike_the_learning_data_is_unknown_but_keeps_a_probability(db, change, reason):
-    table = planted(seed=3, recordings=2)
-    for per in ("window", "vehicle"):
-        verdicts = svbrd.classify(table.assign(speed=change(table["speed"])), db=db, per=per)
-        assert set(verdicts["verdict"]) == {"unknown"}
-        assert verdicts["evidence"].str.contains(reason).all()
-        assert verdicts["p_av"].between(0, 1).all()
-
-
-def test_without_the_signals_that_its_rules_read_a_library_says_unknown():
-    svbrd.discover(planted("lateral"))
-    verdicts = svbrd.classify(planted(None, recordings=2))
-    assert set(verdicts["verdict"]) == {"unknown"}
-    assert verdicts["evidence"].str.startswith("too few rules apply").all()
-
-
 @given(st.integers(0, 10_000))
 def test_scores_match_scikit_learn(seed):
     random = np.random.default_rng(seed)

@@ -1,0 +1,69 @@
+"""How far to trust a run's verdicts, in sentences."""
+
+from collections.abc import Collection
+
+from svbrd.rules.bundle import LibraryBundle
+from svbrd.rules.scoring.scorecard import AWAY, HOME, LOCAL
+from svbrd.wording import counted
+
+
+def how_far_to_trust(
+    found: LibraryBundle,
+    places: Collection[int],
+    per: str,
+    av_share: float | None = None,
+    by_model: bool = False,
+) -> list[str]:
+    """What is known of the library's errors at the `places` that the run's verdicts were at."""
+    library, lines = found.library, []
+    trust, local, (first, second) = library.trusted, library.local, library.classes
+    p, elsewhere = library.probability_name, bool({AWAY, HOME} & {*places})
+    if by_model:
+        lines.append("What follows holds for the scorecard. The model's verdicts are not measured.")
+    if local and LOCAL in places:
+        held = f"at most {local.false_alarms * 100:g}% of {second} vehicles are called {first}"
+        unless = " That holds for --per vehicle without --av-share, not for this run."
+        lines.append(
+            f"Calibrated on {counted(local.vehicles, f'{second} vehicle')}: in traffic like "
+            f"theirs, {held}, on average. How many {first} vehicles it finds there is not known."
+            + unless
+            * (per != "vehicle" or av_share is not None)
+        )
+    if not elsewhere:
+        return lines
+    if local:
+        low, high = local.home.speeds
+        lines.append(
+            f"Its calibration is for {local.home.in_words} at {low:.0f} to {high:.0f} m/s, and was "
+            "not used on traffic of another site or speed."
+        )
+    scores = getattr(found.held_out, per, None)
+    if not trust:
+        lines.append(f"The library's points were typed, not fitted: {p} only ranks vehicles.")
+    elif trust.left_out:
+        rates = [own.votes / own.vehicles for own in trust.left_out if own.label == second]
+        lines.append(
+            f"{p} is calibrated on sites that were left out in turn. At those, {min(rates):.0%} "
+            f"to {max(rates):.0%} of the {second} windows leaned to {first}; a new site may differ."
+        )
+    else:
+        if HOME in places and scores and scores.given and scores.right is not None:
+            lines.append(
+                f"On held-out data from {trust.home.in_words}, {scores.given:.0%} of "
+                f"{counted(scores.count, per)} got a verdict, and {scores.right:.0%} of those were "
+                "right."
+            )
+        elif HOME in places:
+            lines.append("How often its verdicts are right is not recorded: see 'svbrd evaluate'.")
+        if AWAY in places and trust.slope is None:
+            lines.append(f"Away from the data that it came from, {p} only ranks vehicles.")
+        elif AWAY in places:
+            lines.append(
+                f"The library knows only {trust.home.in_words}. Elsewhere {p} is drawn towards "
+                "0.5, and nobody has measured how often it errs."
+            )
+    if av_share is None and (not trust or trust.slope is not None or HOME in places):
+        lines.append(
+            f"{p} assumes equal odds. If {first} is rare, many {first} verdicts are false."
+        )
+    return [*lines, f"To hold false alarms at a known rate here: svbrd calibrate {second}_TRAFFIC"]

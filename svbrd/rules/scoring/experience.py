@@ -1,0 +1,136 @@
+"""Whether a window is like those that a library learned from, and if not, why not in words."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.language.parser import parse
+from svbrd.rules.rule import Library
+from svbrd.rules.trust import Home
+from svbrd.trajectories.arrays import Bools, Floats
+from svbrd.trajectories.signals import RATE
+from svbrd.trajectories.windows import Windows
+
+Doubts = NDArray[np.object_]  # why each verdict is unknown; "" where it stands
+
+SPEED = parse("mean(speed)")
+# One of these out of bounds is a doubt by itself: its unit, and the words for too low and too high.
+LEVELS = {
+    SPEED.text: ("m/s", "slower", "faster"),
+    "median(gap)": ("m", "a shorter gap", "a longer gap"),
+    "median(headway)": ("s", "a shorter time gap", "a longer time gap"),
+}
+SCENE_SIGNALS = ("stop_line_distance", "approach", "lane")
+_MOST_OUTSIDE = 0.25  # share of the other measures that may be out of bounds in a judged window
+
+# A scrap has one of these doubts, and gets no probability.
+SCRAPS = (
+    "too short, or at a standstill",
+    "at walking pace or one unchanging speed, so there is no driving to judge",
+)
+NOT_CALIBRATED = "the library was never calibrated for this site"
+TOO_CLOSE = "too close to call"
+
+
+def doubts_of(library: Library, measurer: Measurer, covered: Floats, known: Bools) -> Doubts:
+    """The first doubt that holds of each window.
+
+    `covered` is the share of the points whose rules apply; `known` windows are at a library's home.
+    """
+    windows, trust = measurer.windows, library.trusted
+    short = ~windows.usable
+    if trust and windows.window == "pass":
+        short = short | (windows.length < trust.shortest * RATE)
+    undriven = ~windows.tracks.driven[windows.segment] & bool(trust)
+    doubts = {"the library has no rules": np.full(len(windows), not library.entries)}
+    doubts |= dict(zip(SCRAPS, (short, undriven), strict=True))
+    for name in trust.signals if trust else ():
+        hint = " (give the library's --scene)" * (name in SCENE_SIGNALS)
+        doubts[f"no {name}, which the library always had{hint}"] = ~has_signal(windows, name)
+    doubts["too few rules apply"] = (covered == 0) | (covered < library.least_coverage)
+    noisy = noise_of(windows) > (library.most_noise or np.inf)
+    doubts["a noisier instrument than the library has experience of"] = noisy
+    outside = []
+    for text, (low, high) in library.bounds.items():
+        node = parse(text)
+        values = measurer.value(node)
+        if node.text in LEVELS:
+            unit, under, over = LEVELS[node.text]
+            doubts[f"{under} than the library has experience of (under {low:.2g} {unit})"] = (
+                values < low
+            )
+            doubts[f"{over} than the library has experience of (over {high:.0f} {unit})"] = (
+                values > high
+            )
+        else:
+            outside.append((values < low) | (values > high))
+    if outside:
+        strange = np.mean(outside, axis=0) > _MOST_OUTSIDE
+        doubts["driving unlike any that the library has experience of"] = strange
+    doubts[NOT_CALIBRATED] = ~known & bool(trust and trust.slope is None)
+    first = np.select(list(doubts.values()), list(range(1, len(doubts) + 1)))
+    reasons: Doubts = np.array(["", *doubts], dtype=object)[first]
+    return reasons
+
+
+def _sites(ids: pd.DataFrame) -> "pd.Series[str]":
+    """Each window's site, or "" if it has none."""
+    return ids["site"].astype("str").fillna("")
+
+
+def at_home(home: Home, measurer: Measurer) -> Bools:
+    speed = measurer.value(SPEED)
+    within: Bools = ~((speed < home.speeds[0]) | (speed > home.speeds[1]))
+    if home.sites is None:
+        return within
+    return within & _sites(measurer.windows.table).isin(home.sites).to_numpy(bool)
+
+
+def has_signal(windows: Windows, name: str) -> Bools:
+    """Which windows have a value of this signal somewhere."""
+    if name not in windows.tracks:
+        return np.zeros(len(windows), dtype=bool)
+    return _means(windows, np.asarray(windows.tracks.rows[name].notna(), np.float64)) > 0
+
+
+def noise_of(windows: Windows) -> Floats:
+    """The mean noise in each window's acceleration, in m/s2."""
+    return _means(windows, np.nan_to_num(windows.tracks.numbers("accel_noise")))
+
+
+def _means(windows: Windows, values: Floats) -> Floats:
+    total = np.append(0, np.cumsum(values))
+    means: Floats = (total[windows.start + windows.length] - total[windows.start]) / windows.length
+    return means
+
+
+def bounds_of(measurer: Measurer, library: Library) -> dict[str, tuple[float, float]]:
+    """The usual range of the levels and of the rules' measures, with a margin."""
+    own = [parse(text) for text in LEVELS]
+    if all(rule.signals <= {"speed", "accel", "jerk"} for rule in library.rules):
+        own = [SPEED]
+    bounds = {}
+    for node in (*own, *(node for rule in library.rules for node in rule.measures)):
+        values = measurer.value(node)
+        if np.isfinite(values).any():
+            low, high = np.nanquantile(values, [0.005, 0.995])
+            margin = (high - low) / 4 + 1 if node.text == SPEED.text else high / 2
+            if node.text in LEVELS:
+                bounds[node.text] = rounded(low / 1.5), rounded(high + margin)
+            elif high > low:
+                bounds[node.text] = rounded(2 * low - high), rounded(2 * high - low)
+    return bounds
+
+
+def home_of(ids: pd.DataFrame, measurer: Measurer) -> Home:
+    """The sites of these windows, and all of their speeds with a small margin."""
+    speeds, sites = measurer.value(SPEED), tuple(sorted(set(_sites(ids))))
+    if not np.isfinite(speeds).any():
+        return Home(sites=sites)
+    low, high = np.nanmin(speeds), np.nanmax(speeds)
+    return Home(sites=sites, speeds=(rounded(0.8 * low), rounded(1.1 * high + 1)))
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.4g}")

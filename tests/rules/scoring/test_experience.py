@@ -1,0 +1,125 @@
+"""A verdict only with cause: what a library has experience of, and where it is at home."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import svbrd
+from svbrd.rules.learning.points import fit_library
+from svbrd.rules.learning.study import make_study
+from svbrd.rules.rule import Rule, Setup
+from tests.support.followers import followers
+from tests.support.planted import planted
+
+NEW = planted(seed=3, recordings=2)
+
+
+@pytest.fixture(scope="module")
+def db(tmp_path_factory):
+    path = tmp_path_factory.mktemp("experience") / "rules.db"
+    svbrd.discover(planted(seconds=90).assign(site="north"), db=path)
+    return path
+
+
+def noise(size):
+    return np.random.default_rng(0).normal(0, size, len(NEW))
+
+
+@pytest.mark.parametrize("per", ["window", "vehicle"])
+@pytest.mark.parametrize(
+    ("speed", "reason"),
+    [
+        (NEW["speed"] + 15, "faster than the library has experience of (over 2"),
+        (NEW["speed"] / 8 + 2.4, "slower than the library has experience of (under "),
+        (NEW["speed"] + noise(0.3), "a noisier instrument"),
+    ],
+)
+def test_outside_its_experience_a_library_says_why_and_never_looks_sure(db, speed, reason, per):
+    verdicts = svbrd.classify(NEW.assign(speed=speed), db=db, per=per)
+    assert set(verdicts["verdict"]) == {"unknown"}
+    assert verdicts["evidence"].str.startswith(reason).all()
+    assert verdicts["p_av"].between(0.25, 0.75).all()
+
+
+@pytest.mark.parametrize("per", ["window", "vehicle"])
+@pytest.mark.parametrize(
+    "scrap",
+    [NEW[NEW["t"] < 3.6], NEW.assign(speed=0.0), NEW.assign(speed=12 + noise(0.02))],
+    ids=["3.6 s", "parked", "constant"],
+)
+def test_a_scrap_gets_no_probability(db, scrap, per):
+    verdicts = svbrd.classify(pd.concat([scrap, planted(seed=4, recordings=4)]), db=db, per=per)
+    scraps = verdicts["recording"].str.startswith("run3")
+    assert (verdicts["p_av"].isna() == scraps).all()
+    assert set(verdicts["verdict"][scraps]) == {"unknown"}
+
+
+def test_a_pass_far_shorter_than_those_learned_from_is_a_scrap(cli):
+    svbrd.discover(planted(seconds=15))
+    NEW[NEW["t"] < 3.6].to_csv("scraps.csv", index=False)
+    assert svbrd.classify("scraps.csv")["p_av"].isna().all()
+    asked = ("explain", "scraps.csv", "--recording", "run3-0", "--vehicle", "car0")
+    assert cli(*asked, "--json").json["p_av"] is None
+    assert "unknown (too short" in cli(*asked, "--plot", "scrap.png").out
+
+
+def test_gaps_and_signals_are_part_of_its_experience():
+    svbrd.discover(followers(), window=20)
+    new = followers(recordings=2, seed=1)
+    assert (svbrd.classify(new)["verdict"] != "unknown").mean() > 0.8
+    for changed, reason in (
+        (new.assign(gap=new["gap"] + 60), "a longer gap"),
+        (new.drop(columns=["gap", "leader_speed"]), "no "),
+    ):
+        assert svbrd.classify(changed)["evidence"].str.startswith(reason).all()
+
+
+def test_a_library_learned_with_a_scene_asks_for_it(cli):
+    from svbrd.api.demo import DEMO_DATA, DEMO_SCENE
+
+    rows = pd.read_parquet(DEMO_DATA)
+    rows[rows["recording"].isin(rows["recording"].unique()[:4])].to_parquet("few.parquet")
+    tracks = svbrd.load(svbrd.Source("few.parquet", DEMO_SCENE))
+    rule = Rule(condition="min(headway) > 1.2", favours="AV", origin="person")
+    library = fit_library([rule], make_study(tracks, Setup(window="pass"), "recording", 0))
+    assert {"approach", "stop_line_distance"} & set(library.trust.signals)
+
+
+def test_away_from_its_only_site_a_library_is_more_cautious(db):
+    home, away = (svbrd.classify(NEW.assign(site=s), db=db) for s in ("north", "south"))
+    logits = [np.log(own["p_av"] / (1 - own["p_av"])) for own in (home, away)]
+    np.testing.assert_allclose(logits[1], 0.6 * logits[0], atol=1e-3)
+    assert "held-out data from north" in home.attrs["trust"][0]
+    assert "knows only north" in away.attrs["trust"][0]
+
+
+def test_a_close_call_is_unknown_and_evaluate_counts_both_ways(cli):
+    def faint(seed):  # a third of the people drive like the AVs
+        plain, marked = (planted(trait, seconds=40, seed=seed) for trait in (None, "jerk"))
+        return marked.where(~marked["vehicle"].isin(["car0", "car1", "car2"]), plain)
+
+    svbrd.discover(faint(0), test_share=0, window=20)
+    faint(1).to_csv("new.csv", index=False)
+    shown = cli("classify", "new.csv", "--out", "verdicts.csv").out
+    verdicts = pd.read_csv("verdicts.csv")
+    close = verdicts["evidence"].str.startswith("too close to call")
+    assert f"{close.sum()} unknown: too close to call" in shown and "How far to trust" in shown
+    assert close.any() and verdicts["p_av"][close].between(0.25, 0.75).all()
+    given = verdicts[verdicts["verdict"] != "unknown"]
+    assert not given["p_av"].between(0.2501, 0.7499).any()
+
+    (scores,) = cli("evaluate", "new.csv", "--baselines", "none", "--json").json["methods"]
+    human = verdicts["recording"].str[5:].astype(int) % 2 == 1
+    assert scores["accuracy"] == pytest.approx(((verdicts["p_av"] < 0.5) == human).mean())
+    assert scores["given"] == pytest.approx(len(given) / len(verdicts))
+    assert scores["right"] == pytest.approx(
+        ((given["verdict"] == "HDV") == human[given.index]).mean()
+    )
+
+
+def test_the_papers_library_accuses_nobody(cli):
+    NEW.to_csv("new.csv", index=False)
+    shown = cli("classify", "new.csv", "--library", "paper", "--out", "verdicts.csv").out
+    verdicts = pd.read_csv("verdicts.csv")
+    assert set(verdicts["verdict"]) == {"unknown"} and verdicts["p_av"].between(0.25, 0.75).all()
+    assert "never calibrated" in shown and "svbrd calibrate" in shown
