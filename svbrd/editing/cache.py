@@ -22,7 +22,7 @@ from svbrd.rules_db.tables import SessionRow
 from svbrd.trajectories.source import Source, data_files
 
 LEAST_ROWS = 100_000  # less learning data is read again as quickly
-_KEPT = 2  # entries, of at most about 1 GB each
+_KEPT = 2  # entries, of some hundreds of MB each
 
 
 def stamp_of(source: dict[str, object]) -> str | None:
