@@ -1,6 +1,9 @@
 """What a person does on the scene page of the simulated street."""
 
+from fractions import Fraction
 from pathlib import Path
+
+import av
 
 from svbrd.trajectories.scene import read_scene
 from tests.support.browser import click_ground, settle, spot
@@ -44,6 +47,17 @@ def draw_lane(tab, y, then="\nEB\n", x=(20, 40)):
     click_ground(tab, CAMERA, (x[0], y), (x[1], y), (x[1], y + 3), (x[0], y + 3))
     tab.keyboard.type(then)
     settle(tab)
+
+
+def still_clip(name, picture, pixel_aspect=1):
+    with av.open(name, "w") as file:
+        stream = file.add_stream("libx264", 10, {"preset": "ultrafast", "crf": "15"})
+        stream.height, stream.width = picture.shape[:2]
+        stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
+        for _ in range(3):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(picture.copy(), "bgr24")))
+        file.mux(stream.encode())
+    return Path(name)
 
 
 def typed_places(tab):

@@ -26,6 +26,7 @@ from svbrd.ui.scene.draft import Mode, SceneDraft, fit_points, in_mode, to_scene
 from svbrd.ui.scene.preview import preview
 from svbrd.ui.scene.text import edited, text_of
 from svbrd.ui.scene.versions import SceneVersion, following, rebased, summary
+from svbrd.ui.scene.view import pose_doubt
 from svbrd.ui.server import Page
 
 _Seconds = Annotated[float, Field(ge=0, le=1e7)]
@@ -41,7 +42,7 @@ class SceneEditor:
 
     def __init__(self, video: Path, path: Path | None = None) -> None:
         self._video, self._info = video, probe(video)
-        self._lens = Lens(self._info.size)
+        self._lens = Lens(self._info.size, self._info.pixel_aspect)
         self.path, self.saves = path or video.with_suffix(".toml"), 0
         self._file = Path(os.path.realpath(self.path))  # a link stays a link
         self._frame = lru_cache(maxsize=4)(lambda t: frame_at(video, t))
@@ -124,7 +125,10 @@ class SceneEditor:
                 "The points now have another origin or scale, but what was typed in metres keeps "
                 "its numbers. Check that those lanes and stop lines still lie on the road."
             )
-        return fitted.check.doubt
+        view = self._view_for(base.draft, draft)
+        times = [t, *sorted({point.t for point in draft.points if point.t is not None})[:7]]
+        doubts = (pose_doubt(view, self._video, one) for one in times if view)
+        return next(filter(None, doubts), fitted.check.doubt)
 
     def _follow(self) -> int:
         """Read the file if it has changed, and return its version. One that is gone has not."""
@@ -182,15 +186,15 @@ class SceneEditor:
             draft.origin = fit_points(draft, self._lens).origin
             new = SceneVersion(b"", scene, draft)
             new = replace(new, data=edited(last, new))
-            self._write(summary(last, new), last.data, new.data, self._view_for(last, new))
+            self._write(summary(last, new), last.data, new.data, self._view_for(last.draft, draft))
             self._versions.append(new)
             self.saves += 1
             return answer | {"version": len(self._versions) - 1, "saved": True}
 
-    def _view_for(self, last: SceneVersion, new: SceneVersion) -> bytes:
+    def _view_for(self, last: SceneDraft, new: SceneDraft) -> bytes:
         """The frame that was calibrated on. It changes once every point has been placed anew."""
-        view, times = content_of(view_file(self._file)), Counter(p.t for p in new.draft.points)
-        moved = [p.pixel for p in last.draft.points] != [p.pixel for p in new.draft.points]
+        view, times = content_of(view_file(self._file)), Counter(p.t for p in new.points)
+        moved = [p.pixel for p in last.points] != [p.pixel for p in new.points]
         placed = [t for t, _ in times.most_common() if t is not None]
         anew = placed and (not view or (moved and None not in times))
         return jpeg(self._frame(placed[0])) if anew else view

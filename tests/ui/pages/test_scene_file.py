@@ -5,6 +5,7 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -18,12 +19,14 @@ from svbrd.ui.scene.versions import SceneVersion, following
 from tests.support.browser import click_ground, press, settle, spot
 from tests.support.scene_page import (
     POINTS,
+    RECTANGLE,
     SCENE,
     calibrate_by_rectangle,
     drag,
     draw_lane,
     in_degrees,
     save,
+    still_clip,
     type_points,
     typed_places,
 )
@@ -232,6 +235,26 @@ def test_the_view_is_the_frame_on_which_the_points_were_placed(edit, street):
     tab.click("#history button")
     settle(tab)
     assert shows(2)
+
+
+def test_points_on_a_frame_of_another_pose_leave_the_view_alone(edit):
+    ground = np.random.default_rng(0).integers(0, 255, (60, 100, 3), np.uint8)
+    ground = cv2.resize(ground, (800, 480), interpolation=cv2.INTER_CUBIC)
+    tab = edit(still_clip("before.mp4", ground[:360, :640]))
+    calibrate_by_rectangle(tab)
+    save(tab)
+    view, tab = view_file(SCENE).read_bytes(), edit(still_clip("after.mp4", ground[9:369, :640]))
+    assert "points 9 px away" in tab.inner_text("#verdict .bad")
+    for number, point in enumerate(RECTANGLE):
+        click_ground(tab, CAMERA, point)
+        press(tab, "Escape", "Shift+ArrowUp", "Shift+ArrowUp")
+        if not number:
+            press(tab, "Control+s")
+            tab.click("text=Save anyway")
+            tab.wait_for_selector("#save:disabled")
+            assert view_file(SCENE).read_bytes() == view
+    save(tab)
+    assert view_file(SCENE).read_bytes() != view and tab.is_visible("#verdict .good")
 
 
 FORMS = {

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from svbrd.errors import InputError
+from svbrd.extraction.geometry.calibration import calibrate
 from svbrd.extraction.geometry.lens import Lens
 from svbrd.trajectories.scene import Lane, Scene, read_scene, write_scene
 from svbrd.ui.scene.draft import SceneDraft, fit_points
@@ -25,6 +26,7 @@ from tests.support.scene_page import (
     draw_lane,
     in_degrees,
     save,
+    still_clip,
     type_points,
     typed_places,
 )
@@ -218,6 +220,22 @@ def test_overlays_bend_with_a_fitted_lens_and_the_page_says_so(edit):
     edge = [spot(tab, wide, 13, y) for y in range(-14, 9)]
     assert shapely.distance(shapely.points(edge), drawn).max() < 1
     assert shapely.distance(shapely.points(edge), shapely.LineString(edge[::22])).max() > 5
+
+
+@pytest.mark.parametrize("fisheye", [False, True])
+def test_half_width_frames_are_shown_and_fitted_as_extract_does(edit, fisheye):
+    camera = replace(CAMERA, fisheye=fisheye, view=100)
+    world = [point.world for point in camera.scene(count=12).calibration.points]
+    tab = edit(still_clip("half.mp4", np.zeros((360, 320, 3), np.uint8), pixel_aspect=2))
+    box = tab.locator("#frame").bounding_box()
+    assert box["width"] / box["height"] == pytest.approx(16 / 9, abs=0.01)
+    tab.select_option("#mode", "metres")
+    for point in world:
+        click_ground(tab, camera, point)
+        tab.keyboard.type(f"{point[0]:.2f}, {point[1]:.2f}\n")
+    lens, verdict = calibrate(save(tab), pixel_aspect=2).homography.lens, tab.inner_text("#verdict")
+    assert re.search(r"The camera is (12.[89]|13.[012]) m high", verdict)
+    assert lens.distorts == fisheye == (f"in by {lens.corner_shrink:.0%} was fitted" in verdict)
 
 
 @pytest.mark.parametrize("order", [[0, 1, 2, 3], [0, 3, 2, 1]])
