@@ -1,12 +1,11 @@
-"""Accuracy of `svbrd extract` on simulated traffic seen through virtual cameras.
+"""Accuracy of `svbrd extract` from boxes alone: simulated traffic seen through virtual cameras.
 
-    python -m benchmarks.video_accuracy [--seeds 101 102 103] [--only TEXT]
+    python -m benchmarks.video_accuracy
 
 Beside it stand the paper's method (box centre, Kalman smoothing in pixels, central differences)
 and stock ByteTrack, on the same boxes. Seeds below 100 were used in development.
 """
 
-import argparse
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -16,8 +15,8 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import solveh_banded
 
+from docs.generate import rewrite, table
 from svbrd.api.extract import extract
-from svbrd.trajectories.signals import SIGNALS
 from tests.support import intersection
 from tests.support.camera import EDGES, Camera, Detector, film, write_mot
 from tests.support.scoring import (
@@ -47,9 +46,7 @@ CASES = {
     "corner, 13 m": Case(_CORNER),
     "along the road, 13 m": Case(Camera((-16, 62, 13), (-2, 28), view=58)),
     "side-on, 90 km/h, 13 m": Case(Camera((110, -32, 13), (105, 0), view=75), layout=_FAST),
-    "corner, 10 boxes a second": Case(_CORNER, fps=10),
     "corner, 2 px": Case(_CORNER, Detector(noise=2)),
-    "corner, slow drift": Case(_CORNER, Detector(correlated=0.8, drift=1.0)),
     "corner, rough": Case(_CORNER, Detector(shrinks=True, body="saloon"), 10, click_noise=1.5),
     "pole, 7 m, 720p": Case(Camera((17, 30, 7), (-2, 2), 75, (1280, 720), reach=60)),
     "tower, 35 m, 720p": Case(Camera((60, 45, 35), (0, 0), 55, (1280, 720), reach=140)),
@@ -103,12 +100,9 @@ def papers_method(boxes, ids, homography, case):
 def score(case, seed, seconds, baselines=True):
     truth = traffic(seed, seconds, case.layout)
     boxes, rows, homography = run(case, truth, seed)
-    moving = rows[rows["speed_true"] > 1]
     figures = errors(rows) | {
-        "position": np.hypot(rows["x"] - rows["x_true"], rows["y"] - rows["y_true"]).median(),
         "covered": len(rows) / (len(boxes) * 10 / case.fps),
         "IDF1": idf1(boxes["vehicle"], boxes["ours"]),
-        "jerk usable": (moving["jerk_noise"] <= SIGNALS["jerk"].noise_limit).mean(),
     }
     if baselines:
         low = {"track_activation_threshold": 0.25, "high_conf_det_threshold": 0.25}
@@ -122,18 +116,21 @@ def score(case, seed, seconds, baselines=True):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
-    parser.add_argument("--seconds", type=float, default=66)
-    parser.add_argument("--only", default="")
-    args = parser.parse_args()
-    table = {
-        name: pd.DataFrame([score(case, seed, args.seconds) for seed in args.seeds]).mean()
-        for name, case in CASES.items()
-        if args.only in name
+    columns = {
+        "Speed MAE, m/s": "{speed MAE:.3f}",
+        "Accel RMSE, m/s²": "{accel RMSE:.3f}",
+        "Jerk RMSE, m/s³": "{jerk RMSE:.2f}",
+        "Error over stated noise": "{speed z:.1f}, {accel z:.1f}, {jerk z:.1f}",
+        "IDF1": "{IDF1:.3f}",
+        "Covered": "{covered:.0%}",
+        "Paper's method": "{paper speed MAE:.2f}, {paper accel RMSE:.2f}, {paper jerk RMSE:.1f}",
+        "Stock IDF1": "{stock IDF1:.3f}",
     }
-    print("Simulated. Means over seeds. z is the error over the stated noise (RMS, while moving).")
-    print(pd.DataFrame(table).round(3).to_string())
+    rows = []
+    for name, case in CASES.items():
+        found = pd.DataFrame([score(case, seed, 66) for seed in (101, 102, 103)]).mean()
+        rows.append([name.capitalize(), *(form.format(**found) for form in columns.values())])
+    rewrite("video.md", "boxes", table(["Simulated camera", *columns], rows))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Accuracy of `svbrd extract` through the pixels: rendered, encoded footage of known motion.
 
-    python -m benchmarks.video_pixels [--seeds 101 102] [--only TEXT] [--keep FOLDER]
+    python -m benchmarks.video_pixels [--keep FOLDER]
 
 Vehicles drive real speed profiles from OpenACC. Seeds below 100 were used in development.
 """
@@ -16,13 +16,14 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
+from docs.generate import rewrite, table
 from svbrd.api.extract import extract
 from tests.support import intersection
 from tests.support.camera import Camera, Detector, film, write_mot
 from tests.support.scoring import beside_truth, errors, with_ticks
 from tests.support.textured import write_textured
 
-FPS = 30
+FPS, SEEDS, SECONDS = 30, (101, 102), 30
 BOXES = Detector(noise=2, correlated=0.8, drift=0.5, shrinks=True, body="saloon")
 _LANES = (-5.25, -1.75, 1.75, 5.25)
 
@@ -85,9 +86,9 @@ def road_traffic(seed, seconds):
                 passes.append(pd.DataFrame({"vehicle": str(len(passes)), **columns}))
                 ahead, start = pd.Series(along, start + np.arange(200)), start + 25
             start += rng.integers(2, 10)
-    table = pd.concat(passes)
-    table = table[table["t"].between(0, seconds)]
-    return table[table.groupby("vehicle")["t"].transform("size") > 3]
+    rows = pd.concat(passes)
+    rows = rows[rows["t"].between(0, seconds)]
+    return rows[rows.groupby("vehicle")["t"].transform("size") > 3]
 
 
 def score(name, seed, seconds, folder, video=True, rate=FPS):
@@ -110,28 +111,31 @@ def score(name, seed, seconds, folder, video=True, rate=FPS):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102])
-    parser.add_argument("--seconds", type=float, default=30)
-    parser.add_argument("--only", default="")
     parser.add_argument("--keep", type=Path, help="keep the footage here, and use it again")
     args = parser.parse_args()
     sources = {
-        "video, 3 boxes a second": (True, 3),
-        "video, 30": (True, 30),
-        "boxes alone": (False, 30),
+        "Video, 3 boxes a second": (True, 3),
+        "Video, 30 boxes a second": (True, 30),
+        "30 boxes a second alone": (False, 30),
     }
+    rows = []
     with TemporaryDirectory() as scratch:
-        folder = args.keep or Path(scratch)
-        table = {
-            (name, source): pd.DataFrame(
-                [score(name, seed, args.seconds, folder, *how) for seed in args.seeds]
-            ).mean()
-            for name in CASES
-            for source, how in sources.items()
-            if args.only in f"{name} {source}"
-        }
-    print("Simulated. Means over seeds. z is the error over the stated noise (RMS, while moving).")
-    print(pd.DataFrame(table).T.round(3).to_string())
+        for name in CASES:
+            row = [name.capitalize()]
+            for how in sources.values():
+                runs = [
+                    score(name, seed, SECONDS, args.keep or Path(scratch), *how) for seed in SEEDS
+                ]
+                found = pd.DataFrame(runs).mean()
+                row.append(f"{found['speed MAE']:.3f}, {found['accel RMSE']:.3f}")
+                if how == (True, 3):
+                    more = (
+                        f"{found['speed z']:.1f}, {found['accel z']:.1f}",
+                        f"{found['covered']:.0%}",
+                    )
+            rows.append([*row, *more])
+    headers = ["Simulated", *sources, "Error over stated noise", "Covered"]
+    rewrite("video.md", "pixels", table(headers, rows))
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ import av
 import numpy as np
 import pandas as pd
 
+from docs.generate import rewrite, table
 from svbrd.extraction.boxes import EDGES, edges_of, overlap
 from svbrd.extraction.detection.weights import exported, keep_offline
 from svbrd.extraction.store import tracked_boxes
@@ -104,7 +105,7 @@ def run_extract(clip, scene, weights, out, *options):
         f"{search['searched']} of {search['frames']} frames searched",
         flush=True,
     )
-    return wall
+    return wall, cpu, search
 
 
 def found_by(tracks, others):
@@ -132,19 +133,32 @@ def main():
         folder = Path(name)
         busy = busy_clip(source, folder, args.seconds)
         if args.what == "cost":
-            for clip in (busy, quiet_clip(source, folder, args.seconds)):
+            rows, quiet = [], quiet_clip(source, folder, args.seconds)
+            for name, clip in (("Busy", busy), ("Mostly empty", quiet)):
                 for options in ((), ("--image-size", args.image_size)):
-                    share = run_extract(clip, scene, weights, folder, *options) / args.seconds
-                    print(f"  {60 * share:.1f} min an hour; {1500 * share:.0f} h for 1,500 h")
+                    wall, _, search = run_extract(clip, scene, weights, folder, *options)
+                    size, share = "{}x{}".format(*search["input_size"]), wall / args.seconds
+                    rows.append([name, size, f"{60 * share:.1f}", f"{1500 * share:.0f} h"])
+            headers = "Footage", "Input", "Minutes an hour of footage", "1,500 hours"
+            rewrite("video.md", "cost", table(headers, rows))
             return
-        ours = run_extract(busy, scene, weights, folder, "--image-size", args.image_size)
+        ours, used, search = run_extract(
+            busy, scene, weights, folder, "--image-size", args.image_size
+        )
         saved = folder / "stock.npy"
         stock, cpu, _ = timed(sys.executable, "-c", STOCK, weights, busy, args.image_size, saved)
-        print(f"model.track: {stock:.1f} s ({cpu:.1f} s of CPU), {stock / ours:.1f} times as long")
         theirs = pd.DataFrame(np.load(saved), columns=["frame", *EDGES, "vehicle"])
         mine = tracked_boxes(folder, "busy")
-        print(f"Its tracks that we find: {found_by(theirs, mine)}")
-        print(f"Our tracks that it finds: {found_by(mine, theirs)}")
+        rows = [
+            ["`svbrd extract`", f"{ours:.1f}", f"{used:.1f}", f"{search['searched']:,}"],
+            ["`model.track`", f"{stock:.1f}", f"{cpu:.1f}", f"{search['frames']:,}"],
+        ]
+        said = (
+            f"That is {stock / ours:.1f} times as fast. Of its tracks of a second or more, `extract` "
+            f"finds {found_by(theirs, mine)}; of ours, it finds {found_by(mine, theirs)}."
+        )
+        headers = "", "Seconds", "CPU seconds", "Frames searched"
+        rewrite("video.md", "stock", f"{table(headers, rows)}\n\n{said}")
 
 
 if __name__ == "__main__":

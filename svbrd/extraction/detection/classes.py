@@ -9,12 +9,12 @@ import pandas as pd
 from svbrd.errors import InputError, suggest
 from svbrd.trajectories.arrays import Bools
 
-VehicleType = Literal["car", "heavy", "motorcycle", "bicycle"]
+VehicleType = Literal["car", "motorcycle", "bicycle"]
 
 # Bicycles are kept so that a cyclist who is now and then taken for a motorcycle is outvoted.
 _NOUNS: dict[VehicleType, str] = {
-    "car": "car van minivan suv pickup taxi vehicle sedan saloon hatchback ambulance",
-    "heavy": "truck lorry bus minibus coach hgv",
+    "car": "car van minivan suv pickup taxi vehicle sedan saloon hatchback ambulance "
+    "truck lorry bus minibus coach hgv",
     "motorcycle": "motorcycle motorcyclist motorbike motor moped",
     "bicycle": "bicycle bicyclist cyclist bike cargobike",
 }

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from svbrd.extraction.boxes import NO_CADENCE, edges_of, size_of
-from svbrd.extraction.detection.classes import is_type
 from svbrd.extraction.geometry.calibration import Calibrated
 from svbrd.extraction.geometry.ground import ground_points
 from svbrd.extraction.motion.body import CAR, SHAPES, Placed, inverse, place
@@ -20,7 +19,7 @@ from svbrd.trajectories.arrays import Floats
 BOTTOM_EDGE = "bottom edge"
 _ROUNDS, _BODY_ROUNDS, _FEATURE_ROUNDS = 6, 4, (1, 3)
 _VAN = 2.3  # m of height
-_INDEPENDENT = 1.5  # boxes a second whose errors are, at the most
+_INDEPENDENT = 0.7  # boxes a second whose errors are, at the most
 _ODD = 2.5  # times the usual misfit, at which a box is half trusted
 
 
@@ -47,10 +46,9 @@ class PathFit:
         self.calibrated, self.edges, self.t = calibrated, edges_of(boxes), boxes["t"].to_numpy()
         self.track, self.vehicles = pd.factorize(boxes["vehicle"].to_numpy())
         self.cadence, self.size = boxes["cadence"].to_numpy(), size_of(self.edges)
-        self._heavy = np.bincount(self.track, is_type(boxes["kind"], "heavy")) > 0
         self.odometry, spanned = None, (self.track, self.t)
         if moves is not None and len(moves):
-            self.odometry = Odometry(moves, pd.Index(self.vehicles), calibrated)
+            self.odometry = Odometry(moves, boxes, calibrated)
             spanned = self.odometry.with_instants(*spanned)
         self.grid, self._flow = Grid(*spanned), list[Term]()
         self.clock = one_clock(self.track, self.t)
@@ -103,7 +101,7 @@ class PathFit:
             spread = by_size(seen.body.misfit, self.size) if seen.body else seen.noise
             size = seen.body.size if seen.body else np.tile(CAR, (len(self.vehicles), 1))
             # Vans, lorries and buses are blocks, whatever the cars are.
-            boxy = (self._heavy | (size[:, 2] > _VAN))[:, None, None]
+            boxy = size[:, 2, None, None] > _VAN
             corners = np.where(boxy, SHAPES["block"], SHAPES[shape])
             body = place(
                 *(camera, self.calibrated.homography.lens, corners, self.edges, self.track),
@@ -136,7 +134,9 @@ class PathFit:
         if self._flow:
             # Features hold the path, so the boxes' whole error shows, and it is mostly slow.
             a_second = window_sums(np.ones(len(noise)), self.clock, 0.5, 0.5)
-            whole = by_size(np.hypot(*pixels.T) / np.sqrt(2), self.size)
+            off = np.hypot(*pixels.T) / np.sqrt(2)
+            own = np.bincount(self.track, seen.trust * off**2) / np.bincount(self.track, seen.trust)
+            whole = np.maximum(by_size(off, self.size), np.sqrt(own)[self.track])
             noise = np.maximum(noise, whole * np.sqrt((a_second / _INDEPENDENT).clip(1)))
         stray = np.hypot(*pixels.T) / 4  # a box far off the path counts for less
         self.seen = replace(seen, noise=np.hypot(noise, stray))

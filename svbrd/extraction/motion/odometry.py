@@ -13,7 +13,7 @@ from svbrd.extraction.geometry.calibration import Calibrated
 from svbrd.extraction.geometry.camera import camera_position
 from svbrd.extraction.geometry.ground import MAX_PIXEL
 from svbrd.extraction.geometry.homography import Homography
-from svbrd.extraction.motion.body import inverse
+from svbrd.extraction.motion.body import CAR, inverse
 from svbrd.extraction.motion.noise import box_noise
 from svbrd.extraction.motion.running import one_clock, window_means
 from svbrd.extraction.motion.smoother import Grid, Term
@@ -24,7 +24,11 @@ _HEIGHTS = np.linspace(0.1, 1, 7)  # shares of the body's at which a feature is 
 _HEIGHT_DOUBT = 0.35  # m
 _USUAL = 0.15  # px by which a feature strays in one step, until its own steps tell
 _LEAST = 0.01  # px, of a vehicle's features together
-_FACTOR, _FACTOR_DRIFT = 0.03, 0.006  # how far the common factor is from 1, and its change a second
+# How far a vehicle's common factor is from 1; how far a car's is from that of the other cars; and
+# its change a second.
+_FACTOR, _CAR_FACTOR, _FACTOR_DRIFT = 0.03, 0.008, 0.004
+_LONGEST_CAR = 8.0  # m; features lag on the plain sides of longer vehicles
+_BEYOND = 0.25  # seconds by which features may outlast the boxes that vouch for them
 _ROUNDS = 4
 _COLUMNS = ["vehicle", "feature", "start", "t", "seconds"]
 _COLUMNS += ["u", "v", "du", "dv", "x", "y", "dx", "dy"]
@@ -52,12 +56,13 @@ def feature_moves(features: pd.DataFrame | None, homography: Homography) -> pd.D
 class Odometry:
     """The steps of some vehicles: a step is the moves of one's features between two frames."""
 
-    def __init__(self, moves: pd.DataFrame, vehicles: pd.Index, calibrated: Calibrated) -> None:
+    def __init__(self, moves: pd.DataFrame, boxes: pd.DataFrame, calibrated: Calibrated) -> None:
+        spans = boxes.groupby("vehicle", sort=False)["t"].agg(["min", "max"])
         grouped = moves.groupby(["vehicle", "t"])
         steps = grouped[["start", "u", "v", "clock_noise"]].mean().reset_index()
         self._step = grouped.ngroup().to_numpy()
         self._feature = np.cumsum(changes(*moves[["feature", "vehicle"]].to_numpy().T)) - 1
-        self.track = vehicles.get_indexer(pd.Index(steps["vehicle"])).astype(np.int64)
+        self.track = spans.index.get_indexer(pd.Index(steps["vehicle"])).astype(np.int64)
         self._start, self._end = steps["start"].to_numpy(), steps["t"].to_numpy()
         self._t, self._seconds = (self._start + self._end) / 2, self._end - self._start
         self._clock, self._clock_noise = (
@@ -69,15 +74,18 @@ class Odometry:
         # From m/s on the ground to pixels a step.
         metres = calibrated.homography.pixel_steps(steps[["u", "v"]].to_numpy())
         self._to_pixels = np.linalg.inv(metres) * self._seconds[:, None, None]
-        self._near = np.linalg.norm(metres, axis=(1, 2)) <= 2 * MAX_PIXEL
+        first, last = spans.to_numpy()[self.track].T
+        self._usable = np.linalg.norm(metres, axis=(1, 2)) <= 2 * MAX_PIXEL
+        self._usable &= (first - _BEYOND < self._t) & (self._t < last + _BEYOND)
         far_above = np.array([0, 0, 1e6])
         self._eye = far_above if calibrated.camera is None else camera_position(calibrated.camera)
         self._velocity, self._error = np.zeros((len(steps), 2)), np.ones(len(steps))
-        self._trust = np.ones(len(steps))
+        self._trust, self._long = np.ones(len(steps)), np.zeros(len(spans), dtype=bool)
+        self._usual_factor: float | None = None
 
     def with_instants(self, track: Ints, t: Floats) -> tuple[Ints, Floats]:
         """Instants at which tracks were seen, with those of the steps added; in order."""
-        kept = self._near & (self._trust > 0.2)
+        kept = self._usable & (self._trust > 0.2)
         track = np.concatenate([track, self.track[kept], self.track[kept]])
         t = np.concatenate([t, self._start[kept], self._end[kept]])
         order = np.lexsort((t, track))
@@ -85,7 +93,9 @@ class Odometry:
 
     def measure(self, grid: Grid, path: Floats, heading: Floats, sizes: Floats) -> None:
         """Find each step's velocity. `path` says roughly where the bodies are and how they turn."""
-        step, feature = self._step, self._feature
+        step, feature, self._long = self._step, self._feature, sizes[:, 0] > _LONGEST_CAR
+        # Shadows and mirrors make a small body's fitted size a rough one.
+        sizes = np.where(self._long[:, None], sizes, (sizes + CAR) / 2)
         position, velocity, accel = (
             grid.probe(self.track, self._t, k).read(path) for k in range(3)
         )
@@ -136,9 +146,11 @@ class Odometry:
             weight = 1 / (usual * spread + squares / 4)
         self._velocity = np.linalg.solve(to_pixels, shift.T[:, :, None])[:, :, 0]
         self._error = np.hypot(window_means(1 / total, self._clock, 0.3) ** 0.5, _LEAST)
-        # Features can keep to another vehicle, but a picture that stands still is not mistaken.
-        speed, off = np.hypot(*self._velocity.T), np.hypot(*(self._velocity - velocity).T)
-        self._trust = self._near * ((off < 2.5 + 0.3 * speed) | (speed < 0.2)).astype(np.float64)
+        # Features can keep to the road or to another vehicle. But where they stand still for long
+        # and the path only creeps, it is the box that slides.
+        speed, off = np.hypot(*velocity.T), np.hypot(*(self._velocity - velocity).T)
+        stands = window_means(1.0 * (np.hypot(*self._velocity.T) < 0.2), self._clock, 0.7) > 0.8
+        self._trust = 1.0 * (self._usable & ((off < 1.5 + 0.2 * speed) | (stands & (speed < 5))))
 
     def terms(self, grid: Grid, path: Floats, scale: Floats) -> list[Term]:
         """The steps as evidence of velocity, and what is known of the third coordinate.
@@ -154,7 +166,7 @@ class Odometry:
         trust = self._trust.clip(1e-6)
         noise = box_noise(missed, None, trust, self._error, self._clock).clip(1)
         if scale.size:
-            noise = np.hypot(noise, np.hypot(*missed.T) / 4)
+            noise = np.hypot(noise, np.hypot(*missed.T) / 2.5)
         exact = self._to_pixels.mT @ self._to_pixels / (noise * self._error)[:, None, None] ** 2
         late = self._velocity * self._clock_noise[:, None]
         information = (
@@ -169,11 +181,17 @@ class Odometry:
         information = (design.mT @ information @ design / pieces[:, None, None])[of]
         target = np.column_stack([self._velocity, np.zeros(len(pieces))])[of]
         ticks = np.bincount(grid.track)[grid.track, None, None]
-        doubt = np.hypot(_FACTOR, 0.3 / self._eye[2])
+        if self._usual_factor is None and scale.size:
+            cars = (self._trust > 0) & ~self._long[self.track] & (np.hypot(*self._velocity.T) > 2)
+            own = pd.Series(probe.read(scale)[cars, 0]).groupby(self.track[cars]).mean()
+            self._usual_factor = float(np.median([0, 0, *own]))
+        known = ~self._long[grid.track, None, None] & (self._usual_factor is not None)
+        doubt = np.hypot(np.where(known, _CAR_FACTOR, _FACTOR), 0.15 / self._eye[2])
+        usual = known[:, 0] * (self._usual_factor or 0.0)
         return [
             Term(grid.probe(self.track[of], t, 1), information, target),
             Term(grid.probes[0], changes(grid.track).astype(float)[:, None, None], axis=2),
-            Term(grid.probes[1], 1 / doubt**2 / np.minimum(ticks, 10 * RATE), axis=2),
+            Term(grid.probes[1], 1 / doubt**2 / np.minimum(ticks, 10 * RATE), usual, axis=2),
             Term(grid.probes[2], np.full(ticks.shape, 1 / _FACTOR_DRIFT**2 / RATE), axis=2),
             Term(grid.probes[3], np.full(ticks.shape, 1 / _FACTOR_DRIFT**2 / RATE), axis=2),
         ]

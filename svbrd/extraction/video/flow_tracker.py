@@ -106,7 +106,7 @@ class FlowTracker:
         # Where features failed, a box is only a guess, and gets more room.
         room = np.where(vehicles["followed"], 0.05, 0.3)[:, None, None]
         shared = overlap(_widened(expected[:, None], room), _widened(found[None, :, :4], room))
-        worth = np.where(shared >= _SAME, shared + 0.3 * found[:, 4], 0)
+        worth = np.where(shared >= _SAME, shared + found[:, 4], 0)
         old, new = linear_sum_assignment(worth, maximize=True)
         old, new = old[worth[old, new] > 0], new[worth[old, new] > 0]
 
