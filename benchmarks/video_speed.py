@@ -154,8 +154,8 @@ def main():
             ["`model.track`", f"{stock:.1f}", f"{cpu:.1f}", f"{search['frames']:,}"],
         ]
         said = (
-            f"That is {stock / ours:.1f} times as fast. Of its tracks of a second or more, `extract` "
-            f"finds {found_by(theirs, mine)}; of ours, it finds {found_by(mine, theirs)}."
+            f"That is {stock / ours:.1f} times as fast. Of its tracks of a second or more, we "
+            f"find {found_by(theirs, mine)}; of ours, it finds {found_by(mine, theirs)}."
         )
         headers = "", "Seconds", "CPU seconds", "Frames searched"
         rewrite("video.md", "stock", f"{table(headers, rows)}\n\n{said}")

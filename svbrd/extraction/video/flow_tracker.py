@@ -56,6 +56,7 @@ class FlowTracker:
         self.losing = False  # whether features lost so many vehicles that a search is needed
         self._size, self._links, self._features = np.array(image_size), 0, 0
         self._frame, self._t = Pyramid(np.zeros((2, 2), np.uint8)), 0.0
+        self._searched = 0.0
 
     def advance(self, frame: Pyramid, t: float, jolt: Floats) -> None:
         """Carry every box into the next frame. The camera has moved the picture by `jolt` px."""
@@ -94,14 +95,15 @@ class FlowTracker:
         vehicles["edges"] = np.hstack([middle - half, middle + half])
         vehicles["points"], vehicles["followed"] = points, followed
         vehicles["points"][~self._in_sight(np.arange(len(vehicles)), points)] = np.nan
-        sure = vehicles["score"] >= SURE
+        # One that the last search did not find either is no reason for another.
+        sure = (vehicles["score"] >= SURE) & (vehicles["found"] == self._searched)
         pace = np.hypot(*vehicles["velocity"][:, :2].T) / size_of(vehicles["edges"])
         waits = (pace < 0.05) & vehicles["again"]
         self.losing = bool((sure & ~followed & ~waits).sum() > 0.4 * sure.sum())
 
     def update(self, found: Floats) -> None:
         """Take in this frame's detections: edges, score and kind."""
-        vehicles = self.vehicles
+        vehicles, self._searched = self.vehicles, self._t
         expected = np.clip(vehicles["edges"], 0, np.tile(self._size, 2))
         # Where features failed, a box is only a guess, and gets more room.
         room = np.where(vehicles["followed"], 0.05, 0.3)[:, None, None]
