@@ -187,7 +187,7 @@ class Odometry:
             self._usual_factor = float(np.median([0, 0, *own]))
         known = ~self._long[grid.track, None, None] & (self._usual_factor is not None)
         doubt = np.hypot(np.where(known, _CAR_FACTOR, _FACTOR), 0.15 / self._eye[2])
-        usual = known[:, 0] * (self._usual_factor or 0.0)
+        usual = np.where(known[:, 0], self._usual_factor or 0.0, 0.0)
         return [
             Term(grid.probe(self.track[of], t, 1), information, target),
             Term(grid.probes[0], changes(grid.track).astype(float)[:, None, None], axis=2),
