@@ -3,6 +3,7 @@ from .api.behaviours import list_behaviours as list_behaviours
 from .api.behaviours import retire_behaviour as retire_behaviour
 from .api.calibrate import calibrate as calibrate
 from .api.classify import classify as classify
+from .api.compare import compare as compare
 from .api.convert import convert as convert
 from .api.demo import demo as demo
 from .api.discover import discover as discover
@@ -33,6 +34,7 @@ from .editing.importing import import_library as import_library
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .errors import SvbrdError as SvbrdError
+from .eval.report.finding_plot import plot_finding as plot_finding
 from .trajectories.source import Source as Source
 from .trajectories.source import load as load
 from .ui.explanation_plot import plot_explanation as plot_explanation

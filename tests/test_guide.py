@@ -46,7 +46,9 @@ def test_the_guide_runs_as_written(cli):
     shutil.copytree(PACKAGE / "demo", "svbrd/demo")
     blocks = re.findall(r"```sh\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.S)
     commands = [shlex.split(line) for block in blocks for line in block.splitlines()]
-    assert {"discover", "review", "rules", "classify", "explain"} <= {c[1] for c in commands}
+    assert {"compare", "discover", "review", "rules", "classify", "explain"} <= {
+        c[1] for c in commands
+    }
     for program, *args in commands:
         assert program == "svbrd"
         review_in_a_terminal(args) if args[0] == "review" else cli(*args)

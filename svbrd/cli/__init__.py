@@ -15,6 +15,7 @@ from svbrd.ui.terminal import output
 
 # Each module defines `command`: a function, or a Typer app for a group of subcommands.
 PANELS = {
+    "See how the classes differ": ["compare"],
     "Find and use rules": [
         "demo",
         "discover",

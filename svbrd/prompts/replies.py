@@ -69,6 +69,16 @@ class Hypotheses(_Lenient):
     rules: list[Hypothesis]
 
 
+class Choice(Hypothesis):
+    higher_if_yes: str  # a class
+
+
+class Choices(_Lenient):
+    """The measures that would answer a question."""
+
+    measures: list[Choice]
+
+
 class Reading(_Lenient):
     id: str
     expressions: list[str]

@@ -37,7 +37,7 @@ class Request:
     @property
     def task(self):
         names = {"Hypotheses": "analyse", "Readings": "read", "Opinion": "judge"}
-        return names[self.schema["name"]]
+        return {**names, "Choices": "choose"}[self.schema["name"]]
 
 
 def completion(content, finish="stop", refusal=None, tokens=(1000, 100)):

@@ -76,6 +76,15 @@ def measure_all(nodes: Sequence[Node], windows: Windows, progress: Progress = si
     return result
 
 
+def samples_of(node: Node, windows: Windows) -> Floats:
+    """An expression with one value a sample, as a row for each of a few windows."""
+    values: dict[str, Samples] = {}
+    with np.errstate(all="ignore"):
+        for step in _steps(node):
+            values[step.text] = Samples(_compute(step, values, windows))
+    return values[node.text].values
+
+
 def _planned(nodes: Sequence[Node]) -> Callable[[Windows], Floats]:
     """A function that measures `nodes` on one batch, and frees each step after its last use."""
     steps = list({step.text: step for node in nodes for step in _steps(node)}.values())

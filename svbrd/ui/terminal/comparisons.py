@@ -20,11 +20,11 @@ def show_evaluation(result: Evaluation, by_fold: bool, report: Path | None) -> N
     from svbrd.eval.report.evaluation import report_files
 
     out.print(result.headline())
-    _show(tables.summary(result), tables.remarks(result))
+    show_sheet(tables.summary(result), tables.remarks(result))
     if by_fold:
-        _show(tables.by_fold(result))
+        show_sheet(tables.by_fold(result))
     for own, lines in tables.of_experiments(result.experiments).values():
-        _show(own, lines)
+        show_sheet(own, lines)
     for line in tables.skips(result.experiments.skipped):
         out.print(f"\n{line}")
     if report:
@@ -37,7 +37,7 @@ def show_styles(styles: Styles, to: Path | None, tracks_out: Path | None) -> Non
     from svbrd.eval.tables import remarks
 
     for own in style_tables(styles):
-        _show(own)
+        show_sheet(own)
     out.print("", *remarks(styles), sep="\n")
     if to:
         out.print(f"Wrote {len(styles.drivers):,} drivers to {to}.", soft_wrap=True)
@@ -48,7 +48,7 @@ def show_styles(styles: Styles, to: Path | None, tracks_out: Path | None) -> Non
         out.print("To write each driver's style, add: --out styles.csv --no-compare")
 
 
-def _show(text: TextTable, lines: Sequence[str] = ()) -> None:
+def show_sheet(text: TextTable, lines: Sequence[str] = ()) -> None:
     shown = table(*text.headers, rows=text.rows)
     if out.measure(shown).maximum >= out.width:  # rather tight than with figures broken in two
         shown.padding, shown.show_edge = 0, False

@@ -1,0 +1,1 @@
+"""How two classes drive differently: each behaviour compared like with like."""
