@@ -1,17 +1,19 @@
 """What won a comparison of methods, on what data, and how surely, in a few sentences."""
 
 from svbrd.eval.results import RULES, Comparison, MethodFigures, MethodResult
-from svbrd.wording import counted, listing, window_name
+from svbrd.wording import counted, window_name
 
 
 def outcome_of(comparison: Comparison) -> str:
     scored = [own for own in comparison.methods if own.balanced_accuracy is not None]
     sites = {site for own in comparison.tested.values() for site in own.sites}
-    data = listing([f"{own.recordings:,} with {name}" for name, own in comparison.tested.items()])
-    where = f"at {counted(len(sites), 'site')}" if len(sites) > 1 else "at one site"
-    unseen = "" if comparison.unit == "recording" else "vehicles in "
-    on = f"{'SIMULATED ' * comparison.simulated}{unseen}recordings that no method learned from"
-    on = f"On {on} ({data}, {where})"
+    counts = (
+        f"{own.vehicles:,} by {name}, in {counted(own.recordings, 'recording')}"
+        for name, own in comparison.tested.items()
+    )
+    where = f"at {counted(max(len(sites), 1), 'site')}"
+    drives = f"{'SIMULATED ' * comparison.simulated}drives"
+    on = f"On {drives} that no method learned from ({'; '.join([*counts, where])})"
     if not scored:
         return f"{on}, one class is missing, so no method can be ranked."
     best = max(scored, key=lambda own: own.balanced_accuracy or 0)

@@ -100,7 +100,7 @@ def tested(comparison: Comparison) -> TextTable:
         [
             name,
             *(f"{n:,}" for n in (own.recordings, own.vehicles, own.windows)),
-            ", ".join(own.sites),
+            ", ".join(own.sites) or "one, unnamed",
         ]
         for name, own in comparison.tested.items()
     ]

@@ -21,6 +21,20 @@ _BESIDE = {
     "rules.csv": b"fold,rule,condition",
     "results.json": b'{\n "methods": [',
 }
+# Terms in the methods' titles, which the page explains if a method uses them.
+_TERMS = {
+    "logistic regression": "adds up its inputs, each times a learned weight",
+    "decision tree": "asks a chain of yes-or-no questions",
+    "random forest": "lets many decision trees vote",
+    "boosted trees": "are many small decision trees, each correcting the ones before",
+    "boosting machine": "learns one curve of points for each input",
+    "LSTM": "is a neural network that reads the signals in time order",
+    "support vector machine": "draws a curved boundary between the classes",
+    "neighbours": "goes by the most similar windows in the learning data",
+    "gap error": "is how far a textbook model of car following misses the real distance",
+    "six statistics": "are a paper's summaries of speed, acceleration, jerk and lane changes",
+    "four car-following signals": "are both speeds, the acceleration and the distance ahead",
+}
 
 
 def report_files(page: Path) -> list[Path]:
@@ -47,7 +61,9 @@ def write_report(evaluation: Evaluation, page: Path) -> None:
     write_csv(cards if len(cards) else pd.DataFrame(columns=["fold", "rule", "condition"]), rules)
     with replacing(results) as scratch:
         scratch.write_bytes(evaluation.model_dump_json(indent=1).encode())
-    facts = {"tables": tables, "plots": plots, "window_name": window_name}
+    titles = " ".join(method.title for method in evaluation.methods).lower()
+    terms = {term: words for term, words in _TERMS.items() if term.lower() in titles}
+    facts = {"terms": terms, "tables": tables, "plots": plots, "window_name": window_name}
     write_page("evaluation", page, (methods, rules, results), result=evaluation, **facts)
 
 
