@@ -88,6 +88,7 @@ def column(name):
         "`convert` to Parquet": svbrd("convert", data, "--out", "out.parquet"),
         "`discover`": svbrd("discover", data, *db),
         "`classify`": svbrd("classify", data, *db, "--out", "verdicts.csv", repeats=3),
+        "`compare --measure`": svbrd("compare", data, "--measure", "Brakes hard"),
         "`explain`": svbrd("explain", data, *db, *one),
         "`evaluate`": svbrd("evaluate", data, *db),
     }

@@ -47,7 +47,7 @@ def compare(
 
         dialogue = question.dialogue_for(ask, model, base_url)
     with working(progress, "Reading"):
-        tracks = labelled(load(data), label)
+        tracks = labelled(load(data, on_disk=True), label)
         survey = survey_of(tracks, window)
     chosen = []
     if ask is not None:

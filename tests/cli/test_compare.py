@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from tests.support.instruments import rounded, white
 
 import svbrd
 from tests.support.browser import CHROMIUM, chromium
 from tests.support.differences import GAP, drives
+from tests.support.instruments import rounded, white
 from tests.support.planted import planted
 
 HOSTILE = "=<script>document.title='run'</script>$x^"
@@ -29,6 +29,13 @@ def test_a_planted_difference_has_its_direction_and_a_covering_interval(shift, h
     assert low < shift < high < low + 0.6
     assert found.typical["HDV"] == pytest.approx(2, abs=0.15)
     assert found.groups == ({"AV": 24, "HDV": 24} if mixed else {"AV": 6, "HDV": 6})
+
+
+def test_vehicles_that_drive_both_ways_are_compared_with_themselves():
+    table = drives(0, recordings=4, vehicles=3)
+    table["label"] = np.where(table["t"] < 10, "AV", "HDV")
+    table["headway"] += 0.6 * (table["label"] == "AV")
+    assert finding(table).higher == "AV"
 
 
 def test_no_difference_comes_with_its_bound():

@@ -53,7 +53,7 @@ def estimate_at(site: Site, values: Floats, held: list[str]) -> Estimate | None:
         centred: Floats = column - means[block]
         return centred
 
-    design = np.column_stack([within_blocks(c) for c in (first, *site.terms(kept, held))])
+    design = np.column_stack([within_blocks(first), *map(within_blocks, site.terms(kept, held))])
     gram = (design.T * weight) @ design
     inverse = np.linalg.inv(gram + _RIDGE * np.eye(len(gram)))
     if inverse[0, 0] * gram[0, 0] > 1 / _LEAST_OVERLAP:
@@ -80,7 +80,8 @@ def estimate_at(site: Site, values: Floats, held: list[str]) -> Estimate | None:
 
     ones, others = (np.unique(group[own]) for own in (first, ~first))
     block_of = block[np.unique(group, return_index=True)[1]]
-    a, b = np.bincount(block_of, side), np.bincount(block_of, ~side)
+    in_both = pulls.all(axis=0)  # its two labels could be swapped
+    a, b = (np.bincount(block_of, own & ~in_both) for own in (side, ~side))
     return Estimate(
         site=site,
         rows=site.rows[kept],
@@ -88,7 +89,7 @@ def estimate_at(site: Site, values: Floats, held: list[str]) -> Estimate | None:
         weights=solver[0],
         typical=np.array([solver[0] @ (y * first), -solver[0] @ (y * ~first)]),
         groups=(len(ones), len(others)),
-        deals=float(-(np.log(a + b + 1) + betaln(a + 1, b + 1)).sum()),
+        deals=float(np.log(2) * in_both.sum() - (np.log(a + b + 1) + betaln(a + 1, b + 1)).sum()),
         information=1 / inverse[0, 0],
         spread=_spread(left, weight),
         pooled=(scatter * pull.sum(), freedom.sum()),

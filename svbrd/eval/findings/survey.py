@@ -39,20 +39,11 @@ class Survey:
         return self.measurer.windows.tracks.signals
 
     def findings(self, behaviours: Sequence[Behaviour], progress: Progress) -> Findings:
-        windows, measured = self.measurer.windows, []
         for measurer in filter(None, [self.measurer, self.recorded]):
-            measurer.prefetch([b.tree for b in behaviours], progress)
-        for behaviour in behaviours:
-            measurer, sites = self.measurer, self.sites
-            if behaviour.whole_run and sites:
-                measurer = _measurer(windows.tracks, "pass")
-                sites = matched_sites(measurer.windows, self.classes[0])
-            values = measurer.value(behaviour.tree)
-            placebo = _placebo(behaviour, measurer, self.recorded) if self.recorded else 0.0
-            measured.append(
-                Measured(behaviour, measurer.windows, sites, values, self.problem, placebo)
-            )
-        measures, simulated = findings_of(measured, self.classes), windows.tracks.simulated
+            measurer.prefetch([b.tree for b in behaviours if not b.whole_run], progress)
+        windows = self.measurer.windows
+        measures = findings_of(list(map(self._measured, behaviours)), self.classes)
+        simulated = windows.tracks.simulated
         return Findings(
             measures=measures,
             summary=summary_of(measures, self.data, simulated),
@@ -62,6 +53,16 @@ class Survey:
             simulated=simulated,
             notes=self.notes,
         )
+
+    def _measured(self, behaviour: Behaviour) -> Measured:
+        own, recorded, sites = self.measurer, self.recorded, self.sites
+        if behaviour.whole_run:
+            own = _measurer(own.windows.tracks, "pass")
+            recorded = recorded and _measurer(recorded.windows.tracks, "pass")
+            sites = matched_sites(own.windows, self.classes[0])
+        placebo = _placebo(behaviour, own, recorded) if recorded else 0.0
+        values = own.value(behaviour.tree)
+        return Measured(behaviour, own.windows, sites, values, self.problem, placebo)
 
 
 def survey_of(tracks: Tracks, window: Window | str | None) -> Survey:
