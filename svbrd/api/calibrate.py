@@ -69,7 +69,7 @@ def calibrate(
     found = find_library(db, library)
     before, (first, second) = found.library, found.library.classes
     with working(progress, "Calibrating"):
-        tracks = _second_class(load(data, before.smoothing), before)
+        tracks = _second_class(load(data, before.smoothing, on_disk=True), before)
         windows = cut(tracks, before.window)
         measurer = Measurer(windows)
         own = _experienced(before, Measurer(windows.select(windows.usable)), false_alarms)

@@ -102,7 +102,7 @@ def discover(
         return _result(store, session.row.id, session.dropped)
     study = run_session(store, session, base_url, listener, progress)
     result = _result(store, session.row.id, session.dropped)
-    keep(study, session.row, result.library, stamp)
+    keep(session.split.learning(), study, session.row, result.library, stamp)
     return replace(result, matched=list(study.changes))
 
 

@@ -20,6 +20,7 @@ from svbrd.rules.learning.study import Study
 from svbrd.rules.rule import Library
 from svbrd.rules_db.tables import SessionRow
 from svbrd.trajectories.source import Source, data_files
+from svbrd.trajectories.table import Tracks
 
 LEAST_ROWS = 100_000  # less learning data is read again as quickly
 _KEPT = 2  # entries, of some hundreds of MB each
@@ -46,15 +47,15 @@ def cached_previewer(session: SessionRow, library: Library, stamp: str | None) -
 
 
 def keep(
-    study: Study, session: SessionRow, library: Library, stamp: str | None
+    learning: Tracks, study: Study, session: SessionRow, library: Library, stamp: str | None
 ) -> Previewer | None:
     """Store and return a previewer of the session's own study, unless its data is small.
 
     `stamp` is from before the data was read.
     """
-    if stamp is None or len(study.windows.tracks) < LEAST_ROWS:
+    if stamp is None or len(learning) < LEAST_ROWS:
         return None
-    previewer, entry = Previewer(study), _entry(session, library, stamp)
+    previewer, entry = Previewer(learning, study), _entry(session, library, stamp)
     previewer.measure(library)
     with suppress(OSError):  # such as a full disk
         entry.parent.mkdir(0o700, parents=True, exist_ok=True)

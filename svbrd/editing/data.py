@@ -87,7 +87,7 @@ def edit_data(
     learning = split.learning()
     setup = library.setup(learning.simulated)
     study = make_study(learning, setup, split.unit, session.info.seed)
-    return found, keep(study, session, library, stamp) or Previewer(study)
+    return found, keep(learning, study, session, library, stamp) or Previewer(learning, study)
 
 
 def _split(

@@ -17,11 +17,9 @@ from svbrd.rules.rule import Library, Rule
 from svbrd.rules.scoring.figures import Performance, Verification
 from svbrd.rules.scoring.metrics import Distribution, distributions_of, score_verdicts
 from svbrd.rules.scoring.scorecard import Verdicts, apply, per_vehicle
-from svbrd.trajectories.splits import groups_of
+from svbrd.trajectories.splits import some_vehicles
 from svbrd.trajectories.table import Tracks
-from svbrd.trajectories.windows import Windows, cut
-
-MOST_ROWS = 1_500_000  # of the vehicles whose verdicts are compared
+from svbrd.trajectories.windows import cut
 
 
 @dataclass(frozen=True)
@@ -60,20 +58,18 @@ class _Judged:
 class Previewer:
     """Measures edits. It caches every measure, so a new threshold costs no pass over the tracks."""
 
-    def __init__(self, study: Study) -> None:
-        learning, own = study.windows.tracks, study.windows
+    def __init__(self, learning: Tracks, study: Study) -> None:
         # The study is a sample of windows. Verdicts come from whole vehicles, as in `classify`.
-        sample = _some_vehicles(learning, study.seed)
+        some = some_vehicles(learning, np.arange(len(learning.lengths)), study.seed)
+        sample = learning if len(some) == len(learning.lengths) else learning.select(some)
         windows = cut(sample, study.setup.window)
         self._measurer = Measurer(windows.select(windows.usable))
         share = f"{sample.vehicles:,} of the {learning.vehicles:,} vehicles"
         self.note = None if sample is learning else f"Verdicts are compared on {share}."
         # Of the learning data, the study now needs only each window's ids.
-        each = np.arange(len(own) + 1)
-        firsts = Windows(
-            Tracks(learning.at(own.start), each), own.window, each[:-1], each[:-1], own.length
-        )
-        self._study = replace(study, windows=firsts)
+        own, each = study.windows, np.arange(len(study))
+        firsts = Tracks(own.tracks.at(own.start), np.append(each, len(each)))
+        self._study = replace(study, windows=replace(own, tracks=firsts, segment=each, start=each))
         self._standing: tuple[Library, _Judged, dict[Rule, Verification]] | None = None
 
     def measure(self, library: Library) -> None:
@@ -154,19 +150,6 @@ class Previewer:
         vehicles = per_vehicle(windows, by_label=True)
         window, vehicle = (score_verdicts(v, self._study.unit) for v in (windows, vehicles))
         return _Judged(windows, vehicles, Performance(window=window, vehicle=vehicle))
-
-
-def _some_vehicles(tracks: Tracks, seed: int) -> Tracks:
-    """All of them, or a random sample of about `MOST_ROWS`, drawn from each class in turn."""
-    if len(tracks) <= MOST_ROWS:
-        return tracks
-    vehicle = groups_of(tracks.segments, "vehicle")
-    labels = (
-        tracks.segments["label"].groupby(vehicle).first().sample(frac=1, random_state=seed % 2**32)
-    )
-    order = labels.groupby(labels).cumcount().sort_values(kind="stable").index.to_numpy()
-    count = np.searchsorted(np.cumsum(np.bincount(vehicle, tracks.lengths)[order]), MOST_ROWS)
-    return tracks.select(np.isin(vehicle, order[: max(count, 2)]))
 
 
 def _flips(before: Verdicts, after: Verdicts) -> list[Flip]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from hashlib import sha256
 from typing import Literal
 
@@ -14,13 +15,14 @@ from svbrd.trajectories.table import Tracks
 
 Unit = Literal["recording", "vehicle"]
 
+SAMPLE_ROWS = 1_200_000  # 33 hours of driving
 _FEW_RECORDINGS = 5
 _LEAST_TO_LEARN = 2  # groups of each class that a split leaves for learning
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Learning data and test data. Each table is made on demand, so one is in memory at a time."""
+    """Learning data and test data. Each table is made when it is first needed."""
 
     learning: Callable[[], Tracks]
     test: Callable[[], Tracks | None]  # None if nothing is held out
@@ -32,7 +34,7 @@ def split_by(tracks: Tracks, held: Bools, unit: Unit, name: str = "") -> Split:
     """The split whose test data is the `held` segments."""
     if not held.any():
         return Split(lambda: tracks, lambda: None, unit, name)
-    return Split(lambda: tracks.select(~held), lambda: tracks.select(held), unit, name)
+    return Split(cache(lambda: tracks.select(~held)), lambda: tracks.select(held), unit, name)
 
 
 def whole_groups(tracks: Tracks, chosen: Bools, unit: Unit) -> Bools:
@@ -49,6 +51,18 @@ def numbered(ids: pd.DataFrame, *columns: str) -> Ints:
 
 def groups_of(ids: pd.DataFrame, unit: Unit) -> Ints:
     return numbered(ids, "recording", *(["vehicle"] if unit == "vehicle" else []))
+
+
+def some_vehicles(tracks: Tracks, among: Ints, seed: int) -> Ints:
+    """The segments `among` or, past `SAMPLE_ROWS`, those of vehicles drawn from each class."""
+    ids, lengths = tracks.segments.iloc[among], tracks.lengths[among]
+    if lengths.sum() <= SAMPLE_ROWS:
+        return among
+    vehicle = groups_of(ids, "vehicle")
+    labels = ids["label"].groupby(vehicle).first().sample(frac=1, random_state=seed % 2**32)
+    order = labels.groupby(labels).cumcount().sort_values(kind="stable").index.to_numpy()
+    count = int(np.searchsorted(np.cumsum(np.bincount(vehicle, lengths)[order]), SAMPLE_ROWS))
+    return among[np.isin(vehicle, order[: max(count, 2)])]
 
 
 def classes_share_recordings(ids: pd.DataFrame) -> bool:

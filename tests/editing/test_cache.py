@@ -14,7 +14,11 @@ EDIT = Edit("add", condition="mean(abs(jerk)) < 0.21")
 
 def test_edits_from_the_cache(monkeypatch, tmp_path):
     monkeypatch.setenv("SVBRD_CACHE", str(tmp_path / "cache"))
-    for name in ("editing.cache.LEAST_ROWS", "editing.preview.MOST_ROWS", "spill.MEMORY_ROWS"):
+    for name in (
+        "editing.cache.LEAST_ROWS",
+        "trajectories.splits.SAMPLE_ROWS",
+        "spill.MEMORY_ROWS",
+    ):
         monkeypatch.setattr(f"svbrd.{name}", 9000)
     table = planted("jerk", vehicles=4, seconds=60)
     table.to_parquet("a.parquet")

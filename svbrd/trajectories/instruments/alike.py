@@ -10,7 +10,7 @@ from svbrd.trajectories.instruments.lengths import matched_spans, pieces_of
 from svbrd.trajectories.instruments.site import FOLLOWING, Site, higher
 from svbrd.trajectories.preparation.kinematics import following, own_motion
 from svbrd.trajectories.signals import NOISE_COLUMNS, SIGNALS, SMOOTHING, Window
-from svbrd.trajectories.splits import numbered
+from svbrd.trajectories.splits import numbered, some_vehicles
 from svbrd.trajectories.table import Tracks, in_order, join
 
 NO_SITE_HAS_BOTH = "no site has both classes, so a difference may be the site's or its instrument's"
@@ -51,7 +51,8 @@ def measured_alike(
     untouched = np.ones(len(place), dtype=bool)
     for number in mixed:
         segments = np.flatnonzero(place == number)
-        matched, done, left = _matched(Site(tracks, segments, smoothing, seed), window)
+        sample = some_vehicles(tracks, segments, seed)
+        matched, done, left = _matched(Site(tracks, sample, smoothing, seed), window)
         name = ids["site"].iloc[segments[0]]
         at = f"At {name}, " if isinstance(name, str) and place.any() else ""
         untouched[segments] = not done
@@ -60,12 +61,13 @@ def measured_alike(
             changes.append(f"{at}the instruments cannot be matched, so that site is left out.")
         elif done:
             parts.append(matched)
+            done += ["a sample of the vehicles stands for them all"] * (len(sample) < len(segments))
             changes += [f"{at}{sentence}." for sentence in done]
     if len(mixed) == len(failures) and place.max() + 1 - len(failures) < LEAST_SITES:
         return Alike(tracks, problem=failures[0] if failures else NO_SITE_HAS_BOTH)
     if not changes:
         return Alike(tracks)
-    whole = join([tracks.select(untouched), *parts] if untouched.any() else parts)
+    whole = join([tracks.select(untouched), *parts] if untouched.any() else parts, on_disk=True)
     return Alike(replace(whole, dropped=tracks.dropped, lost=tracks.lost), changes)
 
 
