@@ -7,13 +7,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 
-from svbrd.agent.graph import learn
+from svbrd.agent.graph import learn, setup_for
 from svbrd.agent.llm.proposer import model_proposer
 from svbrd.agent.state import Settings
 from svbrd.api.discover import discover
 from svbrd.prompts.render import count_tokens
 from svbrd.rules.language.functions import FUNCTIONS
+from svbrd.rules.language.parser import parse
+from svbrd.rules.learning.chance import chance_problem
+from svbrd.rules.learning.study import NOISY, make_study
 from svbrd.rules_db.libraries import find_library
 from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.source import load
@@ -281,3 +285,19 @@ def test_a_late_idea_counts_if_no_dredging_could_explain_it():
         state = learn(labelled(load(rows)), settings, model_proposer(settings, server.url))
     assert state.notebook.blind == 1
     assert [one.rule.expression for one in state.kept] == ["corr(speed, density)"]
+
+
+def test_a_sum_fitted_to_random_labels_is_not_believed():
+    """No shuffling of labels can catch this, since the measure itself was made from them."""
+    tracks = labelled(load(planted(None, recordings=4, vehicles=4, seconds=15, mixed=True)))
+    settings = Settings(proposer="llm", model="m", measures=["std(speed)"], limits={"rounds": 1})
+    study = make_study(tracks, setup_for(tracks, settings), "vehicle", 0)
+    summaries, noisy = ("min", "max", "last", "first"), study.sensor == NOISY
+    terms = [f"{summary}({x})" for summary in summaries for x in ("speed", "accel", "jerk")]
+    values = np.array([study.measurer.value(parse(term))[noisy] for term in terms]).T
+    weights = Ridge(1e-6).fit(values, study.positive[noisy]).coef_
+    fitted = " ".join(f"{weight:+.4g}*{term}" for weight, term in zip(weights, terms, strict=True))
+    assert chance_problem([parse(fitted)], study) is None
+    with Scripted(measure("skew(jerk)"), rules(fitted)) as server:
+        state = learn(tracks, settings, model_proposer(settings, server.url))
+    assert state.candidates and "at random" in state.chance and not state.kept
