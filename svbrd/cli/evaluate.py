@@ -27,7 +27,7 @@ def command(
         Option(
             metavar="NAMES|all|none",
             help="Methods to compare with, parted by commas: lr dt rf lstm, idm ovm svm knn frnn "
-            "rf-cf lstm-cf calm, lightgbm ebm figs.",
+            "rf-cf lstm-cf calm, lightgbm ebm figs optbinning.",
         ),
     ] = "lr,dt,rf",
     report: Annotated[

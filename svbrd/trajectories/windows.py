@@ -112,7 +112,10 @@ def choose_window(asked: Window | str | None, tracks: Tracks) -> Window:
     """The window asked for or, with none, `pass` for short tracks and 30 s for long ones."""
     if asked is not None:
         return parse_window(asked)
-    return _LONG_WINDOW if np.median(tracks.lengths) > _LONG_TRACK * RATE else "pass"
+    # Many scraps must not outvote a few long drives that hold most of the time.
+    seconds = tracks.lengths / RATE
+    mostly_long = seconds[seconds > 2 * _LONG_TRACK].sum() > seconds.sum() / 2
+    return _LONG_WINDOW if mostly_long or np.median(seconds) > _LONG_TRACK else "pass"
 
 
 def parse_window(asked: Window | str) -> Window:

@@ -40,6 +40,7 @@ BASELINES = {
         "Explainable boosting machine on all our measures", "boosted", "interpret-core"
     ),
     "figs": Baseline("Sum of small trees on all our measures", "boosted", "imodels"),
+    "optbinning": Baseline("OptBinning's scorecard of 12 of our measures", "boosted", "optbinning"),
 }
 DEFAULT = ("lr", "dt", "rf")
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from sklearn.feature_selection import RFE
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_random_state
 
 from svbrd.agent.search.proposer import behaviours_for, screened_measures
@@ -19,6 +21,7 @@ from svbrd.eval.baselines.tuning import (
     tuned,
 )
 from svbrd.rules.learning.study import Study
+from svbrd.rules.rule import MAX_RULES, MAX_THRESHOLDS
 from svbrd.trajectories.arrays import Bools, Floats
 
 _BINS, _SPLITS = 32, 20
@@ -103,6 +106,32 @@ def figs(study: Study) -> FittedBaseline:
         [Variant(f"{_SPLITS} splits", fit)],
         _MOST_FOR_FIGS,
     )
+
+
+def optbinning(study: Study) -> FittedBaseline:
+    """A credit scorecard: monotone bins, their weights of evidence, and backward elimination."""
+    from optbinning import OptimalBinning
+
+    def fit(table: Floats, truth: Bools, weight: Floats) -> Scorer:
+        settings = {"max_n_bins": MAX_THRESHOLDS + 1, "monotonic_trend": "auto_asc_desc"}
+        # It counts cases in whole numbers, so it is given a sample drawn by weight.
+        drawn = np.random.default_rng(study.seed).choice(len(table), len(table), p=weight / weight.sum())
+        bins = {
+            column: OptimalBinning(max_n_prebins=10, **settings).fit(values, truth[drawn] * 1)
+            for column, values in enumerate(table[drawn].T)
+            if len(np.unique(truth[drawn][~np.isnan(values)])) > 1
+        }
+
+        def evidence(new: Floats) -> Floats:
+            known = (own.transform(new[:, column]) for column, own in bins.items())
+            return np.nan_to_num(np.column_stack([np.zeros(len(new)), *known]), posinf=0, neginf=0)
+
+        model = RFE(LogisticRegression(C=0.02), n_features_to_select=min(MAX_RULES, len(bins) + 1), step=2)
+        model.fit(evidence(table[drawn]), truth[drawn])
+        return lambda new: np.asarray(model.decision_function(evidence(new)))
+
+    features = partial(measured, screened_measures(study, Settings()))
+    return tuned(study, features, [Variant("up to 4 bins each", fit)], _MOST_FOR_LIGHTGBM)
 
 
 def _leaf(table: Floats) -> int:
