@@ -1,6 +1,7 @@
 """Verifying one rule on the learning data."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtr
 
 from svbrd.rules.learning.chance import FALSE_DISCOVERIES, p_values
@@ -15,7 +16,6 @@ from svbrd.trajectories.arrays import Bools, Floats
 LEAST_CONFIDENCE = 0.55  # the paper's theta
 LEAST_COVERAGE = 0.05  # of each class's windows
 _FEW_WINDOWS = 10
-_SLIGHTLY_BACKWARDS = 0.08  # of Youden's J: among many sites, one may show this by chance
 _SURVIVING = 0.4  # share of a rule's Youden's J that a worse sensor must leave
 
 
@@ -76,10 +76,7 @@ def problems_of(vote: Floats, study: Study, tried: int, found: int = 1) -> list[
     ]
     if study.two_instruments and not problems and _moved_by_noise(vote, study) > edge / 3:
         problems.append("reads the instrument: the classes differ in noise, and noise sets it off")
-    for site in np.unique(study.site):
-        if youden_j(vote, study, study.site == site) <= -_SLIGHTLY_BACKWARDS * study.by_site:
-            name = study.ids["site"].iloc[int((study.site == site).argmax())]
-            problems.append(f"points the other way at {name}")
+    problems += [f"points the other way at {name}" for name in _sites_against(vote, study)]
     if not study.by_site and (against := _folds_against(vote, study)) > 0:
         problems.append(f"points the other way in {against} held-out groups of {study.unit}s")
     if (p := _p_value(vote, study) * max(tried / found, 1)) > FALSE_DISCOVERIES:
@@ -99,6 +96,17 @@ def _moved_by_noise(vote: Floats, study: Study) -> float:
     rates = np.bincount(part, weight * (vote == 1)) / np.bincount(part, weight)
     recorded, noisy = rates.reshape(-1, 2)[[RECORDED, NOISY]]
     return float(np.abs(noisy - recorded).max())
+
+
+def _sites_against(vote: Floats, study: Study) -> list[str]:
+    """The sites where the vote is backwards by a standard error or more, over their vehicles."""
+    applies = ~np.isnan(vote)
+    vehicles = pd.DataFrame({"rate": vote, "site": study.site, "first": study.positive})[applies]
+    vehicles = vehicles.groupby(study.vehicle[applies]).mean()
+    rates = vehicles.groupby(["site", "first"])["rate"].agg(["mean", "sem"]).fillna(0).unstack()
+    edge, error = rates["mean"].diff(axis=1).iloc[:, -1], (rates["sem"] ** 2).sum(axis=1) ** 0.5
+    sites = edge.index[edge + error < 0]
+    return [str(study.ids["site"].iloc[int((study.site == site).argmax())]) for site in sites]
 
 
 def _folds_against(vote: Floats, study: Study) -> int:
