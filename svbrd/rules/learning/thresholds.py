@@ -8,7 +8,7 @@ from svbrd.rules.rule import Rule
 from svbrd.trajectories.arrays import Floats
 
 _GRID = 16
-_OUTER = 0.35  # of the windows on one side of the middle threshold, lie beyond the outer one
+_OUTER = 0.3  # of the windows on one side of the middle threshold, lie beyond the outer one
 _LEAST_STEP = 0.02  # by which a class's share must rise from band to band
 
 
