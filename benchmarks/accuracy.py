@@ -3,7 +3,7 @@
     python -m benchmarks.accuracy [--only BLOCK ...] [--fresh [NAME ...]]
 
 The baselines' predictions are kept in the user's cache, so that after a change to discovery only
-the rules are learned again. After a change to a baseline, to the catalogue or to the learning
+the rules are learned again. After a change to a baseline, to the vocabulary or to the learning
 windows, pass --fresh.
 """
 
@@ -11,13 +11,18 @@ import argparse
 import os
 import pickle
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import perf_counter
 
+import pandas as pd
+
+import svbrd
+from benchmarks.analyst import corpus, instruments
 from docs.generate import markdown, rewrite
 from svbrd.agent.graph import setup_for
 from svbrd.agent.state import Settings
@@ -33,7 +38,9 @@ from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.source import load
 from svbrd.trajectories.table import Tracks
 
-BLOCKS = ("long", "seeds", "sites", "short", "leakage", "sweep")
+BLOCKS = ("unseen", "long", "seeds", "short", "leakage", "sweep")
+# At unseen sites: what a user would pick instead, then the two papers' methods.
+UNSEEN = ("lightgbm", "optbinning", "lr", "rf", "svm", "rf-cf", "calm")
 # Li, Li, Yao, Liang and Xie, tables 4 and 5, windows of 5 s: recall of AVs and of HDVs, precision
 # and F1. They have about 0.68 AV windows to each human one.
 PUBLISHED = {
@@ -108,8 +115,29 @@ class Bench:
 
         return replace(method, run=run)
 
-    def everyone(self) -> list[Method]:
-        return [self.discoveries.method(RULES, "Our rules"), *map(self.cached, BASELINES)]
+    def everyone(self, names: Iterable[str] = BASELINES) -> list[Method]:
+        return [self.discoveries.method(RULES, "Our rules"), *map(self.cached, names)]
+
+    def unseen(self) -> Iterator[tuple[str, str]]:
+        rows = corpus()
+        tracks = labelled(load(rows))
+
+        def test(site: str) -> Tracks:
+            copies = enumerate(instruments(rows[rows["site"] == site]))
+            named = (own.assign(vehicle=own["vehicle"] + f" {i}") for i, own in copies)
+            return load(pd.concat(named))
+
+        splits = [replace(s, test=partial(test, s.name)) for s in splits_by(tracks, "site")[0]]
+        design = Design(splits, setup_for(tracks, Settings(window=30)), "recording")
+        result = complete(compare(self.everyone(UNSEEN), design, "Unseen", progress)[0])
+        figures = [
+            [m.name, m.title, *map(per_cent, m.sites_alike.values()), per_cent(m.balanced_accuracy)]
+            for m in result.methods
+        ]
+        headers = ("Method", "What it is", ">Per window", ">Per vehicle", ">Pooled, per window")
+        yield "unseen", markdown(TextTable("", headers, figures, "Balanced accuracy, per cent."))
+        caption = "Per cent right, per window / per vehicle. A vehicle counts once an instrument."
+        yield "each-site", markdown(replace(tables.by_site(result, 3), caption=caption))
 
     def long(self) -> Iterator[tuple[str, str]]:
         ablated = experiments.ablations(self.discoveries)[
@@ -125,21 +153,24 @@ class Bench:
         yield "ablations", markdown(tables.summary(own.model_copy(update={"always": None})))
 
     def seeds(self) -> Iterator[tuple[str, str]]:
-        rows = []
+        rows, first = [], []
         for seed in range(3):
             rules = Discoveries(Settings(seed=seed), "recording").method(RULES, "Our rules")
             design = replace(self.design(self.tracks), seed=seed)
             own = compare([rules], design, f"Seed {seed}", progress)[0].methods[0]
-            rows.append([str(seed), *map(tables.with_interval, (own, own.vehicle))])
-        yield "seeds", markdown(TextTable("", ("Seed", "Per window", "Per vehicle"), rows))
+            # A default session, where the seed also decides which recordings are held out.
+            with TemporaryDirectory() as folder:
+                found = svbrd.discover(self.tracks, db=Path(folder, "rules.db"), seed=seed)
+            names = {(rule.name, rule.favours) for rule in found.library.rules}
+            first = first or names
+            again = f"{len(names & first)} of {len(first)}" if seed else ""
+            rows.append([str(seed), *map(tables.with_interval, (own, own.vehicle)), again])
+        headers = ("Seed", "Per window", "Per vehicle", "Behaviours of seed 0 that recur")
+        yield "seeds", markdown(TextTable("", headers, rows))
 
     def short(self) -> Iterator[tuple[str, str]]:
         result = compare(self.everyone(), self.design(self.tracks, 5.0), "5 s", progress)[0]
         yield "short", markdown(tables.summary(complete(result)))
-
-    def sites(self) -> Iterator[tuple[str, str]]:
-        result = experiments.sites(self.tracks, self.everyone(), self.design(self.tracks), progress)
-        yield "sites", markdown(tables.by_fold(complete(result)))
 
     def sweep(self) -> Iterator[tuple[str, str]]:
         others = [*map(self.cached, experiments.SWEPT)]

@@ -11,6 +11,7 @@ from svbrd.eval.folds import Fold, Unsupported
 from svbrd.eval.metrics import Decisions, method_figures
 from svbrd.eval.results import (
     RULES,
+    AtSite,
     Comparison,
     MethodFigures,
     MethodResult,
@@ -150,6 +151,7 @@ class _Scorer:
         vehicle = figures(self._vehicles, attrgetter("vehicle")) if own[0].vehicle else None
         folds = {fold: self._on_fold(fold, p) for fold, p in zip(self._folds, own, strict=True)}
         known = [value for value in folds.values() if value is not None]
+        sites = self._at_sites(own)
         return MethodResult(
             **dict(window),
             name=name,
@@ -160,6 +162,10 @@ class _Scorer:
             settings={f: p.settings for f, p in zip(self._folds, own, strict=True) if p.settings},
             fit_seconds=_total([p.fit_seconds for p in own]),
             predict_seconds=_total([p.predict_seconds for p in own]),
+            sites=[AtSite.model_validate(row) for row in sites.reset_index().to_dict("records")],
+            sites_alike={
+                per: sites[per].groupby("label").mean().mean() for per in ("window", "vehicle")
+            },
         )
 
     def always(self, rules: list[Prediction] | None) -> MethodResult:
@@ -189,6 +195,18 @@ class _Scorer:
 
     def _truth(self, ids: pd.DataFrame) -> Bools:
         return (ids["label"] == self._design.setup.classes[0]).to_numpy()
+
+    def _at_sites(self, own: list[Prediction]) -> pd.DataFrame:
+        """The fields of `AtSite`, by site and label."""
+        columns: dict[str, pd.Series] = {}
+        for per, ids in (("window", self.windows), ("vehicle", self._vehicles)):
+            if per == "vehicle" and not own[0].vehicle:
+                ids = self.windows
+            said = np.nan_to_num(joined(getattr(p, per) or p.window for p in own).said, nan=0.5)
+            right = pd.Series(np.where(self._truth(ids), said, 1 - said))
+            cells = right.groupby([ids[name].fillna("").to_numpy() for name in ("site", "label")])
+            columns |= {per: cells.mean(), f"{per}s": cells.size()}
+        return pd.DataFrame(columns).rename_axis(["site", "label"])
 
     def _on_fold(self, fold: str, prediction: Prediction) -> float | None:
         truth = self._truth(self.windows[self.windows["fold"] == fold])

@@ -55,6 +55,17 @@ class MethodFigures(Scores):
         return numbers | dict(zip(_CELLS, self.confusion, strict=True))
 
 
+class AtSite(Frozen):
+    """The share of one class's windows, and of its vehicles, that a method got right at a site."""
+
+    site: str
+    label: str
+    windows: int
+    vehicles: int
+    window: float
+    vehicle: float
+
+
 class MethodResult(MethodFigures):
     """One method in a comparison. Its own figures are per window, over all folds together."""
 
@@ -66,6 +77,9 @@ class MethodResult(MethodFigures):
     settings: dict[str, str] = {}  # by fold: what was chosen on the learning data
     fit_seconds: float | None = None  # over all folds
     predict_seconds: float | None = None
+    sites: list[AtSite] = []
+    # Balanced accuracy per window and per vehicle, with the sites of each class counting alike.
+    sites_alike: dict[str, float] = {}
 
 
 class Skipped(Frozen):

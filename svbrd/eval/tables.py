@@ -112,7 +112,10 @@ def tested(comparison: Comparison) -> TextTable:
 def by_fold(
     comparison: Comparison, title: str = "Balanced accuracy per window, by fold"
 ) -> TextTable:
+    """A column a fold; or, if the folds are the sites, `by_site`."""
     folds = list(comparison.methods[0].folds)
+    if set(folds) == {own.site for own in comparison.methods[0].sites}:
+        return by_site(comparison)
     rows = [
         [m.name, *map(per_cent, (*m.folds.values(), m.mean_over_folds)), with_interval(m)]
         for m in comparison.methods
@@ -121,6 +124,34 @@ def by_fold(
     caption = "Per cent. A fold that lacks a class has no figure, and is not in the mean."
     return TextTable(
         title, headers, rows, caption if any("-" in row for row in rows) else "Per cent."
+    )
+
+
+def by_site(comparison: Comparison, most: int = 4) -> TextTable:
+    """Each class at each site, for the first method and the best others, up to `most` in all."""
+    first, *others = comparison.methods
+    methods = [first, *sorted(others, key=lambda m: -m.sites_alike["window"])][:most]
+
+    def both(window: float, vehicle: float) -> str:
+        return f"{per_cent(window)} / {per_cent(vehicle):>5}"
+
+    rows = [
+        [
+            f"{at[0].site} {at[0].label}",
+            f"{at[0].vehicles:,}",
+            *(both(s.window, s.vehicle) for s in at),
+        ]
+        for at in zip(*(method.sites for method in methods), strict=True)
+    ]
+    rows.append(["Sites alike", "", *(both(**method.sites_alike) for method in methods)])
+    return TextTable(
+        "Each site, scored after learning from the others",
+        ("Site and class", ">Vehicles", *(f">{method.name}" for method in methods)),
+        rows,
+        "Per cent right, per window / per vehicle. The last row is balanced accuracy, with the "
+        "sites of each class counting alike."
+        + " These are the best methods; --json has all."
+        * (len(others) >= most),
     )
 
 

@@ -1,8 +1,10 @@
+import re
 import shlex
 import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -209,6 +211,19 @@ def test_each_judge_is_scored_and_its_verdicts_are_kept(cli, stored):
     assert methods["rules-llm"]["vehicle"]["specificity"] == 0
     assert methods["rules-cascade"]["balanced_accuracy"] > 0.7
     assert any("said AV every time" in note for note in result["notes"])
+
+
+def test_sites_with_one_class_are_learned_from_and_reported(cli):
+    table = planted(recordings=24, vehicles=3, seconds=30)
+    number = table["recording"].str[5:].astype(int)
+    table["site"] = np.where(number < 16, np.where(number < 8, "north", "south"), table["label"])
+    table.replace({"site": {"AV": "track", "HDV": "town"}}).to_parquet("sites.parquet")
+    options = ("sites.parquet", "--folds", "site", "--baselines", "none", "--window", 15)
+    rules = cli("evaluate", *options, "--json").json["methods"][0]
+    right = {(own["site"], own["label"]): own["window"] for own in rules["sites"]}
+    assert len(right) == 6 and min(right["track", "AV"], right["town", "HDV"]) > 0.9
+    assert rules["sites_alike"]["window"] == pytest.approx(np.mean(list(right.values())))
+    assert re.search(r"town HDV +12 +[\d.]+ / ", cli("evaluate", *options).out)
 
 
 def test_each_proposer_alone(table):

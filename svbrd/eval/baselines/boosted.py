@@ -115,7 +115,9 @@ def optbinning(study: Study) -> FittedBaseline:
     def fit(table: Floats, truth: Bools, weight: Floats) -> Scorer:
         settings = {"max_n_bins": MAX_THRESHOLDS + 1, "monotonic_trend": "auto_asc_desc"}
         # It counts cases in whole numbers, so it is given a sample drawn by weight.
-        drawn = np.random.default_rng(study.seed).choice(len(table), len(table), p=weight / weight.sum())
+        drawn = np.random.default_rng(study.seed).choice(
+            len(table), len(table), p=weight / weight.sum()
+        )
         bins = {
             column: OptimalBinning(max_n_prebins=10, **settings).fit(values, truth[drawn] * 1)
             for column, values in enumerate(table[drawn].T)
@@ -126,7 +128,9 @@ def optbinning(study: Study) -> FittedBaseline:
             known = (own.transform(new[:, column]) for column, own in bins.items())
             return np.nan_to_num(np.column_stack([np.zeros(len(new)), *known]), posinf=0, neginf=0)
 
-        model = RFE(LogisticRegression(C=0.02), n_features_to_select=min(MAX_RULES, len(bins) + 1), step=2)
+        model = RFE(
+            LogisticRegression(C=0.02), n_features_to_select=min(MAX_RULES, len(bins) + 1), step=2
+        )
         model.fit(evidence(table[drawn]), truth[drawn])
         return lambda new: np.asarray(model.decision_function(evidence(new)))
 

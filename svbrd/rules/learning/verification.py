@@ -1,7 +1,6 @@
 """Verifying one rule on the learning data."""
 
 import numpy as np
-import pandas as pd
 from scipy.special import stdtr
 
 from svbrd.rules.learning.chance import FALSE_DISCOVERIES, p_values
@@ -101,11 +100,17 @@ def _moved_by_noise(vote: Floats, study: Study) -> float:
 def _sites_against(vote: Floats, study: Study) -> list[str]:
     """The sites where the vote is backwards by a standard error or more, over their vehicles."""
     applies = ~np.isnan(vote)
-    vehicles = pd.DataFrame({"rate": vote, "site": study.site, "first": study.positive})[applies]
-    vehicles = vehicles.groupby(study.vehicle[applies]).mean()
-    rates = vehicles.groupby(["site", "first"])["rate"].agg(["mean", "sem"]).fillna(0).unstack()
-    edge, error = rates["mean"].diff(axis=1).iloc[:, -1], (rates["sem"] ** 2).sum(axis=1) ** 0.5
-    sites = edge.index[edge + error < 0]
+    _, first, vehicle = np.unique(study.vehicle[applies], return_index=True, return_inverse=True)
+    rate = np.bincount(vehicle, vote[applies]) / np.bincount(vehicle)
+    side = (2 * study.site + study.positive)[applies][first]
+    count, total, squares = (
+        np.bincount(side, rate**power, 2 * study.site.max() + 2).reshape(-1, 2)
+        for power in range(3)
+    )
+    with np.errstate(invalid="ignore"):
+        mean = total / count
+        variance = np.maximum(squares / count - mean**2, 0) / np.maximum(count - 1, 1)
+    sites = np.flatnonzero(mean[:, 1] - mean[:, 0] + np.sqrt(variance.sum(axis=1)) < 0)
     return [str(study.ids["site"].iloc[int((study.site == site).argmax())]) for site in sites]
 
 
