@@ -4,14 +4,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from svbrd.trajectories.arrays import firsts_of
+from svbrd.trajectories.arrays import Ints, firsts_of
 from svbrd.trajectories.instruments import differences
+from svbrd.trajectories.instruments.differences import Change
 from svbrd.trajectories.instruments.lengths import matched_spans, pieces_of
 from svbrd.trajectories.instruments.site import FOLLOWING, Site, higher
 from svbrd.trajectories.preparation.kinematics import following, own_motion
-from svbrd.trajectories.signals import NOISE_COLUMNS, SIGNALS, SMOOTHING, Window
+from svbrd.trajectories.signals import NOISE_COLUMNS, RATE, SMOOTHING, Window
 from svbrd.trajectories.splits import numbered, some_vehicles
-from svbrd.trajectories.table import Tracks, in_order, join
+from svbrd.trajectories.table import Tracks, join
 
 NO_SITE_HAS_BOTH = "no site has both classes, so a difference may be the site's or its instrument's"
 LEAST_SITES = 3  # with one class each, for what they share to be more than an instrument
@@ -23,8 +24,10 @@ _FROM = {
     "leader_speed": ("leader_accel", "rel_speed", "inverse_ttc"),
     "gap": ("headway", "inverse_ttc"),
 }
-_LATERAL = ("lateral_offset", "lateral_speed", "lateral_accel")
-_PLANAR = (*_LATERAL, "vx", "vy", "ax", "ay", "heading", "lane_change", "turn")
+_PLANAR = ["lateral_offset", "lateral_speed", "lateral_accel", "lane_change", "turn", "heading"]
+_PLANAR += ["vx", "vy", "ax", "ay"]
+_LEFT_OUT = "so the other class's is left out"
+_BLURRED_ENDS = 3.0  # s
 _RARELY = 0.2  # a class that has a signal this much less often than the other was not measured
 
 
@@ -74,44 +77,46 @@ def measured_alike(
 def _matched(site: Site, window: Window) -> tuple[Tracks, list[str], str]:
     """A site's tracks made alike, what was done to them, and any difference that remains."""
     absent = _measured_in_one_class(site)
-    done = [f"only {site.names[s]} has {name}, which is left out" for name, s in absent.items()]
     gone = {name for lacking in absent for name in (lacking, *_FROM.get(lacking, ()))}
     derived = _leader_speed_from_gap(site) if "gap" not in gone else []
-    for name in (gone | ({"leader_speed"} if derived else set())) & set(FOLLOWING):
+    for name in (*gone, *(["leader_speed"] if derived else [])):
         site.signals.pop(name, None)
-    changed = (
-        [f"{site.names[derived[0]]} leader_speed comes from the gap, so now the others' does"]
-        if len(derived) == 1
-        else []
-    )
-    changed += differences.match_logging(site)
-    site.unlike = bool(changed)
-    left: list[str] = []
+    changes = [Change(derived[0], "leader_speed comes from the gap")] if len(derived) == 1 else []
+    changes += differences.match_logging(site)
+    site.positions_differ = differences.positions_differ(site)
+    site.unlike = bool(changes) or site.positions_differ
     for lead in _SUSPECT_LEADS:
         site.suspect_lead = lead
-        if not (left := [sentence for step in _STEPS for sentence in step(site)]):
+        if not (left := [change for step in _STEPS for change in step(site)]):
             break
-        told = {sentence.split(" has ")[0].split(" is ")[0] for sentence in changed}
-        changed += [
-            s for s in left if s.split(" has ")[0].split(" is ")[0] not in told and lead < 1.3
-        ]
-    changed += _measured_acceleration(site) if not changed else []
-    if _lateral_differs(site, bool(changed)):
+        # A later round also evens out what an earlier one overdid, which is no news.
+        told = {change.fault.split()[0] for change in changes}
+        changes += [change for change in left if change.fault.split()[0] not in told]
+    changes = changes or _measured_acceleration(site)
+    tracks = _rederived(site, bool(derived)) if changes else site.tracks
+    changes += [
+        Change(1 - side, f"{name} is missing", "", _LEFT_OUT) for name, side in absent.items()
+    ]
+    done = [f"{site.names[c.side]} {c.fault}{c.size}, {c.remedy}" for c in changes]
+    if site.positions_differ or (tracks is not site.tracks and "lateral_accel" in tracks):
         gone |= set(_PLANAR)
-        done.append("the positions are measured differently, so lateral signals are left out")
-    tracks = site.tracks
-    if changed:
-        tracks = _rederived(site, bool(derived))
-        gone |= {"vx", "vy", "ax", "ay"}
-    tracks = replace(tracks, rows=tracks.rows.drop(columns=list(gone), errors="ignore"))
+        done.append("positions are measured differently, so lateral signals are left out")
     spans = matched_spans(site, window)
-    if spans or changed:
-        # Every way of smoothing has its own effect on a track's ends, and a cut end has none.
+    if spans or tracks is not site.tracks:
         starts, lengths = spans[:2] if spans else (tracks.bounds[:-1], tracks.lengths)
-        trim = np.minimum(round(site.smoothing * 10), lengths // 8)
-        tracks = pieces_of(tracks, starts + trim, lengths - 2 * trim)
-    done += [*changed, *(spans[2:] if spans else ())]
-    return tracks, done, left[0].split(", ")[0] if left else ""
+        ends = site.smoothing if site.sharp is None else _BLURRED_ENDS
+        tracks = pieces_of(tracks, *_trimmed(starts, lengths, window, ends))
+    tracks = replace(tracks, rows=tracks.rows.drop(columns=list(gone), errors="ignore"))
+    remains = f"{site.names[left[0].side]} {left[0].fault}" if left else ""
+    return tracks, [*done, *(spans[2:] if spans else ())], remains
+
+
+def _trimmed(starts: Ints, lengths: Ints, window: Window, seconds: float) -> tuple[Ints, Ints]:
+    """Spans without their ends, on which each way of smoothing leaves its own mark."""
+    trim = np.minimum(round(seconds * RATE), lengths // 5)
+    spare = lengths - (0 if window == "pass" else round(window * RATE / 2))
+    trim = np.where(spare >= 2 * trim, trim, 0)  # or it would be too short to learn from
+    return starts + trim, lengths - 2 * trim
 
 
 def _measured_in_one_class(site: Site) -> dict[str, int]:
@@ -136,23 +141,17 @@ def _leader_speed_from_gap(site: Site) -> list[int]:
     return [side for side in (0, 1) if len(error[side]) and np.median(error[side]) < 2e-6]
 
 
-def _measured_acceleration(site: Site) -> list[str]:
-    """A sentence if one class's accelerations follow from its speeds and the other's do not."""
+def _measured_acceleration(site: Site) -> list[Change]:
+    """A change if one class's accelerations follow from its speeds and the other's do not."""
     for name, slope in (("speed", "accel"), ("leader_speed", "leader_accel")):
         error = site.pieces(slope) - site.fitted(site.pieces(name), site.smoothing, 1)
         each = site.by_vehicle(np.abs(error).mean(axis=1))
         side = higher(each, clearly=True)
         if side is not None and np.median(each[side]) > 0.02 + 3 * np.median(each[1 - side]):
-            return [f"{site.names[side]} {slope} has its own instrument, and now comes from {name}"]
+            return [
+                Change(side, f"{slope} has its own instrument", "", f"and now comes from {name}")
+            ]
     return []
-
-
-def _lateral_differs(site: Site, speed_differs: bool) -> bool:
-    if speed_differs and "lateral_accel" in site.tracks.signals:
-        return True
-    return any(
-        differences.measured_differently(site.spectrum(site.pieces(n))) for n in _LATERAL[:2]
-    )
 
 
 def _rederived(site: Site, leader_from_gap: bool) -> Tracks:
@@ -169,5 +168,4 @@ def _rederived(site: Site, leader_from_gap: bool) -> Tracks:
         rows[name] = np.hypot(noise, np.repeat(lacking[site.side], site.tracks.lengths))
     rows = following(own_motion(rows, first, site.smoothing), first, site.smoothing)
     rows = rows.assign(**{name: old[name] for name in ("x", "y") if name in old})
-    kept = [name for name in in_order(rows.columns) if name in old or name not in SIGNALS]
-    return replace(site.tracks, rows=rows[kept])
+    return replace(site.tracks, rows=rows[[name for name in old if name in rows]])

@@ -6,6 +6,7 @@ the instrument's. Each `match_` function changes the site's signals, and yields 
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,23 +23,30 @@ _SLIGHT = 0.003  # m/s or m of white noise, which no measure of driving feels
 _FAINT = 1e-3  # the like, for what is not worth matching
 _SLIGHT_MISMATCH = 0.03  # m/s of white noise: about 0.01 m/s over a second
 _LOUDER = 1.4  # a ratio of strengths that one instrument does not show between two kinds of driver
+_NOISE_ERROR = 1.25  # by which an estimate of noise may be too low
 _DEEPER = 3.0  # the like where there is no noise, and driving itself is compared
 _MOST_BLUR = 1.8  # s, as a Gaussian's standard deviation
 _DRIFT = 0.08  # Hz, below which drifting noise is taken to level off
+_CORRECTED = "which was corrected"
 _LEAST_LAG, _LEAST_SCALE = 0.1, 0.004  # s, and a share of the speed
 
 
-def match_logging(site: Site) -> Iterator[str]:
+class Change(NamedTuple):
+    side: int  # the class that has the fault
+    fault: str  # such as "speed is noisier"
+    size: str = ""  # such as " by 0.2 m/s"
+    remedy: str = "so the other class's was made the same"
+
+
+def match_logging(site: Site) -> Iterator[Change]:
     """Sample and round each class's signals as coarsely as the other's are."""
-    apart = [noise_source(site.tracks, site.smoothing, site.rows(side))[1] for side in (0, 1)]
+    apart = [noise_source(site.tracks, site.smoothing, site.rows(s), 0.01)[1] for s in (0, 1)]
     if apart[0] != apart[1]:
-        slow = site.names[int(np.argmax(apart))]
-        yield f"{slow} is logged at {RATE / max(apart):.2g} Hz, so the other is too"
+        yield Change(int(np.argmax(apart)), "sample rate is lower", f", {RATE / max(apart):.2g} Hz")
     for name, values in site.signals.items():
         steps = [_rounding(values[site.rows(side)]) for side in (0, 1)]
         if (step := max(steps)) > _LOUDER * min(steps):
-            coarse, unit = site.names[int(np.argmax(steps))], SIGNALS[name].unit
-            yield f"{coarse} {name} is rounded to {step:.2g} {unit}, so the other's is too"
+            yield Change(int(np.argmax(steps)), f"{name} is rounded", f" to {_amount(step, name)}")
         for side in (0, 1):
             rounds, thins = step > _LOUDER * steps[side], max(apart) > apart[side]
             if rounds or thins:
@@ -46,6 +54,15 @@ def match_logging(site: Site) -> Iterator[str]:
                 logged = _sampled(name, logged, site.first, max(apart) if thins else 1)
                 logged = local_fit(logged, site.first, site.smoothing)
                 site.signals[name] = np.where(site.rows(side), logged, site.signals[name])
+
+
+def _amount(value: float, name: str) -> str:
+    return f"{value:.2g} {SIGNALS[name].unit}"
+
+
+def _size(strength: Floats, hz: Floats) -> float:
+    """The standard deviation of noise with this spectrum."""
+    return float(np.sqrt(np.mean(np.interp(np.linspace(0, RATE / 2, 500), hz, strength) ** 2)))
 
 
 def _sampled(name: str, values: Floats, first: Bools, apart: int) -> Floats:
@@ -65,7 +82,7 @@ def _rounding(values: Floats) -> float:
     return step if np.mean(np.abs(rests / step - np.rint(rests / step)) < 0.02) > 0.7 else 0.0
 
 
-def match_timing(site: Site) -> Iterator[str]:
+def match_timing(site: Site) -> Iterator[Change]:
     """Correct a speed that, against the gap, is later or larger in one class than in the other."""
     if len(site.signals) < len(FOLLOWING):
         return
@@ -74,14 +91,11 @@ def match_timing(site: Site) -> Iterator[str]:
         if (found := _offset(site.by_vehicle(lag), _LEAST_LAG)) is not None:
             site.advance(name, *found)
             site.sharp, site.unlike = 1 - found[0], True  # what delays a signal mostly blurs it too
-            yield f"{site.names[found[0]]} {name} is {found[1]:+.2f} s late, and was moved back"
+            yield Change(found[0], f"{name} is out of step", f" by {found[1]:.2f} s", _CORRECTED)
     if (found := _offset(site.by_vehicle(scale), _LEAST_SCALE)) is not None:
         factor = np.where(site.rows(found[0]), 1 + found[1], 1)
         site.signals["leader_speed"] = site.signals["leader_speed"] * factor
-        yield (
-            f"{site.names[found[0]]} speed reads {found[1]:+.1%} against leader_speed, which was "
-            "scaled to agree"
-        )
+        yield Change(found[0], "speed is off the leader's", f" by {found[1]:.1%}", _CORRECTED)
 
 
 def _timing(site: Site) -> tuple[Floats, Floats]:
@@ -106,7 +120,7 @@ def _offset(values: tuple[Floats, Floats], least: float) -> tuple[int, float] | 
     return (side, offset) if abs(offset) > least else None
 
 
-def match_detail(site: Site) -> Iterator[str]:
+def match_detail(site: Site) -> Iterator[Change]:
     """Give the cleaner class the other's noise, or the sharper class the other's blur."""
     mismatch = site.spectrum(site.mismatch(), 0)
     for name in site.signals:  # the leader's speed comes first
@@ -123,60 +137,51 @@ def match_detail(site: Site) -> Iterator[str]:
             white, drifting = _noise_between(site, spectrum, noisy)
             noise[noisy] = np.where(hz > 0.9, drifting, np.maximum(noise[noisy], white))
             added = np.minimum(noise[noisy], drifting)
-        sharp = _sharper(spectrum, noise, site.suspect_lead if site.unlike else None)
+        sharp = _sharper(spectrum, _NOISE_ERROR * noise, site.suspect_lead if site.unlike else None)
         if sharp is not None and sharp != site.sharp and _was_driven(site, name, spectrum, sharp):
             sharp = None
         if (sharp := noisy if sharp is None and noisy == site.sharp else sharp) is not None:
             hz, gain = _blur_between(spectrum, sharp)
             site.filter(name, sharp, hz, gain)
             site.sharp, site.unlike = sharp, True
-            yield f"{site.names[1 - sharp]} {name} is blurred, so the other's is too"
+            how = "smoother" if site.positions_differ else "blurred"
+            yield Change(1 - sharp, f"{name} is {how}")
         elif noisy is not None:
             top = spectrum.within(2)
             sizes = np.sqrt(np.maximum(top[noisy] ** 2 - np.median(top[1 - noisy]) ** 2, 0))
             sizes /= np.median(sizes[_loud_vehicles(spectrum, noisy)])
             site.add_noise(name, 1 - noisy, hz, added, sizes)
-            size = f"{np.sqrt(np.trapezoid(added**2, hz) / hz[-1]):.2g} {SIGNALS[name].unit}"
-            yield f"{site.names[noisy]} {name} has {size} more noise, so the other's has too"
+            yield Change(noisy, f"{name} is noisier", f" by {_amount(_size(added, hz), name)}")
 
 
 def _was_driven(site: Site, name: str, spectrum: Spectrum, rough: int) -> bool:
     """True if one class's own signal is rougher since it drives so, and not for a blur."""
     noisy, mismatch = _noisier(spectrum), site.spectrum(site.mismatch(), 0)
-    if name == "leader_speed":
+    if name == "leader_speed" or site.positions_differ:  # an error in position is in the gap too
         return False
-    if "leader_speed" in site.signals and (leader := site.spectrum(site.pieces("leader_speed"))):
-        slow = [leader.within(hz, hz) for hz in (0.16, 0.23, 0.3, 0.45)]
-        if any(
-            higher(v) == rough and np.median(v[rough]) > 1.1 * np.median(v[1 - rough]) for v in slow
-        ):
-            return False
+    leader = site.spectrum(site.pieces("leader_speed")) if "leader_speed" in site.signals else None
+    for each in (leader.within(hz, hz) for hz in (0.16, 0.23, 0.3, 0.45) if leader):
+        if higher(each) == rough and np.median(each[rough]) > 1.1 * np.median(each[1 - rough]):
+            return False  # a blur would smooth the leader too
     if noisy == rough:  # a blur takes noise away too, though not the slowest
         return mismatch is not None and higher(mismatch.within(0, 0.1)) == rough
     if mismatch:  # a blur of one signal alone would set it at odds with the others
         return noisy is not None or _mismatching(mismatch, 1.15) != 1 - rough
     if site.signals.keys() >= {"gap", "speed"}:
         return _gap_follows_speed(site)
+    return noisy is not None or _beyond_blur(spectrum, rough)
+
+
+def _beyond_blur(spectrum: Spectrum, rough: int) -> bool:
+    """True if one class is so much smoother, even in slow changes, that no blur would do it."""
     levels = [np.median(vehicles) for vehicles in spectrum.within(0.2, 0.2)]
-    beyond_blur = levels[1 - rough] < levels[rough] * _gaussian(0.25, _MOST_BLUR)
-    return noisy is not None or bool(beyond_blur)
+    return bool(levels[1 - rough] < levels[rough] * _gaussian(0.25, _MOST_BLUR))
 
 
 def _gaussian(hz: Floats | float, seconds: float) -> Floats:
     """The share of each frequency that a Gaussian blur keeps."""
     kept: Floats = np.exp(-np.minimum((2 * np.pi * hz * seconds) ** 2 / 2, 20))
     return kept
-
-
-def _blur_took(name: str, mismatch: Spectrum | None, noisy: int, noise: float) -> bool:
-    """True if the quieter class has as much of a speed's noise at the lowest frequencies."""
-    if mismatch is None or name == "gap":
-        return False
-    slow = [np.median(vehicles) ** 2 for vehicles in mismatch.within(0, 0.1)]
-    return bool(
-        slow[noisy] / 4 < noise**2 < 4 * slow[noisy]
-        and slow[noisy] - slow[1 - noisy] < noise**2 / 3
-    )
 
 
 def _gap_follows_speed(site: Site) -> bool:
@@ -217,11 +222,16 @@ def _sharper(spectrum: Spectrum, noise: Floats, suspect_lead: float | None) -> i
     return None
 
 
-def measured_differently(spectrum: Spectrum | None) -> bool:
-    """True if a signal is noisier or more blurred in one class."""
-    if spectrum is None:
-        return False
-    return (_noisier(spectrum), _sharper(spectrum, np.zeros((2, 1)), None)) != (None, None)
+def positions_differ(site: Site) -> bool:
+    """True if one class's positions are noisier, or its sideways motion is blurred."""
+    for name in ("x", "y", "lateral_offset", "lateral_speed"):
+        if spectrum := site.spectrum(site.pieces(name)):
+            sharp = _sharper(spectrum, np.zeros((2, 1)), None) if "lateral" in name else None
+            if _noisier(spectrum) is not None or not (
+                sharp is None or _beyond_blur(spectrum, sharp)
+            ):
+                return True
+    return False
 
 
 def _loud_vehicles(spectrum: Spectrum, loud: int) -> Bools:
@@ -268,7 +278,7 @@ def _mismatching(mismatch: Spectrum, margin: float) -> int | None:
     return None
 
 
-def match_drift(site: Site) -> Iterator[str]:
+def match_drift(site: Site) -> Iterator[Change]:
     """Add the slow noise that shows only in how well the gap follows the speeds."""
     mismatch = site.spectrum(site.mismatch(), 0)
     if mismatch is None or (loud := _mismatching(mismatch, _LOUDER)) is None:
@@ -279,24 +289,18 @@ def match_drift(site: Site) -> Iterator[str]:
         if part:
             strength = np.sqrt(part * excess) / (2 * np.pi * hz.clip(0.03) if name == "gap" else 1)
             site.add_noise(name, 1 - loud, hz, strength, np.ones(1))
-            size = np.sqrt(np.trapezoid(strength**2, hz) * 2 / RATE)
-            yield (
-                f"{site.names[loud]} {name} drifts by {size:.2g} {SIGNALS[name].unit}, so the "
-                "other's does too"
-            )
+            yield Change(loud, f"{name} drifts", f" by {_amount(_size(strength, hz), name)}")
 
 
 def _shares_of_drift(site: Site, loud: int) -> Floats:
     """How much of one class's larger mismatch is in each signal."""
     shares = np.zeros(len(FOLLOWING))
-    for number, name in enumerate(FOLLOWING):  # where driving is faint, the noise shows itself
-        if (own := site.spectrum(site.mismatch(name))) and higher(
-            each := own.within(0.25, 0.7)
-        ) == loud:
+    for number, name in enumerate(FOLLOWING):  # the noise shows where driving is faint
+        own = site.spectrum(site.mismatch(name))
+        if own and higher(each := own.within(0.25, 0.7)) == loud:
             shares[number] = np.median(each[loud]) ** 2 - np.median(each[1 - loud]) ** 2
-    if not (
-        shown := shares.max() > 0
-    ):  # or else its signal moves with the mismatch, and the others do not
+    shown = shares.max() > 0
+    if not shown:  # then its signal moves with the mismatch, and the others do not
         error = site.fitted(site.mismatch(), 3, 1)
         for number, name in enumerate(FOLLOWING):
             each = site.by_vehicle((site.fitted(site.mismatch(name), 3, 1) * error).mean(axis=1))

@@ -60,6 +60,7 @@ class Site:
         names, self.side = np.unique(ids["label"].to_numpy(str), return_inverse=True)
         self.names: list[str] = names.tolist()
         self.unlike = False  # whether the instruments have been found to differ
+        self.positions_differ = False
         self.sharp: int | None = None  # the side that had to be blurred
         self.suspect_lead = 1.0  # if they do: a ratio of strengths that is put down to them
         self.first = firsts_of(self.tracks.bounds)
@@ -146,9 +147,8 @@ class Site:
         for run in self.runs(name, side):
             count = run.stop - run.start
             line = np.linspace(values[run.start], values[run.stop - 1], count)
-            kept = np.exp(
-                np.interp((np.arange(1, count + 1) * RATE / 2 / count) ** 2, hz**2, np.log(gain))
-            )
+            waves = np.arange(1, count + 1) * RATE / 2 / count
+            kept = np.exp(np.interp(waves**2, hz**2, np.log(gain)))  # between them, as a Gaussian
             values[run] = line + fft.idst(fft.dst(values[run] - line) * kept)
         self.signals[name] = values
 
@@ -162,13 +162,12 @@ class Site:
     def add_noise(self, name: str, side: int, hz: Floats, strength: Floats, sizes: Floats) -> None:
         """Add noise with this spectrum to one class, each segment scaled by one of `sizes`."""
         count = fft.next_fast_len(len(self.first), real=True)
-        shape = np.interp(np.linspace(0, RATE / 2, 513), hz, strength)
-        shape = np.interp(
-            fft.rfftfreq(count) * 1024,
-            np.arange(513),
-            shape * self.smoothed(np.linspace(0, RATE / 2, 513)),
-        )
-        noise = fft.irfft(fft.rfft(self.random.standard_normal(count)) * shape, count)
+        shape = np.interp(fft.rfftfreq(count, 1 / RATE), hz, strength)
+        # A speed in the plane is noisy in two directions, so that a standing car seems to move.
+        axes = 2 if name == "speed" and "vy" in self.tracks else 1
+        noise = fft.irfft(fft.rfft(self.random.standard_normal((axes, count))) * shape, count)
         size = self.random.choice(sizes, len(self.side)) * (self.side == side)
-        added = noise[: len(self.first)] * np.repeat(size, self.tracks.lengths)
-        self.signals[name] = self.signals[name] + added
+        noise = noise[:, : len(self.first)] * np.repeat(size, self.tracks.lengths)
+        values = self.signals[name]
+        added = np.hypot(values + noise[0], noise[1]) - values if axes == 2 else noise[0]
+        self.signals[name] = values + local_fit(added, self.first, self.smoothing)

@@ -55,17 +55,17 @@ def noise_gains(smoothing: float, in_position: bool, step: int) -> Floats:
 
 
 def noise_source(
-    tracks: Tracks, smoothing: float, rows: Bools | slice = slice(None)
+    tracks: Tracks, smoothing: float, rows: Bools | slice = slice(None), tolerance: float = np.inf
 ) -> tuple[bool, int]:
     """Whether position was measured and not speed, and every how many rows.
 
     Each such source leaves its own proportions of noise in speed, acceleration and jerk. If none
-    fits, as where acceleration was measured too, it is taken to be speed at every row.
+    fits within `tolerance`, as where acceleration was measured too, it is speed at every row.
     """
     found = np.log([np.nansum(tracks.numbers(name)[rows]) + 1e-12 for name in NOISE_COLUMNS])
     sources = list(product((False, True), range(1, RATE + 1)))
     misfit = [np.std(found - np.log(noise_gains(smoothing, *source))) for source in sources]
-    return sources[int(np.argmin(misfit)) if min(misfit) < 0.01 else 0]
+    return sources[int(np.argmin(misfit)) if min(misfit) < tolerance else 0]
 
 
 def _difference_noise(t: Floats, values: Floats, first: Bools) -> Floats:

@@ -1,0 +1,135 @@
+"""Classes that were measured differently are made alike; classes that drive differently are not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import svbrd
+from svbrd.trajectories.instruments.alike import measured_alike
+from svbrd.trajectories.source import load
+from tests.support.followers import followers
+from tests.support.instruments import ALL, FAULTS, blur, dealt, measured, white
+from tests.support.planted import planted
+
+
+@pytest.fixture(scope="module")
+def drives():
+    """Smooth AVs and restless people, all with a little noise."""
+    clean = followers(recordings=24, vehicles=4, seconds=65).drop(columns="site")
+    return white(0.03, *ALL)(clean, np.random.default_rng(0))
+
+
+@pytest.fixture(scope="module")
+def twins(drives):
+    """Each person twice, once called AV: any difference is then the instrument's."""
+    people = drives[drives["label"] == "HDV"]
+    copies = people.assign(label="AV", vehicle=people["vehicle"] + 10)
+    return pd.concat([people, copies], ignore_index=True)
+
+
+def spread(tracks, name):
+    return tracks.rows.groupby("label", observed=True)[name].std()
+
+
+@pytest.mark.parametrize(
+    ("fault", "told", "signal"),
+    [
+        ("0.15 m/s of noise in leader_speed", "AV leader_speed is noisier by 0.15", "leader_accel"),
+        ("drifting speed", "AV speed is noisier", "jerk"),
+        ("smoothly drifting speed", "AV speed drifts", "accel"),
+        ("0.5 s blur of speed", "AV speed is blurred", "jerk"),
+        ("1 s blur of all", "AV speed is blurred", "jerk"),
+        ("speeds in whole km/h", "AV speed is rounded to 0.28 m/s", "jerk"),
+        ("1 Hz", "AV sample rate is lower, 1 Hz", "leader_accel"),
+        ("leader_speed 0.5 s late", "AV leader_speed is out of step by 0.", None),
+        ("speed 3% high", "AV speed is off the leader's by 2.9%", None),
+        ("no leader_speed", "AV leader_speed comes from the gap", "leader_accel"),
+    ],
+)
+def test_a_fault_is_named_and_given_to_the_other_class(twins, fault, told, signal):
+    alike = measured_alike(load(measured(twins, FAULTS[fault])), 30)
+    assert any(change.startswith(told) for change in alike.changes), alike.changes
+    assert alike.problem is None
+    if signal:
+        av, hdv = spread(alike.tracks, signal)
+        assert av == pytest.approx(hdv, rel=0.1)
+
+
+def test_a_signal_that_one_class_lacks_goes_with_what_follows_from_it(twins):
+    alike = measured_alike(load(measured(twins, FAULTS["no gap"])), 30)
+    assert alike.changes == ["AV gap is missing, so the other class's is left out."]
+    assert not {"gap", "headway", "inverse_ttc"} & set(alike.tracks.signals)
+    assert "rel_speed" in alike.tracks.signals
+
+
+def test_long_tracks_are_cut_to_the_lengths_and_moments_of_the_short(twins):
+    alike = measured_alike(load(measured(twins, FAULTS["only the first 20 s"])), "pass")
+    assert "AV tracks are shorter, about 20 s" in alike.changes[0]
+    assert set(alike.tracks.lengths) == {180}
+    assert alike.tracks.rows["t"].max() < 20
+    assert alike.tracks.vehicles == 96
+
+
+@pytest.mark.parametrize("lacking", [[], ["gap"], ["leader_speed"], ["gap", "leader_speed"]])
+@pytest.mark.parametrize("noise", [0, 0.03])
+def test_a_smoother_driver_is_not_taken_for_a_blur(lacking, noise):
+    table = white(noise, *ALL)(followers(seconds=65), np.random.default_rng(0))
+    tracks = load(table.drop(columns=[*lacking, "site"]))
+    assert measured_alike(tracks, 30).tracks is tracks
+
+
+def test_only_the_site_that_differs_is_changed(twins):
+    north = measured(twins, FAULTS["0.3 m of noise in gap"]).assign(site="north")
+    south = twins.assign(site="south", recording="s" + twins["recording"])
+    tracks = load(pd.concat([north, south]))
+    alike = measured_alike(tracks, 30)
+    assert [change[:30] for change in alike.changes] == ["At north, AV gap is noisier by"]
+    before, after = (t.rows[t.rows["site"] == "south"]["gap"] for t in (tracks, alike.tracks))
+    np.testing.assert_array_equal(before, after)
+
+
+def test_sites_with_one_class_are_left_alone_unless_there_is_nothing_else(drives):
+    apart = measured(drives, FAULTS["1 Hz"]).assign(site=lambda table: table["label"])
+    assert "no site has both classes" in measured_alike(load(apart), 30).problem
+    tracks = load(apart.assign(site=apart["site"] + (apart["vehicle"] % 2).astype(str)))
+    assert (alike := measured_alike(tracks, 30)).tracks is tracks
+    assert alike.problem is None
+
+
+@given(
+    st.sampled_from([0.5, 2, 5, 12, 40]),
+    st.integers(1, 3),
+    st.sampled_from(list(FAULTS)),
+    st.sampled_from([[], ["gap"], ["leader_speed"], ["gap", "leader_speed"]]),
+    st.sampled_from([5, 30, "pass"]),
+)
+def test_any_small_table_comes_back_whole(drives, seconds, count, fault, lacking, window):
+    few = drives[(drives["t"] < seconds) & (drives["vehicle"] < count) & (drives.index < 5200)]
+    tracks = load(measured(few, FAULTS[fault]).drop(columns=lacking))
+    matched = measured_alike(tracks, window).tracks
+    assert matched.bounds[-1] == len(matched)
+    assert matched.rows["speed"].between(5, 25).all()
+    assert set(matched.segments["label"]) == set(tracks.segments["label"])
+
+
+@pytest.mark.parametrize("fault", ["drifting speed", "1 s blur of all", "only the first 20 s"])
+def test_an_instrument_verifies_no_rule_and_discover_says_what_it_did(cli, drives, fault):
+    measured(dealt(drives[drives["label"] == "HDV"]), FAULTS[fault]).to_parquet("data.parquet")
+    shown = cli("discover", "data.parquet", "--window", "30", "--test-share", "0").out
+    assert "were matched before learning" in shown
+    assert "No rule was found" in shown
+
+
+def test_a_real_difference_is_found_through_a_different_instrument():
+    found = svbrd.discover(measured(planted("jerk", seconds=90), white(0.1, "speed")))
+    assert found.matched[0].startswith("AV speed is noisier")
+    assert found.held_out.vehicle.balanced_accuracy > 0.9
+
+
+def test_a_rule_that_the_placebo_moves_is_not_verified(drives):
+    measured(drives, blur(0.7, *ALL)).to_parquet("data.parquet")
+    assert svbrd.discover("data.parquet", window=30).library.rules
+    added = svbrd.add_rule("std(jerk) < 0.2", favours="AV")
+    assert any("within one class" in problem for problem in added.effect.after.problems)
