@@ -30,7 +30,7 @@ WITH_REAL = [
     *("none", "0.15 m/s of noise in leader_speed", "drifting speed", "0.5 s blur of both speeds"),
     *("speeds in whole km/h", "1 Hz", "no gap", "in 17 s pieces"),
 ]
-RUNS = 500
+RUNS = 400
 
 
 def historic():

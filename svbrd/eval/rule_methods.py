@@ -41,6 +41,7 @@ class LearnedLibrary:
     stopped: str = ""
     seconds: float | None = None
     verifications: Mapping[str, Verification] = field(default_factory=dict)  # by the rule's text
+    matched: tuple[str, ...] = ()  # how the classes' instruments were made alike for learning
 
 
 class Discoveries:
@@ -85,7 +86,7 @@ class Discoveries:
         versions = (RuleVersion(rule=c.rule, reason=c.reason, fate=c.fate) for c in candidates)
         verifications = {c.rule.text: c.verification for c in state.kept if c.verification}
         return LearnedLibrary(
-            library, refinements(versions), state.stop or "", seconds, verifications
+            library, refinements(versions), state.stop or "", seconds, verifications, study.changes
         )
 
 
@@ -115,6 +116,7 @@ def predict(learned: LearnedLibrary, fold: Fold, unit: Unit) -> Prediction:
         )
     ]
     why = f"no rule for {window_name(library.window)} in fold {fold.split.name}: {learned.stopped}."
+    matched = [f"for learning in fold {fold.split.name}: {change}" for change in learned.matched]
     return Prediction(
         Decisions(windows.odds, windows.forced, windows.said),
         Decisions(vehicles.odds, vehicles.forced, vehicles.said),
@@ -124,7 +126,7 @@ def predict(learned: LearnedLibrary, fold: Fold, unit: Unit) -> Prediction:
         ScoredLibrary(
             fold=fold.split.name, cards=cards, history=learned.history, stopped=learned.stopped
         ),
-        notes=[] if cards else [why if learned.stopped else "the library is empty."],
+        notes=[*matched, *([] if cards else [why if learned.stopped else "the library is empty."])],
     )
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from svbrd.errors import InputError
-from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.language.measurer import Measurer, measure_all
+from svbrd.rules.language.parser import parse
 from svbrd.rules.learning.instruments import blurred, coarse, speed_noise, with_noise
 from svbrd.rules.rule import Setup
 from svbrd.trajectories.arrays import Bools, Floats, Ints
@@ -31,6 +32,17 @@ _LEAST_SITES = 3  # to leave whole sites out
 # More windows than this change no rule, and are thinned so that time and memory level off.
 _MOST_WINDOWS = 8000
 _MOST_SAMPLES = 1_500_000
+# What the road, the traffic or the experimenter sets. Each is described by a few measures.
+_CIRCUMSTANCES = [
+    [parse(f"{summary}({signal})") for summary in summaries]
+    for signals, summaries in (
+        (("speed", "gap", "headway"), ("mean", "median", "min", "max", "first", "last")),
+        (("stop_line_distance", "density"), ("mean", "min", "max")),
+        (("leader_speed", "leader_accel"), ("std", "min", "max", "span")),
+    )
+    for signal in signals
+]
+_CIRCUMSTANCE_WINDOWS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +123,15 @@ class Study:
         part = 2 * self.site + self.positive
         return self.balanced(weight / np.bincount(part, weight)[part])
 
+    @cached_property
+    def circumstances(self) -> tuple[Ints, list[Floats]]:
+        """A sample of the windows as recorded, and each circumstance's measures on it, as ranks."""
+        sample = np.flatnonzero(self.sensor == RECORDED)
+        sample = sample[:: 1 + len(sample) // _CIRCUMSTANCE_WINDOWS]
+        known = [group for group in _CIRCUMSTANCES if group[0].signals <= set(self.signals)]
+        values = (measure_all(group, self.measurer.windows.select(sample)) for group in known)
+        return sample, [np.nan_to_num(list(map(ranks_of, rows)), nan=0.5) for rows in values]
+
     def balanced(self, weight: Floats) -> Floats:
         """`weight`, scaled so that each class has half."""
         kind = self.positive.astype(np.int64)
@@ -161,6 +182,11 @@ def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     matching = tuple(alike.changes), alike.problem, placebo
     measurer = Measurer(cut(sensed, "pass"))
     return Study(setup, unit, seed, windows, measurer, sensor, unlike, *matching)
+
+
+def ranks_of(values: Floats) -> Floats:
+    """Ranks from 0 to 1, missing where the value is."""
+    return np.asarray(pd.Series(values).round(6).rank(pct=True), np.float64)
 
 
 def learning_windows(tracks: Tracks, setup: Setup) -> Windows:

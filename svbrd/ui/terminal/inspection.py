@@ -15,7 +15,8 @@ _CONSEQUENCES = {
     "recording": "whatever is special to one run can pass for a class, so trust only scores on "
     "held-out recordings.",
     "site": "a rule may read the road and not the driver. Record both classes at each site.",
-    "sensor": "a rule may read the instrument and not the driver. Measure both classes alike.",
+    "sensor": "discover and compare first give the better instrument the other's faults, which "
+    "costs evidence. Measure both classes alike if you can.",
 }
 
 
