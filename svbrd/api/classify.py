@@ -105,7 +105,7 @@ def _table(verdicts: Verdicts) -> pd.DataFrame:
     table = verdicts.ids[["recording", "vehicle", "t_start", "t_end"]]
     table = table.astype({"recording": "str", "vehicle": "str"})
     table[verdicts.library.probability_name] = np.where(verdicts.scrap, np.nan, verdicts.p.round(6))
-    table = table.assign(verdict=verdicts.names.astype("str"), evidence=evidence(verdicts))
+    table = table.assign(verdict=verdicts.names.astype("str"), evidence=evidence(verdicts).array)
     return table.assign(place=verdicts.place)
 
 

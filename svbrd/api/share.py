@@ -126,7 +126,9 @@ def _vehicles(data: Data, found: LibraryBundle) -> tuple[pd.DataFrame, int]:
 
 
 def _reference(labelled: Data, found: LibraryBundle) -> Tracks:
-    tracks = classes.labelled(load(labelled, found.library.smoothing), found.library.label)
+    tracks = classes.labelled(
+        load(labelled, found.library.smoothing, on_disk=True), found.library.label
+    )
     classes.require_classes(tracks, found.library.classes)
     seen = recognised(tracks, found.learned)
     if seen.all():

@@ -89,10 +89,12 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         if pd.api.types.is_numeric_dtype(column):
             columns.append(pa.array(column, from_pandas=True))
         else:
-            values = column.astype("category").cat
-            text, plain_text = _without_formulas(values.categories)
-            codes = values.codes.to_numpy()
-            columns.append(pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), text))
+            coded = isinstance(column.dtype, pd.CategoricalDtype)
+            text, plain_text = _without_formulas(column.cat.categories if coded else column)
+            if coded:
+                codes = column.cat.codes.to_numpy()
+                text = pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), text)
+            columns.append(text)
             plain &= plain_text
     options = pyarrow.csv.WriteOptions(
         batch_size=16_384,
@@ -103,11 +105,16 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         pyarrow.csv.write_csv(pa.table(columns, names=header.to_pylist()), file, options)
 
 
-def _without_formulas(values: "pd.Index[str]") -> tuple[pa.Array, bool]:
+def _without_formulas(values: "pd.Index[str] | pd.Series[str]") -> tuple[pa.Array, bool]:
     """Values as text that is no formula, and whether all of it can go without quotes."""
-    text = pa.array(values.astype(str).tolist(), pa.string())
-    if pc.any(pc.match_substring_regex(text, CONTROL)).as_py():
-        text = pa.array(map(escaped, text.to_pylist()), pa.string())
-    quoted = pc.replace_substring_regex(text, f"^({FORMULA})", r"'\1", max_replacements=1)
-    text = pc.if_else(pc.match_substring_regex(text, _NEGATIVE), text, quoted)
-    return text, not pc.any(pc.match_substring_regex(text, '[,;"\t\r\n]')).as_py()
+
+    def has(pattern: str) -> bool:
+        return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+
+    text = pa.table({"text": values.astype("str").array})["text"].combine_chunks()
+    if has(CONTROL):
+        text = pa.array([cell and escaped(cell) for cell in text.to_pylist()], text.type)
+    if has(f"^{FORMULA}"):
+        quoted = pc.replace_substring_regex(text, f"^({FORMULA})", r"'\1", max_replacements=1)
+        text = pc.if_else(pc.match_substring_regex(text, _NEGATIVE), text, quoted)
+    return text, not has('[,;"\t\r\n]')

@@ -91,16 +91,17 @@ def has_signal(windows: Windows, name: str) -> Bools:
     """Which windows have a value of this signal somewhere."""
     if name not in windows.tracks:
         return np.zeros(len(windows), dtype=bool)
-    return _means(windows, np.asarray(windows.tracks.rows[name].notna(), np.float64)) > 0
+    tracks = windows.tracks
+    has: Bools = tracks.at(windows.start, [name])[name].notna().to_numpy(copy=True)
+    if not has.all():
+        later = windows.select(~has).as_tracks([name])
+        has[~has] = np.logical_or.reduceat(later.rows[name].notna().to_numpy(), later.bounds[:-1])
+    return has
 
 
 def noise_of(windows: Windows) -> Floats:
     """The mean noise in each window's acceleration, in m/s2."""
-    return _means(windows, np.nan_to_num(windows.tracks.numbers("accel_noise")))
-
-
-def _means(windows: Windows, values: Floats) -> Floats:
-    total = np.append(0, np.cumsum(values))
+    total = np.append(0, np.fmax(windows.tracks.numbers("accel_noise"), 0).cumsum())
     means: Floats = (total[windows.start + windows.length] - total[windows.start]) / windows.length
     return means
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from svbrd.errors import InputError
@@ -193,26 +195,31 @@ def prior_odds(share: float | None) -> float:
     return float(np.log(share / (1 - share)))
 
 
-def evidence(verdicts: Verdicts) -> list[str]:
+def evidence(verdicts: Verdicts) -> "pd.Series[str]":
     """A line a verdict, strongest rule first: `R1 Holds its time gap: high +0.60; base +0.05`.
 
     Any doubt comes first, and the numbers add up to its log-odds.
     For a vehicle, the word is that of most of its windows.
     """
-    words = np.full(verdicts.points.shape, "", dtype=object)
+    texts: list[str] = []
+
+    def placed(name: str, values: Floats) -> Ints:
+        """The position in `texts` of `name` followed by each value."""
+        distinct, index = np.unique(values.round(2) + 0.0, return_inverse=True)
+        texts.extend(f"{name} {value:+.2f}" for value in distinct)
+        return index + len(texts) - len(distinct)
+
+    words = np.full(verdicts.points.shape, -1)
     rows = zip(words, verdicts.library.rules, verdicts.outcomes, verdicts.points, strict=True)
     for row, rule, outcome, points in rows:
         for side, own in zip(rule.sides, (outcome < 0.5, outcome >= 0.5), strict=True):
-            values, index = np.unique(points[own].round(2) + 0.0, return_inverse=True)
-            texts = [f"{rule.id} {rule.name}: {side} {value:+.2f}" for value in values]
-            row[own] = np.array(texts, dtype=object)[index]
+            row[own] = placed(f"{rule.id} {rule.name}: {side}", points[own])
     order = np.argsort(-np.abs(verdicts.points), axis=0, kind="stable")
-    ordered = np.take_along_axis(words, order, axis=0).T.tolist()
-    ends = [
-        f"base {base:+.2f}" + f"; caution {caution:+.2f}" * (abs(caution) >= 0.005)
-        for base, caution in zip(verdicts.base.tolist(), verdicts.caution.tolist(), strict=True)
-    ]
-    return [
-        why if scrap else "; ".join(filter(None, (why, *own, end)))
-        for why, scrap, own, end in zip(verdicts.why, verdicts.scrap, ordered, ends, strict=True)
-    ]
+    caution = np.where(np.abs(verdicts.caution) >= 0.005, placed("caution", verdicts.caution), -1)
+    parts = np.vstack([np.take_along_axis(words, order, 0), placed("base", verdicts.base), caution])
+    why, reasons = pd.factorize(verdicts.why)
+    first = np.where((reasons == "")[why], -1, why + len(texts))
+    parts = np.vstack([first, np.where(verdicts.scrap, -1, parts)]).T
+    ends = np.append(0, (parts >= 0).sum(axis=1).cumsum())
+    chosen = pa.array([*texts, *reasons], pa.string()).take(parts[parts >= 0])
+    return pd.Series(pc.binary_join(pa.ListArray.from_arrays(ends, chosen), "; "), dtype="str")
