@@ -71,10 +71,11 @@ def judge(folder, labels, learned, judged):
             return f"no rules: {found.stopped}"
         verdicts = svbrd.classify(new, db=db, per="vehicle")
     verdicts = verdicts.astype({"recording": "str", "vehicle": "str"}).merge(labels)
-    said = verdicts["verdict"].astype("str").map({"AV": 1.0, "HDV": 0.0}).to_numpy()
+    said = (verdicts["p_av"] >= 0.5).astype(float).where(verdicts["p_av"].notna()).to_numpy()
+    unknown = (verdicts["verdict"] == "unknown").mean()
     scores = score((verdicts["label"] == "AV").to_numpy(), said, verdicts.index.to_numpy())
     low, high = scores.interval
-    return f"{scores.balanced_accuracy:.0%} ({low:.0%} to {high:.0%}), {scores.unknown:.0%} unknown"
+    return f"{scores.balanced_accuracy:.0%} ({low:.0%} to {high:.0%}), {unknown:.0%} unknown"
 
 
 def main():

@@ -18,10 +18,9 @@ from scipy.stats import binomtest
 from docs.generate import rewrite, table
 from svbrd.agent.graph import learn
 from svbrd.agent.state import Settings
-from svbrd.errors import InputError
 from svbrd.eval.share import estimate_share
 from svbrd.rules.language.measurer import Measurer
-from svbrd.rules.scoring.metrics import tallies_of, vehicle_votes
+from svbrd.rules.scoring.metrics import leanings, tallies_of, vehicle_votes
 from svbrd.rules.scoring.scorecard import apply, per_vehicle
 from svbrd.trajectories.source import load
 from svbrd.trajectories.splits import groups_of, ordered_groups
@@ -31,7 +30,7 @@ SHARES = (0.05, 0.1, 0.2, 0.4, 0.6, 0.8)
 
 
 def part(verdicts, keep):
-    arrays = ("outcomes", "points", "base", "doubt")
+    arrays = ("outcomes", "points", "base", "caution", "doubt", "place")
     kept = {name: getattr(verdicts, name)[..., keep] for name in arrays}
     return replace(verdicts, ids=verdicts.ids[keep].reset_index(drop=True), **kept)
 
@@ -40,9 +39,9 @@ def pools(verdicts):
     """What traffic is drawn from: a row for each whole track, or for each window of one."""
     said = per_vehicle(verdicts, by_label=True)
     whole = (
-        said.ids.assign(said=said.said).merge(vehicle_votes(verdicts, "label")).assign(weight=1.0)
+        said.ids.assign(said=said.forced).merge(vehicle_votes(verdicts.ids, leanings(verdicts), "label")).assign(weight=1.0)
     )
-    single = verdicts.ids.assign(said=verdicts.said, vote=verdicts.said)
+    single = verdicts.ids.assign(said=verdicts.forced, vote=leanings(verdicts))
     windows = single.groupby(["recording", "vehicle"], observed=True)["said"].transform("size")
     return {"one window": single.assign(weight=1 / windows), "whole track": whole}
 
@@ -57,13 +56,13 @@ def trial(pool, tallies, share, vehicles, random):
     count = binomtest(int(traffic["said"].sum()), int(traffic["said"].count()))
     low, high = count.proportion_ci(method="wilson")
     result = {"counted": count.statistic, "count holds": low <= share <= high}
-    try:
-        found = estimate_share(traffic["vote"].to_numpy(), tallies, ("AV", "HDV"))
-    except InputError:
+    found = estimate_share(traffic["vote"].to_numpy(), tallies, ("AV", "HDV"))
+    if not found.interval:
         return result
     low, high = found.interval
     holds = float(low <= share <= high)
-    return {**result, "ours": found.share, "holds": holds, "width": high - low}
+    ours = np.nan if found.share is None else found.share
+    return {**result, "ours": ours, "holds": holds, "width": high - low}
 
 
 def places(ids, seed):
@@ -88,7 +87,7 @@ def trials(verdicts, splits, vehicles, random):
         recordings = verdicts.ids.drop_duplicates("recording").sample(frac=1, random_state=random)
         chosen = recordings[recordings.groupby("label", observed=True).cumcount() % 2 == 0]
         measures = verdicts.ids["recording"].isin(chosen["recording"]).to_numpy()
-        tallies = tallies_of(part(verdicts, measures))
+        tallies = tallies_of(verdicts.ids[measures], leanings(verdicts)[measures])
         for seen, pool in pools(part(verdicts, ~measures)).items():
             two = pool.groupby("label", observed=True)["recording"].sample(1, random_state=random)
             narrow = pool[pool["recording"].isin(two)]
@@ -111,15 +110,15 @@ def main():
         for verdicts in unseen_verdicts(tracks, args.libraries)
         for result in trials(verdicts, args.splits, args.vehicles, random)
     )
-    headers = ("Seen for", "True share", "Counting: mean", "Error", "Holds", "Corrected: mean")
+    headers = ("Seen for", "True share", "Counting: mean", "Error", "Holds", "Corrected: given")
     headers, rows = (*headers, "Error", "Holds", "Holds in one place", "Width"), []
     for (seen, share), own in results.groupby(["seen", "share"]):
         errors = (own[["counted", "ours"]] - share).abs()
-        columns = [own["counted"], errors["counted"], own["count holds"], own["ours"]]
+        columns = [own["counted"], errors["counted"], own["count holds"], own["ours"].notna()]
         columns += [errors["ours"], own["holds"], own["holds alone"], own["width"]]
-        rows.append([seen, *(f"{100 * value:.0f}" for value in (share, *map(np.mean, columns)))])
+        rows.append([seen, *(f"{100 * value:.0f}".replace("nan", "-") for value in (share, *map(np.mean, columns)))])
     refused = results["holds"].isna().sum() + results["holds alone"].isna().sum()
-    note = f"Per cent; {len(own)} trials a row. Refused: {refused} of {2 * len(results)} samples."
+    note = f"Per cent; {len(own)} trials a row. No interval: {refused} of {2 * len(results)} samples."
     rewrite("share.md", "coverage", f"{table(headers, rows)}\n\n{note}")
 
 

@@ -85,12 +85,12 @@ def accuracy(by_fold, tracks):
     fold = tracks.segments["fold"].to_numpy()
     parts = [apply(by_fold[f], Measurer(cut(tracks.select(fold == f), "pass"))) for f in by_fold]
     ids = pd.concat([part.ids for part in parts])
-    odds, doubt = (np.concatenate([getattr(p, name) for p in parts]) for name in ("odds", "doubt"))
+    odds, said = (np.concatenate([getattr(p, name) for p in parts]) for name in ("odds", "said"))
     truth, groups = (ids["label"] == "AV").to_numpy(), pd.factorize(ids["recording"])[0]
     scores = score(truth, 1.0 * (odds >= 0), groups, odds)
     low, high = scores.interval
     balanced = f"{scores.balanced_accuracy:.0%} ({low:.0%} to {high:.0%})"
-    return balanced, f"{scores.roc_auc:.2f}", f"{np.mean(doubt > 0):.0%}"
+    return balanced, f"{scores.roc_auc:.2f}", f"{np.mean(np.isnan(said)):.0%}"
 
 
 def main():
