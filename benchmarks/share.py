@@ -39,7 +39,9 @@ def pools(verdicts):
     """What traffic is drawn from: a row for each whole track, or for each window of one."""
     said = per_vehicle(verdicts, by_label=True)
     whole = (
-        said.ids.assign(said=said.forced).merge(vehicle_votes(verdicts.ids, leanings(verdicts), "label")).assign(weight=1.0)
+        said.ids.assign(said=said.forced)
+        .merge(vehicle_votes(verdicts.ids, leanings(verdicts), "label"))
+        .assign(weight=1.0)
     )
     single = verdicts.ids.assign(said=verdicts.forced, vote=leanings(verdicts))
     windows = single.groupby(["recording", "vehicle"], observed=True)["said"].transform("size")
@@ -116,9 +118,19 @@ def main():
         errors = (own[["counted", "ours"]] - share).abs()
         columns = [own["counted"], errors["counted"], own["count holds"], own["ours"].notna()]
         columns += [errors["ours"], own["holds"], own["holds alone"], own["width"]]
-        rows.append([seen, *(f"{100 * value:.0f}".replace("nan", "-") for value in (share, *map(np.mean, columns)))])
+        rows.append(
+            [
+                seen,
+                *(
+                    f"{100 * value:.0f}".replace("nan", "-")
+                    for value in (share, *map(np.mean, columns))
+                ),
+            ]
+        )
     refused = results["holds"].isna().sum() + results["holds alone"].isna().sum()
-    note = f"Per cent; {len(own)} trials a row. No interval: {refused} of {2 * len(results)} samples."
+    note = (
+        f"Per cent; {len(own)} trials a row. No interval: {refused} of {2 * len(results)} samples."
+    )
     rewrite("share.md", "coverage", f"{table(headers, rows)}\n\n{note}")
 
 

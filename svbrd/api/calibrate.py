@@ -18,6 +18,7 @@ from svbrd.rules.bundle import LibraryName, locate
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.rule import Library
 from svbrd.rules.scoring.experience import bounds_of, home_of, noise_of, rounded
+from svbrd.rules.scoring.metrics import leanings, tallies_of
 from svbrd.rules.scoring.scorecard import apply, per_vehicle
 from svbrd.rules.trust import Local
 from svbrd.rules_db.libraries import add_library, find_library, read_library
@@ -73,7 +74,8 @@ def calibrate(
         windows = cut(tracks, before.window)
         measurer = Measurer(windows)
         own = _experienced(before, Measurer(windows.select(windows.usable)), false_alarms)
-        whole = per_vehicle(apply(own, measurer))
+        each = apply(own, measurer)
+        whole = per_vehicle(each)
         judged = whole.doubt == ""
         unjudged = dict(Counter(whole.doubt[~judged]).most_common())
         count, needed = int(judged.sum()), ceil(1 / false_alarms - 1e-9) - 1
@@ -93,7 +95,9 @@ def calibrate(
         scores = np.sort((whole.base + whole.points.sum(axis=0))[judged] / unit)
         rank = ceil((count + 1) * (1 - false_alarms) - 1e-9)
         shift = round(-float(scores[rank - 1]) - _TIE, 6)
-        own = own.changed(local=own.local.model_copy(update={"shift": shift, "vehicles": count}))
+        tallies = tallies_of(each.ids.assign(label=second), leanings(each))
+        found_here = {"shift": shift, "vehicles": count, "tallies": tallies}
+        own = own.changed(local=own.local.model_copy(update=found_here))
         alarms = [int(np.sum(per_vehicle(apply(one, measurer)).said == 1)) for one in (own, before)]
         fingerprints, seen = fingerprints_of(tracks, "vehicle"), recognised(tracks, found.learned)
     reason = f"calibrated to {false_alarms * 100:g}% false alarms on {counted(count, 'vehicle')}"

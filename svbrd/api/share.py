@@ -15,7 +15,7 @@ from svbrd.rules.bundle import LibraryBundle, LibraryName
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.rule import Library
 from svbrd.rules.scoring.metrics import leanings, tallies_of, vehicle_votes
-from svbrd.rules.scoring.scorecard import AWAY, apply, per_vehicle
+from svbrd.rules.scoring.scorecard import HOME, LOCAL, apply, per_vehicle
 from svbrd.rules.trust import Home, Tally
 from svbrd.rules_db.libraries import find_library
 from svbrd.trajectories import classes
@@ -27,6 +27,7 @@ from svbrd.trajectories.table import Tracks
 from svbrd.trajectories.windows import Windows, cut
 
 _UNLIKE_LENGTH = 1.25  # a ratio of window lengths beyond which error rates do not carry over
+_MOST_SITES = 10  # with error rates of their own; more cannot be taken as unrelated
 _MOST_LOST = 0.1  # of the vehicles; what reading drops may be all of one class
 
 
@@ -56,7 +57,7 @@ def share(
     on `labelled`; or else at the sites left out in learning; or else on the held-out data.
     """
     found = find_library(db, library)
-    own, trust = found.library.changed(local=None), found.library.trusted
+    own, trust = found.library, found.library.trusted
     tallies = found.held_out.tallies if found.held_out else ()
     measured_on, known = "held-out data", found.learned
     with working(progress, "Classifying"):
@@ -64,7 +65,7 @@ def share(
             reference, measured_on = _reference(labelled, found), "labelled data"
             # Error rates that the user has measured hold at any site.
             anywhere = trust and trust.model_copy(update={"home": Home(), "shortest": 0})
-            own = own.changed(trust=anywhere, simulated=False)
+            own = own.changed(trust=anywhere, local=None, simulated=False)
         elif trust and trust.left_out:
             # They differ between sites far more than learning from a vehicle could flatter it.
             tallies, measured_on, known = trust.left_out, "left-out sites", []
@@ -82,7 +83,7 @@ def share(
         reason = f"Reading dropped {lost:,} vehicles, which may be all of one class."
     elif unjudged.total() > len(traffic) / 2:
         reason = f"The library cannot judge {unjudged.total():,} of the {len(traffic):,} vehicles."
-    elif measured_on == "held-out data" and (traffic["place"] == AWAY).mean() > 0.5:
+    elif measured_on == "held-out data" and (traffic["place"] != HOME).mean() > 0.5:
         reason = (
             "This traffic is not from where the library's error rates were measured. Give labelled "
             "data like it with --labelled."
@@ -93,18 +94,18 @@ def share(
             f"not hold for this traffic's {seconds:.3g} s. Give --labelled data in which vehicles "
             "are seen for as long or longer, such as the library's own: it is cut to length."
         )
-    votes = traffic["vote"].to_numpy()
+    local = own.local.tallies if own.local and (traffic["place"] == LOCAL).mean() > 0.9 else ()
+    sites = traffic["site"].value_counts(normalize=True, dropna=False).nlargest(_MOST_SITES)
+    given = traffic["vote"].to_numpy(), tallies, own.classes, (sites / sites.sum()).tolist(), local
     return Share(
-        **vars(
-            ShareEstimate(reason=reason) if reason else estimate_share(votes, tallies, own.classes)
-        ),
+        **vars(ShareEstimate(reason=reason) if reason else estimate_share(*given)),
         label=own.classes[0],
         vehicles=len(traffic),
         judged=len(traffic) - unjudged.total(),
         counted=float(said.mean()) if len(said) else None,
         unjudged=dict(unjudged.most_common()),
         learned_from=learned_from,
-        measured_on=measured_on,
+        measured_on=measured_on + " and the calibration" * bool(local),
         simulated=simulated,
     )
 
@@ -119,6 +120,7 @@ def _vehicles(data: Data, found: LibraryBundle) -> tuple[pd.DataFrame, int]:
         # The library errs less on what it learned from, so the correction would overshoot there.
         seen = np.bincount(vehicle, recognised(tracks, found.learned)[windows.segment]) > 0
         columns = {name: getattr(whole, name) for name in ("said", "doubt", "place")}
+        columns["site"] = whole.ids["site"].astype("str").to_numpy()
         table = vehicle_votes(each.ids, leanings(each))[["vote", "seconds"]]
         tables.append(table.assign(**columns, seen=seen, simulated=tracks.simulated))
         lost += tracks.lost

@@ -46,9 +46,17 @@ class ShareEstimate:
 
 
 def estimate_share(
-    votes: Floats, tallies: Sequence[Tally], classes: tuple[str, str]
+    votes: Floats,
+    tallies: Sequence[Tally],
+    classes: tuple[str, str],
+    sites: Sequence[float] = (1,),
+    local: Sequence[Tally] = (),
 ) -> ShareEstimate:
-    """The first class's share, from a vote for each vehicle: NaN if it was not judged."""
+    """The first class's share, from a vote for each vehicle: NaN if it was not judged.
+
+    `sites` are the shares of the traffic at each site, which each have error rates of their own.
+    `local` tallies of the second class, from this very road, take the place of the others.
+    """
     judged, total = int(np.sum(~np.isnan(votes))), float(np.nansum(votes))
     known, random = judged / len(votes), np.random.default_rng(0)
     by_class = [[tally for tally in tallies if tally.label == name] for name in classes]
@@ -58,7 +66,10 @@ def estimate_share(
                 reason=f"The library's error rate on {name} vehicles has not been measured. Give "
                 "labelled data that it did not learn from with --labelled."
             )
-    usual, here = _rates(by_class, _dispersion(tallies), random)
+    usual, here = _rates(by_class, _dispersion(tallies), sites, random)
+    if local:
+        by_class[1] = list(local)
+        (usual[1],), (here[1],) = _rates([local], _dispersion(local), (1,), random)
     errors = _error_rate(by_class[0], 1 - usual[0]), _error_rate(by_class[1], usual[1])
     mean_vote = random.beta(total + 0.5, judged - total + 0.5, _DRAWS)
     shares = (mean_vote - here[1]) / np.maximum(here[0] - here[1], 1e-9)
@@ -90,9 +101,12 @@ def estimate_share(
 
 
 def _rates(
-    by_class: Sequence[Sequence[Tally]], dispersion: float, random: np.random.Generator
+    by_class: Sequence[Sequence[Tally]],
+    dispersion: float,
+    sites: Sequence[float],
+    random: np.random.Generator,
 ) -> tuple[Floats, Floats]:
-    """Draws of each class's mean vote: over all recordings, and in one new recording.
+    """Draws of each class's mean vote: over all recordings, and in new ones mixed as `sites`.
 
     A beta-binomial model, solved on a grid. The classes share the spread between recordings,
     since the rarer one often has too few to show it.
@@ -110,7 +124,8 @@ def _rates(
         ]
     )
     concentration = np.repeat(_CONCENTRATIONS, counts)
-    return usual, random.beta(usual * concentration, (1 - usual) * concentration)
+    new = (own * random.beta(usual * concentration, (1 - usual) * concentration) for own in sites)
+    return usual, sum(new, np.zeros_like(usual))
 
 
 def _log_likelihood(tallies: Sequence[Tally], dispersion: float) -> Floats:

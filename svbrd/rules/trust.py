@@ -66,3 +66,4 @@ class Local(_Record):
         gt=0, lt=1
     )  # the share of such vehicles that may get the first class
     vehicles: int = Field(ge=1)
+    tallies: tuple[Tally, ...] = ()  # of those vehicles, by recording

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from svbrd.api.calibrate import calibrate
 from svbrd.api.discover import discover
 from svbrd.api.share import share
 from svbrd.eval import share as model
@@ -47,6 +48,15 @@ def test_every_source_of_doubt_widens_the_interval():
     assert width(estimate_share(votes(0.5, 40), STEADY, CLASSES)) > 1.5 * sure
     assert width(estimate_share(votes(0.5), tallies([0.8] * 2, [0.2] * 2), CLASSES)) > 1.5 * sure
     assert width(estimate_share(votes(0.5), uneven, CLASSES)) > 1.5 * sure
+
+
+def test_several_sites_or_local_humans_tell_a_smaller_share_from_zero():
+    uneven = tallies([0.6, 0.95] * 3, [0.05, 0.4] * 3)
+    assert estimate_share(votes(0.45), uneven, CLASSES).share is None
+    assert estimate_share(votes(0.45), uneven, CLASSES, sites=[0.1] * 10).share
+    local = tallies([], [0.1] * 4)
+    assert 0.3 < estimate_share(votes(0.45), uneven, CLASSES, local=local).share < 0.7
+    assert estimate_share(votes(0.1), uneven, CLASSES, local=local).share is None
 
 
 def test_few_vehicles_without_an_error_are_no_perfect_library():
@@ -165,6 +175,9 @@ def test_a_library_of_several_sites_needs_no_test_data():
     found = share(traffic().assign(site="new"))
     assert found.measured_on == "left-out sites" and found.errors[0].recordings == 8
     assert 0 < found.interval[0] < 0.25 < found.interval[1]
+    calibrate(planted(recordings=4, vehicles=20, seconds=20, seed=2).assign(site="new"))
+    local = share(traffic().assign(site="new"))
+    assert local.errors[1].vehicles == 40 and local.interval[0] < 0.25 < local.interval[1]
 
 
 def test_a_library_without_a_test_needs_labelled_data(cli, learned):

@@ -62,9 +62,8 @@ def show_share(found: Share) -> None:
         out.print(f"  {count:,}: {reason}")
     if found.learned_from:
         out.print(f"Left out {found.learned_from:,} vehicles that the library learned from.")
-    groups = ">Sites" if "sites" in found.measured_on else ">Recordings"
     rates = table(
-        *("True class", ">Windows wrong", ">95% interval", ">Vehicles", groups),
+        *("True class", ">Windows wrong", ">95% interval", ">Vehicles", ">Recordings or sites"),
         title=f"\nError rates, from the {found.measured_on}",
     )
     for own in found.errors:
