@@ -81,7 +81,7 @@ def summary(
     for method in methods:
         if method.unknown >= 0.0005:
             caption += (
-                f" {method.name}: {per_cent(method.unknown)}% unknown, counted as half right."
+                f" {method.name}: {per_cent(method.unknown)}% undecided, counted as half right."
             )
     simulated = ", SIMULATED data" if comparison.simulated else ""
     return TextTable(

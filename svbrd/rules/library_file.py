@@ -41,6 +41,10 @@ _M = TypeVar("_M", bound=BaseModel)
 _Text = Annotated[str, Field(max_length=MAX_TEXT)]
 _Points = Annotated[float, Field(ge=-100, le=100)]
 _LOWER = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+# Thousands of numbers are far quicker to parse in one string.
+_HEX = BeforeValidator(
+    lambda own: [int(n, 16) for n in own.split()] if isinstance(own, str) else own
+)
 
 
 class RuleTable(TomlTable):
@@ -76,7 +80,7 @@ class _Fingerprint(TomlTable):
     recording: str
     vehicle: str | None = None
     anchors: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field(default=[])
-    shapes: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field(default=[])
+    shapes: Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], _HEX] = Field(default=[])
     rows: int = Field(default=0, ge=0, lt=2**63)
     probes: list[tuple[str, float, float]] = Field(default=[])
 

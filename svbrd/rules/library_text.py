@@ -29,8 +29,11 @@ def library_text(bundle: LibraryBundle) -> str:
         }
         measured[name] = _inline(own)
     data = {
-        "learned": [one.model_dump(exclude_none=True) for one in bundle.learned],
-        "tested": [one.model_dump(exclude_none=True) for one in bundle.tested],
+        role: [
+            one.model_dump(exclude_none=True) | {"shapes": " ".join(f"{n:x}" for n in one.shapes)}
+            for one in fingerprints
+        ]
+        for role, fingerprints in (("learned", bundle.learned), ("tested", bundle.tested))
     }
     content = {
         "format": FORMAT,

@@ -12,7 +12,7 @@ import numpy as np
 from svbrd.rules.learning.study import RECORDED, Study
 from svbrd.rules.rule import Entry, Library, Rule
 from svbrd.rules.scoring.experience import (
-    LEVELS,
+    OWN_MOTION,
     SCENE_SIGNALS,
     bounds_of,
     has_signal,
@@ -155,13 +155,12 @@ def fit_library(rules: Sequence[Rule], study: Study) -> Library:
     outcomes = np.array([study.measurer.outcome(rule) for rule in rules])
     noise = noise_of(study.measurer.windows)
     library = empty.changed(entries=tuple(entries))
-    bounds = bounds_of(study.measurer, library)
     return library.changed(
         base=round(np.floor(10 * fit.base) / 10 + 0.05, _DECIMALS),  # so that no sum is a tie
         correlation=_correlation(fit.odds, study),
         least_coverage=round(float(np.median(coverage(entries, outcomes))) / 2, _DECIMALS),
-        bounds=bounds,
-        trust=_trust(rules, study, bounds),
+        bounds=bounds_of(study.measurer, library),
+        trust=_trust(rules, study),
         most_noise=rounded(3 * np.quantile(noise, 0.9)),
     )
 
@@ -181,12 +180,12 @@ def _correlation(odds: Floats, study: Study) -> float:
     return round(float(np.clip(together / odds.var(), least, 1)), _DECIMALS)
 
 
-def _trust(rules: Sequence[Rule], study: Study, bounds: dict[str, tuple[float, float]]) -> Trust:
+def _trust(rules: Sequence[Rule], study: Study) -> Trust:
     odds, recorded = left_out_odds(rules, study), study.sensor == RECORDED
     # Too few groups to leave any out give no odds, and so nothing to correct.
     slope = regress(odds[None], study.positive, study.weight, _SLOPE_RIDGE)[1] if odds.any() else 1
     read = {name for rule in rules for name in rule.signals}
-    if len(bounds.keys() & LEVELS) > 1 or read & {"lateral_offset", "lateral_speed", "signal"}:
+    if read - OWN_MOTION and "heading" in study.signals:  # derived from positions
         read |= {*SCENE_SIGNALS}  # lanes also decide who leads, and where the middle of the road is
     windows = study.measurer.windows
     seconds = np.quantile(windows.length / RATE, [0.02, 0.5])

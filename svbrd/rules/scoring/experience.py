@@ -22,6 +22,7 @@ LEVELS = {
     "median(headway)": ("s", "a shorter time gap", "a longer time gap"),
 }
 SCENE_SIGNALS = ("stop_line_distance", "approach", "lane")
+OWN_MOTION = {"speed", "accel", "jerk"}  # which neither a scene nor other vehicles affect
 _MOST_OUTSIDE = 0.25  # share of the other measures that may be out of bounds in a judged window
 
 # A scrap has one of these doubts, and gets no probability.
@@ -46,7 +47,7 @@ def doubts_of(library: Library, measurer: Measurer, covered: Floats, known: Bool
     doubts = {"the library has no rules": np.full(len(windows), not library.entries)}
     doubts |= dict(zip(SCRAPS, (short, undriven), strict=True))
     for name in trust.signals if trust else ():
-        hint = " (give the library's --scene)" * (name in SCENE_SIGNALS)
+        hint = " (outside the scene, or no --scene given)" * (name in SCENE_SIGNALS)
         doubts[f"no {name}, which the library always had{hint}"] = ~has_signal(windows, name)
     doubts["too few rules apply"] = (covered == 0) | (covered < library.least_coverage)
     noisy = noise_of(windows) > (library.most_noise or np.inf)
@@ -109,7 +110,7 @@ def noise_of(windows: Windows) -> Floats:
 def bounds_of(measurer: Measurer, library: Library) -> dict[str, tuple[float, float]]:
     """The usual range of the levels and of the rules' measures, with a margin."""
     own = [parse(text) for text in LEVELS]
-    if all(rule.signals <= {"speed", "accel", "jerk"} for rule in library.rules):
+    if all(rule.signals <= OWN_MOTION for rule in library.rules):
         own = [SPEED]
     bounds = {}
     for node in (*own, *(node for rule in library.rules for node in rule.measures)):

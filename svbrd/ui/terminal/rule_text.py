@@ -138,7 +138,7 @@ def effect_rows(effect: Effect) -> list[TextRow]:
         _compared(
             "Library per vehicle", was.vehicle.balanced_accuracy, now.vehicle.balanced_accuracy
         ),
-        _compared("Windows unknown", was.window.unknown, now.window.unknown),
+        _compared("Windows with a verdict", was.window.given, now.window.given),
     ]
 
 

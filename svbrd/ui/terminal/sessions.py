@@ -68,13 +68,13 @@ def _show_held_out(found: Discovery) -> None:
         return
     tested = counted(len(found.tested_on), f"held-out {found.unit}")
     scores = table(
-        *("Per", ">Count", ">Balanced accuracy", ">95% interval", ">Accuracy", ">Unknown"),
+        *("Per", ">Count", ">Balanced accuracy", ">95% interval", ">Verdict given", ">Right"),
         title=f"\nOn {tested}, after learning from {learned}",
     )
     for per, own in (("window", found.held_out.window), ("vehicle", found.held_out.vehicle)):
         interval = percent_range(own.interval) or "too few groups"
-        shares = (percent(own.balanced_accuracy), interval, percent(own.accuracy))
-        scores.add_row(per, f"{own.count:,}", *shares, percent(own.unknown))
+        shares = (percent(own.balanced_accuracy), interval, percent(own.given))
+        scores.add_row(per, f"{own.count:,}", *shares, percent(own.right))
     out.print(scores)
     if (bounds := found.held_out.window.interval) and bounds[0] <= 0.5:
         out.print("The test does not show that this library is better than chance.", style="yellow")

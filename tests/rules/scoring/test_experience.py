@@ -5,9 +5,12 @@ import pandas as pd
 import pytest
 
 import svbrd
+from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.learning.points import fit_library
 from svbrd.rules.learning.study import make_study
 from svbrd.rules.rule import Rule, Setup
+from svbrd.rules.scoring.scorecard import apply
+from svbrd.trajectories.windows import cut
 from tests.support.followers import followers
 from tests.support.planted import planted
 
@@ -74,7 +77,7 @@ def test_gaps_and_signals_are_part_of_its_experience():
         assert svbrd.classify(changed)["evidence"].str.startswith(reason).all()
 
 
-def test_a_library_learned_with_a_scene_asks_for_it(cli):
+def test_a_library_learned_with_a_scene_asks_for_it():
     from svbrd.api.demo import DEMO_DATA, DEMO_SCENE
 
     rows = pd.read_parquet(DEMO_DATA)
@@ -82,7 +85,11 @@ def test_a_library_learned_with_a_scene_asks_for_it(cli):
     tracks = svbrd.load(svbrd.Source("few.parquet", DEMO_SCENE))
     rule = Rule(condition="min(headway) > 1.2", favours="AV", origin="person")
     library = fit_library([rule], make_study(tracks, Setup(window="pass"), "recording", 0))
-    assert {"approach", "stop_line_distance"} & set(library.trust.signals)
+    bare, placed = (
+        apply(library, Measurer(cut(t, "pass"))) for t in (svbrd.load("few.parquet"), tracks)
+    )
+    assert np.mean(["no --scene" in doubt for doubt in bare.doubt]) > 0.9
+    assert np.mean(["no --scene" in doubt for doubt in placed.doubt]) < 0.05
 
 
 def test_away_from_its_only_site_a_library_is_more_cautious(db):
