@@ -250,9 +250,10 @@ def of_experiments(experiments: Experiments) -> dict[str, tuple[TextTable, list[
 
 def remarks(comparison: Comparison) -> list[str]:
     """How many verdicts the rules were sure enough to give; what was not scored, and why."""
-    lines, ours = list(comparison.notes), comparison.methods[0]
+    lines = list(comparison.notes)
     given = [
         f"{percent(own.given)} of {per}s ({percent(own.right)} right)"
+        for ours in comparison.methods[:1]
         for per, own in (("window", ours), ("vehicle", ours.vehicle))
         if own and own.given is not None
     ]
