@@ -1,10 +1,12 @@
 """Each command that reads trajectories, against `pandas.read_csv` of the same files.
 
-    SVBRD_TEST_DATA=... python -m benchmarks.speed
+    SVBRD_TEST_DATA=... python -m benchmarks.speed [INPUT...]
 
 Each figure comes from a fresh process, imports included. It rewrites the tables of docs/speed.md.
+With names of inputs (tiny, benchmark, long, short, drone), it only prints their figures.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -14,53 +16,87 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 
 from docs.generate import rewrite, table
 from svbrd.trajectories.writers import write_csv
 
 COPIES = 10
+INPUTS = {
+    "tiny": "Tiny",
+    "benchmark": "Benchmark",
+    "long": "10x, long tracks",
+    "short": "10x, short tracks",
+    "drone": "Drone",
+}
 PANDAS = "import pandas, sys\nfor path in sys.argv[1:]: pandas.read_csv(path)"
 IN_PYTHON = """import pandas, svbrd, sys, time
-frame, call = pandas.read_csv(sys.argv[1]), getattr(svbrd, sys.argv[2])
-began = time.perf_counter()
-call(frame, **({"db": sys.argv[3]} if sys.argv[3:] else {}))
-print(time.perf_counter() - began)
+frame = pandas.read_csv(sys.argv[1])
+for call, options in ((svbrd.load, {}), (svbrd.classify, {"db": sys.argv[2]})):
+    began = time.perf_counter()
+    call(frame, **options)
+    print("seconds", time.perf_counter() - began)
 """
 
 
-def make_inputs():
-    source = Path(os.environ["SVBRD_TEST_DATA"]) / "data/openacc/benchmark.parquet"
-    benchmark = pd.read_parquet(source)
-    # Each copy drives a little faster, or it would be recognised as data already learned from.
-    runs = [
-        benchmark.assign(
-            recording=benchmark["recording"] + f"_{i}",
-            **{
-                name: (benchmark[name] * (1 + i / 200)).round(3)
-                for name in ("speed", "leader_speed")
-            },
+def copies():
+    """The benchmark ten times. Each has its own slow wave in speed, or it would count as a copy."""
+    benchmark = pd.read_parquet(
+        Path(os.environ["SVBRD_TEST_DATA"], "data/openacc/benchmark.parquet")
+    )
+    yield benchmark
+    for i in range(1, COPIES):
+        wave = (1 + np.sin(benchmark["t"] / (4 + i / 3) + i)) * np.minimum(
+            benchmark["speed"] / 5, 1
         )
-        for i in range(COPIES)
-    ]
-    long = pd.concat(runs, ignore_index=True)
-    step = long.groupby(["recording", "vehicle"], sort=False).cumcount()
-    first_minute = benchmark.groupby(["recording", "vehicle"]).cumcount().between(600, 1199)
-    tables = {
-        "tiny": benchmark[first_minute & benchmark["recording"].str.startswith("asta")],
-        "benchmark": benchmark,
-        "long": long,
-        "short": long.assign(vehicle=(step % 108 == 0).cumsum()),
-    }
-    for name, rows in tables.items():
+        speeds = {name: (benchmark[name] + wave).round(3) for name in ("speed", "leader_speed")}
+        yield benchmark.assign(recording=benchmark["recording"] + f"_{i}", **speeds)
+
+
+def drone(rows=5_000_000, samples=400):
+    """Simulated positions: one recording of six lanes on a bend, with waves in their speed."""
+    vehicle, step = np.divmod(np.arange(rows), samples)
+    lane, t, human = vehicle % 6, vehicle // 6 * 2 + step / 10, vehicle % 7 > 0
+    random = np.random.default_rng(0)
+    pace, size = random.uniform((0.3, 0.5), (0.6, 2), (vehicle[-1] + 1, 2))[vehicle].T
+    own = size * np.sin(pace * t) + 0.3 * human * np.sin(t + vehicle)
+    along = 1.5 * step + 20 * np.sin(t / 7 + lane) + 10 * np.sin(t / 5.3) + own
+    angle = np.where(lane < 3, along, 600 - along) / 1000
+    radius = 1000 + 3.6 * lane + 0.3 * np.sin(t / 3 + vehicle)
+    noise = random.normal(0, 0.01, (2, rows))
+    x, y = radius * [np.sin(angle), np.cos(angle)] + noise
+    label = pd.Categorical.from_codes(human * 1, ["AV", "HDV"])
+    return pd.DataFrame({"vehicle": vehicle, "t": t, "x": x, "y": y, "label": label}).round(3)
+
+
+def make_input(name):
+    if name == "drone":
+        rows = drone()
+    elif name in ("tiny", "benchmark"):
+        rows = next(copies())
+    else:
+        rows = pd.concat(copies(), ignore_index=True)
+    if name in ("tiny", "short"):
+        step = rows.groupby(["recording", "vehicle"], sort=False).cumcount()
+        minute = step.between(600, 1199) & rows["recording"].str.startswith("asta")
+        rows = rows[minute] if name == "tiny" else rows.assign(vehicle=(step % 108 == 0).cumsum())
+    if name == "folder":
+        for i, run in enumerate(copies()):
+            write_csv(run, Path(name, f"{i}.csv"))
+    else:
         write_csv(rows, Path(f"{name}.csv"))
-    for count in (2, COPIES):
-        for i, run in enumerate(runs[:count]):
-            write_csv(run, Path(f"folder{count}", f"{i}.csv"))
+
+
+def made(name):
+    # A child's peak memory starts at its parent's, so the large tables are made in another process.
+    with ProcessPoolExecutor(1) as other:
+        other.submit(make_input, name).result()
+    return name if name == "folder" else f"{name}.csv"
 
 
 def run(*words, repeats=1):
-    """The best of several runs: seconds, peak memory in MB, and what was printed."""
+    """The best of several runs: seconds, peak memory in GB, and what was printed."""
     runs = []
     for _ in range(repeats):
         began = time.perf_counter()
@@ -68,8 +104,8 @@ def run(*words, repeats=1):
             child = subprocess.Popen([sys.executable, *map(str, words)], stdout=log, stderr=log)
             _, status, usage = os.wait4(child.pid, 0)
         if status:
-            raise RuntimeError(Path("log").read_text())
-        runs.append((time.perf_counter() - began, usage.ru_maxrss / 1000, Path("log").read_text()))
+            raise RuntimeError(f"{words}: {Path('log').read_text()}")
+        runs.append((time.perf_counter() - began, usage.ru_maxrss / 1e6, Path("log").read_text()))
     return min(runs)
 
 
@@ -79,64 +115,57 @@ def svbrd(*words, repeats=1):
 
 def column(name):
     """What each command costs on one input. Each works with the library learned from it."""
-    data, db = f"{name}.csv", ("--db", f"{name}.db")
+    data, db = made(name), ("--db", f"{name}.db")
     pandas = run("-c", PANDAS, data, repeats=3)[0]
     first = pd.read_csv(data, nrows=1).iloc[0]
-    one = ("--recording", first["recording"], "--vehicle", first["vehicle"])
-    results = {
-        "`inspect`": svbrd("inspect", data),
-        "`convert` to Parquet": svbrd("convert", data, "--out", "out.parquet"),
-        "`discover`": svbrd("discover", data, *db),
-        "`classify`": svbrd("classify", data, *db, "--out", "verdicts.csv", repeats=3),
-        "`compare --measure`": svbrd("compare", data, "--measure", "Brakes hard"),
-        "`explain`": svbrd("explain", data, *db, *one),
-        "`evaluate`": svbrd("evaluate", data, *db),
-    }
+    one = ("--recording", first.get("recording", name), "--vehicle", first["vehicle"])
     # The tiny input is too small to verify a rule, so there one is added.
     change = ("add", "--favours", "AV") if name == "tiny" else ("edit", "R1")
-    change = ("rules", *change, "--condition", "std(jerk) < 0.2", "--dry-run")
-    results["`rules edit`"] = svbrd(*change, *db)
+    change = ("rules", *change, "--condition", "quantile(abs(jerk), 0.7) < 0.2", *db)
+    results = {
+        "`inspect`": svbrd("inspect", data),
+        "`convert` to Parquet": svbrd("convert", data, "--out", "out.parquet", "--force"),
+        "`compare`": svbrd("compare", data),
+        "`discover`": svbrd("discover", data, *db),
+        "`classify`": svbrd("classify", data, *db, "--out", "verdicts.csv", repeats=3),
+        "`explain`": svbrd("explain", data, *db, *one),
+        "`share`": svbrd("share", data, *db),
+        "`evaluate`": svbrd("evaluate", data, *db),
+    }
+    in_python = run("-c", IN_PYTHON, data, db[1])[2].splitlines()
+    results["`rules edit`"] = svbrd(*change)
+    results["`calibrate`"] = svbrd("calibrate", data, "--column", "label=", *db)
     cells = {"`pandas.read_csv`": f"{pandas:.1f} s"}
     for command, (seconds, memory, _) in results.items():
-        cells[command] = f"{seconds / pandas:.1f}x ({seconds:.1f} s, {memory / 1000:.1f} GB)"
-    for function, *more in (("load",), ("classify", db[1])):
-        seconds = float(run("-c", IN_PYTHON, data, function, *more)[2].split()[-1])
+        cells[command] = f"{seconds / pandas:.1f}x ({seconds:.1f} s, {memory:.1f} GB)"
+    times = (float(line.split()[1]) for line in in_python if line.startswith("seconds"))
+    for function, seconds in zip(("load", "classify"), times, strict=True):
         cells[f"`svbrd.{function}(DataFrame)`"] = f"{seconds / pandas:.1f}x ({seconds:.1f} s)"
-    print(name, cells, flush=True)
+    print(name, *(f"  {command}: {cell}" for command, cell in cells.items()), sep="\n", flush=True)
+    Path(data).unlink()
     return cells
 
 
 def others():
     db = ("--db", "benchmark.db")
-    for words in (
-        ["--help"],
-        ["rules", "list", *db],
-        ["rules", "show", "R1", *db],
-        ["sessions", *db],
-    ):
-        name = " ".join(word for word in words if word not in db)
-        yield f"`svbrd {name}`", f"{svbrd(*words, repeats=3)[0]:.2f} s"
+    for words in (["rules", "list"], ["rules", "show", "R1"], ["behaviours"], ["sessions"]):
+        yield f"`svbrd {' '.join(words)}`", f"{svbrd(*words, *db, repeats=3)[0]:.2f} s"
+    yield "`svbrd --help`", f"{svbrd('--help', repeats=3)[0]:.2f} s"
     yield "`svbrd demo`", f"{svbrd('demo')[0]:.1f} s"
-    for count in (2, COPIES):
-        seconds, memory, _ = svbrd("classify", f"folder{count}", *db, "--out", "verdicts.csv")
-        yield f"`classify` on a folder of {count} benchmarks", f"{seconds:.1f} s, {memory:.0f} MB"
+    seconds, memory, _ = svbrd("classify", made("folder"), *db, "--out", "verdicts.csv")
+    yield "`classify` on the tenfold as a folder of ten files", f"{seconds:.1f} s, {memory:.1f} GB"
 
 
-def main():
-    # A child's peak memory starts at its parent's, so the large tables are made in another process.
-    with ProcessPoolExecutor(1) as other:
-        other.submit(make_inputs).result()
-    columns = {
-        "Tiny": column("tiny"),
-        "Benchmark": column("benchmark"),
-        "10x, long tracks": column("long"),
-        "10x, short tracks": column("short"),
-    }
-    rows = [(name, *(cells[name] for cells in columns.values())) for name in columns["Tiny"]]
-    rewrite("speed.md", "sizes", table(("", *columns), rows))
-    rewrite("speed.md", "others", table(("Command", "Cost"), others()))
+def main(names):
+    compileall.compile_dir(Path(__file__).parents[1] / "svbrd", quiet=1)  # as an install does
+    columns = {INPUTS[name]: column(name) for name in names or INPUTS}
+    if not names:
+        rows = [(name, *(cells[name] for cells in columns.values())) for name in columns["Tiny"]]
+        rewrite("speed.md", "sizes", table(("", *columns), rows))
+        rewrite("speed.md", "others", table(("Command", "Cost"), others()))
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch, chdir(scratch):
-        main()
+        os.environ["SVBRD_CACHE"] = str(Path(scratch, "cache"))
+        main(sys.argv[1:])

@@ -9,16 +9,9 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from svbrd.errors import InputError
 from svbrd.files import AnyPath
 from svbrd.trajectories.preparation.batches import Recorded, in_scene, prepare_batches, reported
-from svbrd.trajectories.readers.data_set import (
-    HELD_ROWS,
-    DataSet,
-    find_files,
-    is_verdicts,
-    recorded,
-)
+from svbrd.trajectories.readers.data_set import HELD_ROWS, DataSet, find_files, recorded
 from svbrd.trajectories.readers.files import naming
 from svbrd.trajectories.readers.formats import read_frame
 from svbrd.trajectories.signals import SMOOTHING
@@ -114,16 +107,3 @@ def data_files(data: Data) -> list[Path]:
     files = [*(file.path for file in found), *(file.labels for file in found), *paths]
     every = (Path(path) for path in (*files, source.labels, source.scene) if path)
     return [path for path in dict.fromkeys(every) if path.is_file()]
-
-
-def refuse_overwrite(out: Path, data: Data) -> None:
-    """Stop if `out` is an input. Earlier verdicts in a DATA folder may be overwritten."""
-    if isinstance(data, pd.DataFrame | Tracks) or not out.is_file():
-        return
-    if not any(out.samefile(path) for path in data_files(data)):
-        return
-    source = as_source(data)
-    named = [Path(path) for path in (*source.paths, source.labels, source.scene) if path]
-    if not any(path.exists() and out.samefile(path) for path in named) and is_verdicts(out):
-        return
-    raise InputError(f"{out} is one of the inputs, and is not overwritten. Name another output.")

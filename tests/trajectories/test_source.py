@@ -11,7 +11,7 @@ from svbrd.spill import remapped
 from svbrd.trajectories.matching import checksum_of
 from svbrd.trajectories.preparation import batches
 from svbrd.trajectories.readers import data_set
-from svbrd.trajectories.source import Source, load, load_batches, read, refuse_overwrite
+from svbrd.trajectories.source import Source, load, load_batches, read
 from svbrd.trajectories.writers import write_tracks
 from tests.support.planted import planted
 from tests.support.track_files import assert_same, following, labels_of, save, write
@@ -123,7 +123,6 @@ def test_a_folder_may_hold_other_things(tmp_path, caplog):
         assert_same(got, tracks)
         assert not got.dropped
     assert not caplog.text
-    refuse_overwrite(tmp_path / "out/verdicts.csv", "out")
 
 
 def test_no_table_in_a_folder_is_lost_in_silence(caplog):

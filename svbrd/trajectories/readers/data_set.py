@@ -67,7 +67,7 @@ def find_files(paths: Sequence[Path]) -> list[DataFile]:
     return [file for real, file in found.items() if real not in copies]
 
 
-def is_verdicts(path: Path) -> bool:
+def _is_verdicts(path: Path) -> bool:
     """Whether a file is the output of `svbrd classify`, whatever the library's classes."""
     if path.suffix.lower() != ".csv" or not path.is_file():
         return False
@@ -124,7 +124,7 @@ class DataSet:
         for found in find_files(paths):
             if labels and labels.exists() and found.path.samefile(labels):
                 continue
-            if not found.asked_for and is_verdicts(found.path):
+            if not found.asked_for and _is_verdicts(found.path):
                 continue
             try:
                 read = self._read(found)

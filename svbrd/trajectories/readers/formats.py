@@ -17,6 +17,7 @@ from svbrd.trajectories.readers.delimited import read_delimited
 from svbrd.trajectories.readers.files import NoRows, NotTracks, stem_of
 from svbrd.trajectories.readers.json_tracks import read_json
 from svbrd.trajectories.readers.published import cats, ngsim, openacc, sumo, traffic
+from svbrd.trajectories.readers.published.layout import Layout
 from svbrd.trajectories.readers.raw_table import (
     WORKBOOK_SIGNATURES,
     RawTable,
@@ -27,10 +28,9 @@ from svbrd.trajectories.readers.roles import ALIASES, ROLES, Options, position_o
 from svbrd.trajectories.signals import TEXT_COLUMNS
 from svbrd.trajectories.table import stacked
 
-# Each gives None for what is not in its format. Only the declared ones can take --column options.
-_DECLARED = (traffic.read_traffic, cats.read_ultra_av, sumo.read_sumo)
-_PARSED = (openacc.read_openacc, ngsim.read_ngsim, cats.read_cats, cats.read_historic)
 _LAYOUTS = (*traffic.LAYOUTS, cats.ULTRA_AV, sumo.FCD)
+# Formats that no layout can declare, and that take no --column. Each gives None for other tables.
+_PARSED = (openacc.read_openacc, ngsim.read_ngsim, cats.read_cats, cats.read_historic)
 _IDS = {name for role in TEXT_COLUMNS for name in (role, *ALIASES.get(role, ()))}
 _IDS |= {name for layout in _LAYOUTS for role in TEXT_COLUMNS for name in layout.spellings(role)}
 _IDS |= {"vehicle_type", "person_type"}
@@ -112,7 +112,8 @@ def _recognised(tables: list[RawTable], path: Path, choices: Options) -> FileRow
 def _as_declared(tables: list[RawTable], path: Path, choices: Options) -> FileRows | None:
     if tables[0].has("vehicle", "t"):  # a track table, whatever other columns it carries
         return None
-    return next(filter(None, (reader(tables[0], path, choices) for reader in _DECLARED)), None)
+    layout = next((layout for layout in _LAYOUTS if layout.matches(tables[0])), None)
+    return (layout.reader or Layout.read)(layout, tables[0], path, choices) if layout else None
 
 
 def _by_roles(tables: list[RawTable], path: Path, choices: Options) -> FileRows:

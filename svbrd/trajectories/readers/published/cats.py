@@ -16,7 +16,6 @@ from svbrd.trajectories.readers.labels import known_label
 from svbrd.trajectories.readers.plausible import speed_ratio, steps
 from svbrd.trajectories.readers.published.layout import Layout
 from svbrd.trajectories.readers.raw_table import RawTable
-from svbrd.trajectories.readers.roles import Options
 from svbrd.trajectories.table import stacked
 
 # A row per follower and instant. Each trajectory has its own clock and origin, so no positions.
@@ -109,7 +108,3 @@ def read_historic(tables: list[RawTable], path: Path) -> FileRows | None:
 
 def _in_platoon(place: int) -> dict[str, str | None]:
     return {"vehicle": str(place), "leader": str(place - 1) if place > 1 else None}
-
-
-def read_ultra_av(raw: RawTable, path: Path, choices: Options) -> FileRows | None:
-    return ULTRA_AV.read(raw, path, choices) if ULTRA_AV.matches(raw) else None

@@ -1,7 +1,7 @@
 """A published format as a declaration: which columns mark it, and what they mean."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -30,6 +30,8 @@ class Layout:
     # What x and y are the place of. A corner is that of a box with sides `length` and `height`.
     point: Literal["centre", "corner", "front"] = "centre"
     y_down: bool = False  # as in an image; it is turned over, so that left is left
+    # In place of `read`, which it calls, where a file's columns are not all that there is to know.
+    reader: "Callable[[Layout, RawTable, Path, Options], FileRows] | None" = None
 
     def matches(self, raw: RawTable) -> bool:
         return all(_spelling(names, raw) for names in self.signature)

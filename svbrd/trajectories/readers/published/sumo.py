@@ -32,31 +32,6 @@ from svbrd.trajectories.readers.raw_table import RawTable
 from svbrd.trajectories.readers.roles import Options
 from svbrd.trajectories.table import Text
 
-# A CSV's headers start with the tag of its first row, a vehicle or a person, or else with nothing.
-FCD = Layout(
-    "SUMO FCD",
-    signature=("timestep_time|slope", "vehicle_id|person_id|pos", "timestep_time|angle"),
-    columns={
-        role: "|".join(tag + name for tag in ("vehicle_", "person_", "timestep_", "")) + unit
-        for role, name, unit in (
-            ("vehicle", "id", ""),
-            ("t", "time", ":s"),
-            ("x", "x", ":m"),
-            ("y", "y", ":m"),
-            ("speed", "speed", ":m/s"),
-            ("accel", "acceleration", ":m/s2"),
-            ("length", "length", ":m"),
-            ("lane", "lane", ""),
-            ("leader", "leaderid", ""),
-            ("leader_speed", "leaderspeed", ":m/s"),
-            ("gap", "leadergap", ":m"),
-        )
-    },
-    unused="(vehicle|person).*|angle|pos|edge|slope",
-    none={"gap": -1, "leader_speed": -1},
-    constants={"source": "simulated"},
-    point="front",
-)
 _ATTRIBUTES = (
     *("id", "x", "y", "speed", "acceleration", "length", "type", "lane"),
     *("leaderID", "leaderSpeed", "leaderGap"),
@@ -121,10 +96,7 @@ def _parse(
         raise kind(f"It is broken or unfinished XML: {error}.") from error
 
 
-def read_sumo(raw: RawTable, path: Path, choices: Options) -> FileRows | None:
-    if not FCD.matches(raw):
-        return None
-
+def _read_sumo(layout: Layout, raw: RawTable, path: Path, choices: Options) -> FileRows:
     def text(name: str) -> Text:
         spellings = (f"vehicle_{name}", f"person_{name}", name)
         return cells.text(raw[next(filter(raw.has, spellings), name)])
@@ -141,7 +113,8 @@ def read_sumo(raw: RawTable, path: Path, choices: Options) -> FileRows | None:
     if defined and not (raw.has("vehicle_length") or raw.has("length")):
         lengths = [defined.get(name, ("", None))[1] for name in types.categories]
         raw = raw.with_column("length", np.array([*lengths, None], float)[types.codes])
-    read = FCD.read(replace(raw, table=raw.table.filter(ids.notna())), path, choices)  # empty roads
+    raw = replace(raw, table=raw.table.filter(ids.notna()))  # an empty road has a row too
+    read = layout.read(raw, path, choices)
 
     rows = read.rows.drop(columns="class", errors="ignore")
     if "lane" in rows and len(rows):
@@ -189,3 +162,31 @@ def _lane_changes(vehicle: Text, t: Floats, lane: Text) -> Floats:
     for near in (before, after):
         flag[order[switches[near] & (who[near] == who) & (np.abs(t[near] - t) <= _LANE_CHANGE)]] = 1
     return flag
+
+
+# A CSV's headers start with the tag of its first row, a vehicle or a person, or else with nothing.
+FCD = Layout(
+    "SUMO FCD",
+    signature=("timestep_time|slope", "vehicle_id|person_id|pos", "timestep_time|angle"),
+    columns={
+        role: "|".join(tag + name for tag in ("vehicle_", "person_", "timestep_", "")) + unit
+        for role, name, unit in (
+            ("vehicle", "id", ""),
+            ("t", "time", ":s"),
+            ("x", "x", ":m"),
+            ("y", "y", ":m"),
+            ("speed", "speed", ":m/s"),
+            ("accel", "acceleration", ":m/s2"),
+            ("length", "length", ":m"),
+            ("lane", "lane", ""),
+            ("leader", "leaderid", ""),
+            ("leader_speed", "leaderspeed", ":m/s"),
+            ("gap", "leadergap", ":m"),
+        )
+    },
+    unused="(vehicle|person).*|angle|pos|edge|slope",
+    none={"gap": -1, "leader_speed": -1},
+    constants={"source": "simulated"},
+    point="front",
+    reader=_read_sumo,
+)

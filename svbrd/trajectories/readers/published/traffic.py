@@ -18,119 +18,18 @@ from svbrd.trajectories.readers.roles import Options
 from svbrd.trajectories.readers.small_tables import read_table
 from svbrd.trajectories.signals import AV, HDV
 
-# Accelerations are never taken over: svbrd derives them the same way for every source.
-TGSIM = Layout(
-    "TGSIM",
-    signature=("id", "time", "xloc_kf|xloc", "yloc_kf|yloc", "xloc_kf|type_most_common|run_index"),
-    columns={
-        "vehicle": "id",
-        "t": "time:s",
-        "x": "xloc_kf|xloc:m",
-        "y": "yloc_kf|yloc:m",
-        "speed": "speed_kf|speed:m/s",
-        "length": "length_smoothed|length:m",
-        "lane": "lane_kf|lane",
-        "label": "av|acc",
-    },
-    run="run_index",
-    unused="acceleration.*|speedkf.",
-    y_down=True,
-)
 _I395_TYPES = {"1": "car", "2": "truck", "3": "bus", "4": "automated"}
 _FOGGY_BOTTOM_TYPES = {"0": "person", "1": "bicycle", "2": "e-scooter", "3": "car"}
 _FOGGY_BOTTOM_TYPES |= {"4": "automated", "5": "motorcycle", "6": "bus", "7": "truck"}
 
-_VELOCITY = {"vx": "xvelocity:m/s", "vy": "yvelocity:m/s"}
-HIGHD = Layout(
-    "highD",
-    signature=("frame", "id", "x", "y", "width", "height", "xvelocity", "yvelocity"),
-    columns={
-        "vehicle": "id",
-        "x": "x:m",
-        "y": "y:m",
-        **_VELOCITY,
-        "length": "width:m",
-        "leader": "precedingid",
-        "lane": "laneid",
-    },
-    unused=".acceleration|.*sightdistance|[dt]hw|precedingxvelocity|(left|right|following).*id",
-    none={"leader": 0, "headway": 0, "ttc": 0},
-    point="corner",
-    y_down=True,
-)
-IND = Layout(
-    "inD, rounD or exiD",
-    signature=("trackid", "frame", "xcenter", "ycenter"),
-    columns={
-        "vehicle": "trackid",
-        "x": "xcenter:m",
-        "y": "ycenter:m",
-        **_VELOCITY,
-        "heading": "heading:deg",
-        "length": "length:m",
-    },
-    unused="recordingid|tracklifetime|.*acceleration|(lon|lat|lane|lead|rear|left|right|odr).+",
-)
-INTERACTION = Layout(
-    "INTERACTION",
-    signature=("track_id", "frame_id", "timestamp_ms", "agent_type", "x", "y"),
-    columns={
-        "vehicle": "track_id",
-        "t": "timestamp_ms:ms",
-        "x": "x:m",
-        "y": "y:m",
-        "vx": "vx:m/s",
-        "vy": "vy:m/s",
-        "heading": "psi_rad:rad",
-        "length": "length:m",
-    },
-    run="case_id",
-    unused="frameid",
-)
-ARGOVERSE = Layout(
-    "Argoverse 2",
-    signature=("track_id", "object_type", "timestep", "position_x", "position_y"),
-    columns={
-        "site": "city",
-        "recording": "scenario_id",
-        "vehicle": "track_id",
-        "t": "timestep:10fps",
-        "x": "position_x:m",
-        "y": "position_y:m",
-        "vx": "velocity_x:m/s",
-        "vy": "velocity_y:m/s",
-        "heading": "heading:rad",
-    },
-    unused="observed|.*timestamps?|(focaltrack|map|slice)id",
-)
-LAYOUTS = (TGSIM, HIGHD, IND, INTERACTION, ARGOVERSE)
 
-
-def read_traffic(raw: RawTable, path: Path, choices: Options) -> FileRows | None:
-    """The rows, if the table is in one of these layouts."""
-    if TGSIM.matches(raw):
-        return _read_tgsim(raw, path, choices)
-    if HIGHD.matches(raw) or IND.matches(raw):
-        return _read_with_meta_files(raw, path, choices)
-    if INTERACTION.matches(raw):
-        place = re.search(r"\b(DR|TC)_[A-Z]{3}_[A-Za-z]+_[A-Z]+\d?", str(path.absolute()))
-        layout = replace(INTERACTION, constants={"site": place[0]} if place else {})
-        return layout.read(raw, path, choices)
-    if ARGOVERSE.matches(raw):
-        kinds = cells.renamed(
-            cells.text(raw["object_type"]), lambda k: k.replace("unknown", "static")
-        )
-        return ARGOVERSE.read(raw.with_column("object_type", kinds), path, choices)
-    return None
-
-
-def _read_tgsim(raw: RawTable, path: Path, choices: Options) -> FileRows:
+def _read_tgsim(layout: Layout, raw: RawTable, path: Path, choices: Options) -> FileRows:
     """Chicago's sites flag automation in a column. Washington's two each number the types."""
     codes = cells.text(raw["type_most_common" if raw.has("type_most_common") else "type"])
-    layout, site, types = TGSIM, "i395", _I395_TYPES
+    site, types = "i395", _I395_TYPES
     if raw.has("speed_kf_x") or codes.isin(["0", "5", "6", "7"]).any():
         # Its lane_kf numbers stretches of street and pavement, not lanes.
-        layout = replace(TGSIM, columns={**TGSIM.columns, "lane": "lane"})
+        layout = replace(layout, columns={**layout.columns, "lane": "lane"})
         site, types = "foggy_bottom", _FOGGY_BOTTOM_TYPES
     if raw.has("av") or raw.has("acc"):
         site = "i294" if raw.has("acc") else "i90_94"
@@ -143,9 +42,9 @@ def _read_tgsim(raw: RawTable, path: Path, choices: Options) -> FileRows:
     return replace(layout, constants={"site": f"tgsim_{site}"}).read(raw, path, choices)
 
 
-def _read_with_meta_files(raw: RawTable, path: Path, choices: Options) -> FileRows:
+def _read_with_meta_files(layout: Layout, raw: RawTable, path: Path, choices: Options) -> FileRows:
     """01_tracks.csv has its frame rate in 01_recordingMeta.csv and types in 01_tracksMeta.csv."""
-    layout, vehicle = (HIGHD, "id") if HIGHD.matches(raw) else (IND, "trackid")
+    vehicle = layout.columns["vehicle"]
     recording = _meta_file(path, "recordingMeta", ["locationid"], ["framerate"])
     rate = recording["framerate"].max()
     if rate > 0:
@@ -180,3 +79,104 @@ def _meta_file(path: Path, kind: str, names: list[str], numbers: list[str]) -> p
     found = next((p for p in beside if unpacked_name(p).name.lower() == wanted), None)
     table = read_table(found, names, numbers) if found else pd.DataFrame()
     return table.reindex(columns=[*names, *numbers], fill_value=np.nan)
+
+
+def _read_interaction(layout: Layout, raw: RawTable, path: Path, choices: Options) -> FileRows:
+    place = re.search(r"\b(DR|TC)_[A-Z]{3}_[A-Za-z]+_[A-Z]+\d?", str(path.absolute()))
+    return replace(layout, constants={"site": place[0]} if place else {}).read(raw, path, choices)
+
+
+def _read_argoverse(layout: Layout, raw: RawTable, path: Path, choices: Options) -> FileRows:
+    """Its type `unknown` is no vehicle, though that of other tables may be."""
+    kinds = cells.renamed(cells.text(raw["object_type"]), lambda k: k.replace("unknown", "static"))
+    return layout.read(raw.with_column("object_type", kinds), path, choices)
+
+
+# Accelerations are never taken over: svbrd derives them the same way for every source.
+TGSIM = Layout(
+    "TGSIM",
+    signature=("id", "time", "xloc_kf|xloc", "yloc_kf|yloc", "xloc_kf|type_most_common|run_index"),
+    columns={
+        "vehicle": "id",
+        "t": "time:s",
+        "x": "xloc_kf|xloc:m",
+        "y": "yloc_kf|yloc:m",
+        "speed": "speed_kf|speed:m/s",
+        "length": "length_smoothed|length:m",
+        "lane": "lane_kf|lane",
+        "label": "av|acc",
+    },
+    run="run_index",
+    unused="acceleration.*|speedkf.",
+    y_down=True,
+    reader=_read_tgsim,
+)
+
+_VELOCITY = {"vx": "xvelocity:m/s", "vy": "yvelocity:m/s"}
+HIGHD = Layout(
+    "highD",
+    signature=("frame", "id", "x", "y", "width", "height", "xvelocity", "yvelocity"),
+    columns={
+        "vehicle": "id",
+        "x": "x:m",
+        "y": "y:m",
+        **_VELOCITY,
+        "length": "width:m",
+        "leader": "precedingid",
+        "lane": "laneid",
+    },
+    unused=".acceleration|.*sightdistance|[dt]hw|precedingxvelocity|(left|right|following).*id",
+    none={"leader": 0, "headway": 0, "ttc": 0},
+    point="corner",
+    y_down=True,
+    reader=_read_with_meta_files,
+)
+IND = Layout(
+    "inD, rounD or exiD",
+    signature=("trackid", "frame", "xcenter", "ycenter"),
+    columns={
+        "vehicle": "trackid",
+        "x": "xcenter:m",
+        "y": "ycenter:m",
+        **_VELOCITY,
+        "heading": "heading:deg",
+        "length": "length:m",
+    },
+    unused="recordingid|tracklifetime|.*acceleration|(lon|lat|lane|lead|rear|left|right|odr).+",
+    reader=_read_with_meta_files,
+)
+INTERACTION = Layout(
+    "INTERACTION",
+    signature=("track_id", "frame_id", "timestamp_ms", "agent_type", "x", "y"),
+    columns={
+        "vehicle": "track_id",
+        "t": "timestamp_ms:ms",
+        "x": "x:m",
+        "y": "y:m",
+        "vx": "vx:m/s",
+        "vy": "vy:m/s",
+        "heading": "psi_rad:rad",
+        "length": "length:m",
+    },
+    run="case_id",
+    unused="frameid",
+    reader=_read_interaction,
+)
+ARGOVERSE = Layout(
+    "Argoverse 2",
+    signature=("track_id", "object_type", "timestep", "position_x", "position_y"),
+    columns={
+        "site": "city",
+        "recording": "scenario_id",
+        "vehicle": "track_id",
+        "t": "timestep:10fps",
+        "x": "position_x:m",
+        "y": "position_y:m",
+        "vx": "velocity_x:m/s",
+        "vy": "velocity_y:m/s",
+        "heading": "heading:rad",
+    },
+    unused="observed|.*timestamps?|(focaltrack|map|slice)id",
+    reader=_read_argoverse,
+)
+LAYOUTS = (TGSIM, HIGHD, IND, INTERACTION, ARGOVERSE)
