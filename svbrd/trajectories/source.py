@@ -79,7 +79,7 @@ def read(
     if isinstance(data, pd.DataFrame):
         with naming("The DataFrame"):
             frame = read_frame(data)
-        return iter([recorded(frame.rows, "The DataFrame", frame.dropped, check_runs=True)]), None
+        return iter([recorded(frame.rows, "The DataFrame", frame.dropped, frame.runs_known)]), None
     source = as_source(data)
     labels = Path(source.labels) if source.labels else None
     files = DataSet([Path(p) for p in source.paths], labels, source.columns or (), keep_rows)

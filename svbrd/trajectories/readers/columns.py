@@ -55,6 +55,7 @@ class FileRows:
     # Whether its recordings are named after the file. If not, other files may hold more of them.
     named_after_file: bool = True
     by_options: bool = False  # read as --column said
+    runs_known: bool = False  # the user or the format says what a recording is, so it is one run
 
 
 def frame_of(columns: Mapping[str, Any]) -> pd.DataFrame:
@@ -111,7 +112,8 @@ def read_columns(raw: RawTable, name: str, choices: Options) -> FileRows:
     if len(rows) and "jerk_noise" not in roles:  # what svbrd wrote was checked when it was read
         check_plausible(rows, roles)
     kind = "table with --column" if choices else "track table"
-    return FileRows(kind, rows, raw.dropped + dropped, named_after_file, bool(choices))
+    dropped += raw.dropped
+    return FileRows(kind, rows, dropped, named_after_file, bool(choices), "recording" in choices)
 
 
 def _data_rows(table: pa.Table, roles: Mapping[str, RoleColumn]) -> tuple[pa.Table, Counter[str]]:

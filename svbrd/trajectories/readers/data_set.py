@@ -220,7 +220,7 @@ class DataSet:
         return [[self.files[i] for i in sorted(group)] for group in groups.subsets()]
 
     def _table(self, files: list[FileSummary]) -> Recorded:
-        frames, dropped = [], Counter[str]()
+        frames, dropped, runs_known = [], Counter[str](), True
         for file in files:
             read, file.kept = file.kept or self._read(file.found), None
             recording = renamed(pd.Categorical(read.rows["recording"]), file.recordings.get)
@@ -228,16 +228,18 @@ class DataSet:
             if path := self._labels or file.found.labels:
                 rows = labelled(rows, self._label_files[path], file.found.path)
             frames.append(rows.assign(recording=recording))
-            dropped += read.dropped
+            dropped, runs_known = dropped + read.dropped, runs_known and read.runs_known
         paths = [str(file.found.path) for file in files]
         origin = " and ".join(paths) if len(paths) < 3 else f"{paths[0]} to {paths[-1]}"
-        return recorded(stacked(frames), origin, dropped, "recording" not in self._choices)
+        return recorded(
+            stacked(frames), origin, dropped, runs_known or "recording" in self._choices
+        )
 
 
-def recorded(rows: pd.DataFrame, origin: str, dropped: Counter[str], check_runs: bool) -> Recorded:
+def recorded(rows: pd.DataFrame, origin: str, dropped: Counter[str], runs_known: bool) -> Recorded:
     """Whole recordings with their positions in metres."""
     rows = projected(rows)
-    if check_runs:
+    if not runs_known:
         with naming(origin):
             check_single_runs(rows)
     return Recorded(rows, origin, dropped)

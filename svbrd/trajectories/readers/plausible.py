@@ -21,6 +21,7 @@ _LONGEST = 12.0  # m; a car in feet is about 15
 _MIX_UPS = (3.6, 2.237, 3.281, 1.467, 0.278, 0.447, 0.305, 0.682)
 _FEW = 8  # vehicles, which are enough to judge by
 _SAME_PLACE = 2.0  # m; the side of a square that cannot hold the centres of two cars
+_OF_VEHICLE = re.compile("type|class|kind|categ|width|height|length|make|colou?r|_given")
 _RUN_NAMES = re.compile("run|trial|session|case|scen|seed|day|date|period|video|file|rec|exp|sim")
 
 
@@ -158,11 +159,15 @@ def check_single_runs(rows: pd.DataFrame) -> None:
     if share < 0.005:
         return
     pairs = len(set(zip(one["recording"], one["vehicle"], other["vehicle"], strict=True)))
-    names = [name for name in map(str, rows) if name not in (*ROLES, "type") or name == "site"]
+    names = [n for n in map(str, rows) if n == "site" or not (n in ROLES or _OF_VEHICLE.search(n))]
     apart = [
         name
         for name in sorted(names, key=lambda name: not _RUN_NAMES.search(name))
-        if (pairs >= 3 or _RUN_NAMES.search(name))
+        # Any column with many values differs between two vehicles, but many runs overlap often.
+        if (
+            _RUN_NAMES.search(name)
+            or (pairs >= 3 and share > min(rows[name].nunique() / 400, 0.05))
+        )
         and one[name].ne(other[name]).mean() > 0.95
         and 2 * rows[name].nunique() <= len(rows[["recording", "vehicle"]].drop_duplicates())
     ]

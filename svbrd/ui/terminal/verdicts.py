@@ -33,12 +33,13 @@ def show_trust(runs: Sequence[pd.DataFrame]) -> None:
     """Why verdicts of these tables from `classify` are unknown, and how far to trust the others."""
     reasons = Counter[str]()
     for own in runs:
-        reasons.update(own["evidence"][own["verdict"] == "unknown"].str.split("[;:]", n=1).str[0])
+        lines = own["evidence"][own["verdict"] == "unknown"]
+        reasons.update(lines.str.replace("(?s)[;:].*", "", regex=True).tolist())
     for reason, count in reasons.most_common():
         out.print(f"  {count:,} unknown: {reason}")
-    if lines := dict.fromkeys(line for own in runs for line in own.attrs["trust"]):
+    if trust := dict.fromkeys(line for own in runs for line in own.attrs["trust"]):
         out.print("\nHow far to trust this run", style="bold")
-        out.print(Padding.indent(Group(*lines), 2))
+        out.print(Padding.indent(Group(*trust), 2))
 
 
 def show_share(found: Share) -> None:

@@ -209,6 +209,8 @@ def test_close_neighbours_and_a_trackers_double_are_one_run():
     users = [{"id": i, "x": i // 2 * 6.0, "y": i % 2 * 2.5, "day": i % 2} for i in range(60)]
     assert len(load(own(*users))) == 2400
     assert len(load(own(*users, {**users[0], "id": 60}))) == 2440
+    users = [{"id": i, "x": i % 197 * 6.0, "width": i // 197, "score": i % 50} for i in range(200)]
+    assert len(load(own(*users))) == 8000
 
 
 @pytest.mark.parametrize("samples", [100, 20_000])

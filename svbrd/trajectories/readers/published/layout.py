@@ -58,9 +58,8 @@ class Layout:
         if by_run:  # two files may both have a run 1
             runs = pd.Categorical(rows["recording"])
             rows["recording"] = cells.renamed(runs, lambda name: f"{stem_of(path)}_{name}")
-        return FileRows(
-            self.name, rows, read.dropped, by_run or read.named_after_file, bool(choices)
-        )
+        named_after_file, known = by_run or read.named_after_file, read.runs_known or not self.run
+        return FileRows(self.name, rows, read.dropped, named_after_file, bool(choices), known)
 
     def _declared(self, raw: RawTable) -> dict[str, ColumnOption]:
         options = {}
