@@ -79,6 +79,7 @@ def coarse(tracks: Tracks, smoothing: float, seed: int) -> Tracks:
     step, quantum = np.repeat(_LOGGERS[drawn], tracks.lengths, axis=0).T
     first, row = firsts_of(tracks.bounds), np.arange(len(tracks))
     kept = (row % step.astype(np.int64) == 0) | first | np.roll(first, -1)
+    first = row == 0  # a window is cut from a longer track, so its ends are no noisier
     columns = {}
     for chain in (chain for chain in _CHAINS if chain[0] in tracks):
         exact = tracks.numbers(chain[0])

@@ -162,7 +162,11 @@ def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     parts = [replace(p, start=np.where(p.usable, p.start, whole.start)) for p in parts]
     columns = [*tracks.signals, *NOISE_COLUMNS]
     noise = speed_noise(parts[NOISY].as_tracks(["accel_noise"]), setup.smoothing)
-    quiet, loud = np.sort(pd.Series(noise).groupby(whole.table["label"], observed=True).mean())
+    # Sites with one class each have their own instruments anyway, and verify no rule by themselves.
+    label = whole.table["label"]
+    both = label.groupby(numbered(whole.table, "site")).transform("nunique") > 1
+    compared = pd.Series(noise).where(both | ~both.any())
+    quiet, loud = np.sort(compared.groupby(label, observed=True).mean())
     unlike = bool(loud > max(_UNLIKE_NOISE * quiet, _SLIGHT_NOISE))
     # Both classes are brought up to one level: clearly above both, if their own noise differs.
     drawn = np.random.default_rng(seed).uniform(*_ADDED_NOISE, len(noise))
