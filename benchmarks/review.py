@@ -60,7 +60,7 @@ async def screenshot(db):
     """The app as an SVG. Its web fonts are taken out, so drawing it fetches nothing."""
     app = ReviewApp(db)
     async with app.run_test(size=(116, 34)) as pilot:
-        shown = app.screen.deck.cards[:10]
+        shown = app.screen.listed.cards[:10]
         best = max(shown, key=lambda card: card.learning.figures.scores.balanced_accuracy)
         await pilot.press(*["down"] * shown.index(best))
         await settled(app, pilot)
