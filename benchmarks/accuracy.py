@@ -39,8 +39,8 @@ from svbrd.trajectories.source import load
 from svbrd.trajectories.table import Tracks
 
 BLOCKS = ("unseen", "long", "seeds", "short", "leakage", "sweep")
-# At unseen sites: what a user would pick instead, then the two papers' methods.
-UNSEEN = ("lightgbm", "optbinning", "lr", "rf", "svm", "rf-cf", "calm")
+# At unseen sites: what a user would pick instead, then each paper's best on the benchmark.
+UNSEEN = ("lightgbm", "optbinning", "lr", "svm")
 # Li, Li, Yao, Liang and Xie, tables 4 and 5, windows of 5 s: recall of AVs and of HDVs, precision
 # and F1. They have about 0.68 AV windows to each human one.
 PUBLISHED = {

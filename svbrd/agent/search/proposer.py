@@ -21,6 +21,7 @@ from svbrd.trajectories.signals import RATE
 # What a context may set a bound on: the circumstances in which a rule holds.
 CONTEXTS = ("mean(speed)", "std(leader_speed)", "mean(density)")
 _RUNNERS_UP = 3
+_RARELY = 0.05  # of the resamples
 _WHOLE_RUN = 90  # s; in a shorter window, a behaviour that needs minutes has no value
 
 
@@ -59,6 +60,8 @@ class SearchProposer:
         """A graded rule on each measure, and whether it promises to be verified."""
         study, settings, texts = self._study, self._settings, {m.text for m in self.measures}
         behaviours = [b for b in behaviours_for(study, settings) if b.tree.text in texts]
+        # A library for many roads has no use for a level, which the next road will move.
+        behaviours = [b for b in behaviours if not (b.level and study.by_site)]
         found = discoveries(p_values(self.measures, study), len(texts)) if texts else 1
         rules = {}
         for done, behaviour in enumerate(behaviours, start=1):
@@ -70,7 +73,7 @@ class SearchProposer:
         return rules
 
     def discover(self, briefing: Briefing) -> Proposals:
-        """The behaviours that some resample chooses beside the rules kept, each at its best."""
+        """The behaviours that resamples choose beside the rules kept, each at its best."""
         state = briefing.state
         if state.round > 1 and all(c.rule.origin == self.origin for c in state.kept):
             return Proposals()
@@ -79,7 +82,9 @@ class SearchProposer:
         with working(self._progress, "Finding the behaviours that recur"):
             pool = [*briefing.fit.rules, *filter(new.get, new)]
             shares = select(pool, self._study)[1]
-        picked = sorted((r for r in new if shares.get(r)), key=lambda rule: -shares[rule])
+        picked = sorted(
+            (r for r in new if shares.get(r, 0) > _RARELY), key=lambda rule: -shares[rule]
+        )
         # The strongest ideas that fail go to verify too, so that reflection can try to save them.
         failing = [] if state.round > 1 else [rule for rule in new if not new[rule]]
         failing.sort(key=lambda rule: -briefing.fit.gain(rule))

@@ -55,7 +55,11 @@ def _size(node: Node) -> int:
 
 def p_values(measures: Sequence[Node], study: Study) -> Floats:
     """The two-sided p value of each measure's class difference, tested over vehicles."""
-    return Units.of(measures, study, by_vehicle=True).p_values()
+    known = study.p_values
+    if new := [node for node in measures if node.text not in known]:
+        p = Units.of(new, study, by_vehicle=True).p_values()
+        known.update(zip((node.text for node in new), p.tolist(), strict=True))
+    return np.array([known[node.text] for node in measures])
 
 
 def discoveries(p: Floats, tried: int) -> int:
@@ -64,9 +68,8 @@ def discoveries(p: Floats, tried: int) -> int:
     The Benjamini-Hochberg procedure counts the real ones among the measures. The other hypotheses
     join those measures in pairs, and are taken to be real no more often.
     """
-    from scipy.stats import false_discovery_control  # slow to import, and edits do without
-
-    real = np.sum(false_discovery_control(p) <= FALSE_DISCOVERIES)
+    ranks = np.arange(1, len(p) + 1)
+    real = ranks[np.sort(p) <= FALSE_DISCOVERIES * ranks / len(p)].max(initial=0)
     return max(1, int(tried * real / len(p)))
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svbrd.rules.learning.study import RECORDED, Study
+from svbrd.rules.learning.study import RECORDED, SENSORS, Study
 from svbrd.rules.rule import Entry, Library, Rule
 from svbrd.rules.scoring.experience import (
     OWN_MOTION,
@@ -28,6 +28,7 @@ from svbrd.trajectories.signals import RATE
 
 # Rules are chosen on the same data that weighs them, so unshrunk points would be overconfident.
 RIDGE = 0.006
+_STEADYING = 0.5
 _DECIMALS = 2
 _SLOPE_RIDGE = 1e-4
 _ALWAYS = 0.95  # of the learning windows have a signal that a verdict needs
@@ -117,13 +118,33 @@ def regress(rows: Floats, truth: Bools, weight: Floats, ridge: float = RIDGE) ->
     return fitted
 
 
+def steadied(rows: Floats, study: Study) -> Floats:
+    """Each window's values, moved part of the way to the mean of its vehicle's windows.
+
+    What varies within a drive averages out in a vehicle's verdict, and what is the driver's does
+    not. Learning from these favours rules that get whole vehicles right.
+    """
+    drive = study.vehicle * len(SENSORS) + study.sensor
+    sizes = np.maximum(np.bincount(drive), 1)
+    means = np.array([(np.bincount(drive, row) / sizes)[drive] for row in rows]).reshape(rows.shape)
+    return rows + _STEADYING * (means - rows)
+
+
+def _weighed(steps: Floats, steady: Floats, study: Study, weight: Floats) -> tuple[float, Floats]:
+    """The base and the steps' weights: in proportion for `steady`, scaled for one window."""
+    shape = regress(steady, study.positive, weight)[1:]
+    penalty = RIDGE * float(shape @ shape) + 1e-9
+    base, scale = regress((shape @ steps)[None], study.positive, weight, penalty)
+    return float(base), scale * shape
+
+
 def fit_points(rules: Sequence[Rule], study: Study) -> LogisticFit:
     study.measurer.prefetch([tree for rule in rules for tree in rule.trees])
     each = [steps_of(rule, study) for rule in rules]
     steps = np.vstack([np.zeros((0, len(study))), *each])
     owner = np.repeat(np.arange(len(rules)), np.array([len(own) for own in each], dtype=np.int64))
-    fitted = regress(steps, study.positive, study.weight)
-    return LogisticFit(study, tuple(rules), steps, owner, float(fitted[0]), fitted[1:])
+    fitted = _weighed(steps, steadied(steps, study), study, study.weight)
+    return LogisticFit(study, tuple(rules), steps, owner, *fitted)
 
 
 def left_out_odds(rules: Sequence[Rule], study: Study) -> Floats:
@@ -132,10 +153,11 @@ def left_out_odds(rules: Sequence[Rule], study: Study) -> Floats:
     The rules and their thresholds are taken as given, so this is somewhat hopeful.
     """
     steps, odds = fit_points(rules, study).steps, np.zeros(len(study))
+    steady = steadied(steps, study)
     for fold in np.unique(study.fold):
         out = study.fold == fold
-        fitted = regress(steps, study.positive, study.balanced(study.weight * ~out))
-        odds[out] = fitted[0] + fitted[1:] @ steps[:, out]
+        base, weights = _weighed(steps, steady, study, study.balanced(study.weight * ~out))
+        odds[out] = base + weights @ steps[:, out]
     return odds
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from svbrd.rules.learning.points import MOST_OVERLAP, RIDGE, fit_points, regress, steps_of
+from svbrd.rules.learning.points import MOST_OVERLAP, RIDGE, fit_points, regress, steadied, steps_of
 from svbrd.rules.learning.study import SENSORS, Study
 from svbrd.rules.rule import MAX_RULES, MAX_THRESHOLDS, Rule
 from svbrd.rules.scoring.scorecard import probability
@@ -29,6 +29,7 @@ def select(rules: Sequence[Rule], study: Study) -> tuple[list[Rule], dict[Rule, 
     # Variants of one behaviour exclude each other, and so do rules that say the same.
     name = pd.factorize(np.array([rule.name for rule in rules]))[0]
     rivals = (name == name[:, None]) | (covariance / spread / spread[:, None] > MOST_OVERLAP)
+    grades = steadied(grades, study)
     # Around the fit of all the rules the log loss is nearly a weighted sum of squares.
     ridge = RIDGE / MAX_THRESHOLDS
     fitted = regress(grades, study.positive, study.weight, ridge)

@@ -92,6 +92,11 @@ class Study:
         return numbered(self.ids, "site")
 
     @cached_property
+    def p_values(self) -> dict[str, float]:
+        """What `chance.p_values` has worked out so far, by measure."""
+        return {}
+
+    @cached_property
     def by_site(self) -> bool:
         """True if there are three sites or more, and two or more for each class."""
         sites = [len(np.unique(self.site[own])) for own in (self.positive, ~self.positive)]
