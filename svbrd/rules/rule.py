@@ -190,7 +190,7 @@ class Rule(Frozen):
 
     def amount(self, value: float) -> str:
         """A value of its measure, with the unit."""
-        return f"{number_text(value)} {self.unit}".replace(" %", "%").strip()
+        return f"{number_text(value)} {self.unit}".replace(" %", "%").replace(" 1/", "/").strip()
 
     def changed(self, **fields: object) -> Self:
         """A copy with other values in these fields, checked again."""
