@@ -127,7 +127,8 @@ def steadied(rows: Floats, study: Study) -> Floats:
     drive = study.vehicle * len(SENSORS) + study.sensor
     sizes = np.maximum(np.bincount(drive), 1)
     means = np.array([(np.bincount(drive, row) / sizes)[drive] for row in rows]).reshape(rows.shape)
-    return rows + _STEADYING * (means - rows)
+    moved: Floats = rows + _STEADYING * (means - rows)
+    return moved
 
 
 def _weighed(steps: Floats, steady: Floats, study: Study, weight: Floats) -> tuple[float, Floats]:

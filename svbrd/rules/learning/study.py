@@ -170,7 +170,7 @@ def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     # Sites with one class each have their own instruments anyway, and verify no rule by themselves.
     label = whole.table["label"]
     both = label.groupby(numbered(whole.table, "site")).transform("nunique") > 1
-    compared = pd.Series(noise).where(both | ~both.any())
+    compared = pd.Series(noise).where(both | (not both.any()))
     quiet, loud = np.sort(compared.groupby(label, observed=True).mean())
     unlike = bool(loud > max(_UNLIKE_NOISE * quiet, _SLIGHT_NOISE))
     # Both classes are brought up to one level: clearly above both, if their own noise differs.
