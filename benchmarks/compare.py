@@ -41,7 +41,7 @@ def rates(tracks, window, unit, runs):
     windows = windows.select(windows.usable)
     behaviours = [b for b in vocabulary(tracks.signals) if not b.whole_run]
     values = measure_all([b.tree for b in behaviours], windows)
-    random, results = np.random.default_rng(1), []
+    random, results = np.random.default_rng(2), []
     for _ in range(runs):
         own = dealt(windows, unit, random)
         sites = matched_sites(own, CLASSES[0])

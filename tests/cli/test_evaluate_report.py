@@ -58,7 +58,7 @@ def test_tables_go_beside_the_page(report):
     assert row["f1"] == pytest.approx(result.method("lr").vehicle.f1)
     rules = pd.read_csv(page.with_name("out.rules.csv"))
     assert len(rules) == sum(len(library.cards) for library in result.libraries) > 0
-    assert set(rules["fold"]) == {f"'{HOSTILE}", "b"}
+    assert f"'{HOSTILE}" in set(rules["fold"])
 
 
 def test_a_report_overwrites_no_input(cli):

@@ -21,6 +21,9 @@ from svbrd.trajectories.signals import SIGNALS
 from svbrd.trajectories.windows import Windows
 
 _SMALL = 0.5  # standard deviations: a difference bounded below this counts as none
+# Each behaviour counts as this many tests. With a few skewed recordings the t distribution's tails
+# are too thin, and the sites are split into two sides after looking.
+_SKEW, _SPLITS = 2, 8
 _MOSTLY = 0.9  # a measure that reads this much of an example reads all of it
 _LARGEST = 1e100
 _EXAMPLE = 0.25  # an example lies this far from the end of its class that faces away
@@ -95,7 +98,7 @@ def _decided(
 
     shares, alone = shares_of(at), np.eye(len(at))
     differences = np.array([e.typical[0] - e.typical[1] for e in at])
-    whole, difference = contrast(shares, tested), float(shares @ differences)
+    whole, difference = contrast(shares, _SKEW * tested), float(shares @ differences)
     low, high = whole.interval or (0, 0)
     spread, differs = float(shares @ [e.spread for e in at]), low > FLAT or high < -FLAT
     finding = finding.changed(
@@ -110,7 +113,9 @@ def _decided(
     up, down, apart = shares * (differences > 0), shares * (differences < 0), 0.0
     if up.any() and down.any():
         factors = up / up.sum() - down / down.sum()
-        apart = factors @ differences - margin(at, factors, 1 if differs else tested)
+        apart = factors @ differences - margin(
+            at, factors, 1 if differs or tested == 1 else _SPLITS * tested
+        )
     if apart > FLAT:
         return finding.changed(verdict="sites disagree")
     if differs:
@@ -119,7 +124,7 @@ def _decided(
         return finding.changed(verdict="no difference", bound=bound)
     if own.placebo and abs(difference) > high - difference - own.placebo:
         return finding.changed(reason="the instruments alone could make this difference")
-    if abs(difference) > margin(at, shares) + own.placebo:
+    if abs(difference) > margin(at, shares, _SKEW) + own.placebo:
         return finding.changed(reason="its difference could be luck, among so many behaviours")
     return finding.changed(reason="the interval allows both no difference and a sizeable one")
 
