@@ -5,6 +5,19 @@ from svbrd.wording import counted, window_name
 
 
 def outcome_of(comparison: Comparison) -> str:
+    first, second = [{*own.sites} for own in comparison.tested.values()] or [set[str]()] * 2
+    if len(first | second) < 2:
+        return _ranking(comparison)
+    if {*comparison.methods[0].folds} == first | second:
+        return f"{_ranking(comparison)} Each site was scored without learning from it."
+    caution = (
+        f" Only one class was tested at {counted(len(first ^ second), 'site')}, where a method "
+        "that has learned from the site can score by recognising it; --folds site rules that out."
+    )
+    return _ranking(comparison) + caution * bool(first ^ second)
+
+
+def _ranking(comparison: Comparison) -> str:
     scored = [own for own in comparison.methods if own.balanced_accuracy is not None]
     sites = {site for own in comparison.tested.values() for site in own.sites}
     counts = (

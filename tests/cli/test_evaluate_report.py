@@ -58,7 +58,18 @@ def test_tables_go_beside_the_page(report):
     assert row["f1"] == pytest.approx(result.method("lr").vehicle.f1)
     rules = pd.read_csv(page.with_name("out.rules.csv"))
     assert len(rules) == sum(len(library.cards) for library in result.libraries) > 0
-    assert f"'{HOSTILE}" in set(rules["fold"])
+    assert (rules["fold"] == f"'{HOSTILE}").sum() == len(result.libraries[0].cards) > 0
+
+
+def test_the_first_sentence_says_what_won_on_what_data_and_how_surely(report):
+    result = report[1]
+    won = max(result.methods, key=lambda method: method.balanced_accuracy)
+    told = result.headline()
+    assert "SIMULATED" in told and "16 by human, in 8 recordings" in told
+    assert f"scored best, with {won.balanced_accuracy:.0%} (95% interval" in told
+    lone = {name: own.changed(sites=[name]) for name, own in result.tested.items()}
+    assert "recognising" not in told
+    assert "recognising" in result.changed(tested=lone).headline()
 
 
 def test_a_report_overwrites_no_input(cli):
