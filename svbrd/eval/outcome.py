@@ -49,7 +49,7 @@ def _margin(best: MethodResult, scored: list[MethodResult]) -> str:
         rules = next((own for own in scored if own.name == RULES), None)
         clear = any(own is best and low > 0 for own, (low, _) in gaps)
         behind = "clearly behind" if clear else "behind by a gap that may be chance"
-        return f"Our rules scored {_figure(rules)}, {behind}." if rules else ""
+        return f"Our rules scored {_figure(rules)} per window, {behind}." if rules else ""
     if not gaps:
         return ""
     close = [own for own, (_, high) in gaps if high >= 0]

@@ -125,7 +125,8 @@ def _decided(
     if own.placebo and abs(difference) > high - difference - own.placebo:
         return finding.changed(reason="the instruments alone could make this difference")
     if abs(difference) > margin(at, shares, _SKEW) + own.placebo:
-        return finding.changed(reason="its difference could be luck, among so many behaviours")
+        reason = "its difference could be luck, among so many behaviours"
+        return finding.changed(reason=reason, leans=classes[difference < 0])
     return finding.changed(reason="the interval allows both no difference and a sizeable one")
 
 

@@ -49,6 +49,7 @@ class Finding(Contrast):
     origin: BehaviourOrigin
     verdict: Verdict = "cannot tell"
     higher: str | None = None  # a class, if the verdict is "differs"
+    leans: str | None = None  # the class that would be higher if this were the only measure
     statement: str = ""  # the verdict as a sentence
     reason: str = ""  # why the data cannot tell
     bound: float | None = None  # with "no difference": any difference is smaller than this

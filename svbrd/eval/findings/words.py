@@ -153,7 +153,7 @@ def gist(findings: Findings) -> str:
     for own in strongest(findings):
         phrases[own.higher or ""] += [own.more] * bool(own.more)
     return " ".join(
-        f"Compared with {plural(other)}, {plural(name)} {listing(phrases[name][:_GIST])}."
+        f"Compared with {plural(other)}, {plural(name)} {'; they '.join(phrases[name][:_GIST])}."
         for name, other in (findings.classes, findings.classes[::-1])
         if phrases[name]
     )
@@ -208,11 +208,15 @@ def _published(findings: Findings) -> list[tuple[Finding, Published, str]]:
     if findings.chosen or findings.classes != (AV, HDV):
         return []
     tested = [(own, own.published) for own in findings.measures if own.published and own.typical]
-    fates = {True: "holds", False: "the opposite holds"}
-    return [
-        (own, claim, fates[own.higher == claim.higher] if own.higher else verdict_of(own))
-        for own, claim in tested
-    ]
+    return [(own, claim, _fate(own, claim)) for own, claim in tested]
+
+
+def _fate(own: Finding, claim: Published) -> str:
+    if own.higher:
+        return "holds" if own.higher == claim.higher else "the opposite holds"
+    if own.leans:
+        return "leans that way" if own.leans == claim.higher else "leans opposite"
+    return verdict_of(own)
 
 
 def paper_summary(findings: Findings) -> str:
@@ -233,6 +237,8 @@ def paper_table(findings: Findings) -> TextTable | None:
     names = {own.name for own, *_ in tested}
     others = [b.name for b in vocabulary() if b.published and b.name not in names]
     caption = "Values are AV : HDV. Where the paper gives no figures, the measure is ours."
+    if any(own.leans for own, *_ in tested):
+        caption += " One that leans would pass if tested alone, but could be luck among so many."
     caption += f" Not testable in this data: {'; '.join(others)}." * bool(others)
     title = "The published differences (SVBRD-LLM paper, table IV)"
     headers = ("Behaviour", ">Published", ">Here", "Result")
