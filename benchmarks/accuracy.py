@@ -39,8 +39,8 @@ from svbrd.trajectories.source import load
 from svbrd.trajectories.table import Tracks
 
 BLOCKS = ("unseen", "long", "seeds", "short", "leakage", "sweep")
-# At unseen sites: what a user would pick instead, then each paper's best on the benchmark.
-UNSEEN = ("lightgbm", "optbinning", "lr", "svm")
+# What a user would pick instead, then each paper's best on the benchmark.
+BEST = ("lightgbm", "optbinning", "lr", "svm")
 # Li, Li, Yao, Liang and Xie, tables 4 and 5, windows of 5 s: recall of AVs and of HDVs, precision
 # and F1. They have about 0.68 AV windows to each human one.
 PUBLISHED = {
@@ -129,7 +129,7 @@ class Bench:
 
         splits = [replace(s, test=partial(test, s.name)) for s in splits_by(tracks, "site")[0]]
         design = Design(splits, setup_for(tracks, Settings(window=30)), "recording")
-        result = complete(compare(self.everyone(UNSEEN), design, "Unseen", progress)[0])
+        result = complete(compare(self.everyone(BEST), design, "Unseen", progress)[0])
         figures = [
             [m.name, m.title, *map(per_cent, m.sites_alike.values()), per_cent(m.balanced_accuracy)]
             for m in result.methods
@@ -169,7 +169,7 @@ class Bench:
         yield "seeds", markdown(TextTable("", headers, rows))
 
     def short(self) -> Iterator[tuple[str, str]]:
-        result = compare(self.everyone(), self.design(self.tracks, 5.0), "5 s", progress)[0]
+        result = compare(self.everyone(BEST), self.design(self.tracks, 5.0), "5 s", progress)[0]
         yield "short", markdown(tables.summary(complete(result)))
 
     def sweep(self) -> Iterator[tuple[str, str]]:

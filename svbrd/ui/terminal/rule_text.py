@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 TextRow = tuple[str, ...]
 
-RULE_COLUMNS = ("Id", ">V", "Rule", ">Points", ">Learn", ">Test", "By")
+RULE_COLUMNS = ("Id", ">V", "Rule", "Means", ">Learn", ">Test", "By")
 HISTORY_COLUMNS = (">V", ">From", "Rule", ">Learn", ">Test", "By", "Why")
 FLIP_COLUMNS = ("Recording", "Vehicle", "Truth", "Before", "After", "")
 FIGURE_COLUMNS = ("Learning data", ">Before", ">After", ">Change")
@@ -64,8 +64,8 @@ def held_out_line(shown: LibraryCards) -> str:
 
 def rule_row(card: RuleCard) -> TextRow:
     rule = card.rule
-    points = "-" if card.entry is None else f"{card.silent:+g} to {card.fired:+g}"
-    return rule.id, str(rule.version), rule.headline, points, *_alone(card), rule.origin
+    means = f"{rule.sides[1]}: {rule.favours}"
+    return rule.id, str(rule.version), rule.name, means, *_alone(card), rule.origin
 
 
 def history_row(card: RuleCard) -> TextRow:
