@@ -166,7 +166,7 @@ def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     parts = [whole.shifted(sensor / len(SENSORS)) for sensor in range(len(SENSORS))]
     parts = [replace(p, start=np.where(p.usable, p.start, whole.start)) for p in parts]
     columns = [*tracks.signals, *NOISE_COLUMNS]
-    noise = speed_noise(parts[NOISY].as_tracks(["accel_noise"]), setup.smoothing)
+    noise = speed_noise(parts[NOISY].as_tracks(["t", "accel_noise"]), setup.smoothing)
     # Sites with one class each have their own instruments anyway, and verify no rule by themselves.
     label = whole.table["label"]
     both = label.groupby(numbered(whole.table, "site")).transform("nunique") > 1
