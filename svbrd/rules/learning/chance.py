@@ -82,20 +82,19 @@ class Units:
 
     def __init__(self, values: Floats, ids: pd.DataFrame, by_vehicle: bool = False) -> None:
         """`values` has a row a window and a column a measure; `ids` says whose each window is."""
-        table, vehicle = (
-            pd.DataFrame(values).round(6),
-            numbered(ids, "recording", "vehicle", "label"),
-        )
+        table = pd.DataFrame(values).round(6)
+        vehicle = numbered(ids, "recording", "vehicle", "label")
         vehicles = (table.rank() / (table.count() + 1) - 0.5).groupby(vehicle).mean().fillna(0)
         ids = ids.groupby(vehicle).first()
         label = numbered(ids, "label")
-        things = np.array(
-            [np.arange(len(ids)), numbered(ids, "recording"), numbered(ids, "site"), 0 * label]
-        )
-        mixed = [pd.Series(label).groupby(each).transform("nunique") > 1 for each in things[1:3]]
+        places = [numbered(ids, "recording"), numbered(ids, "site")]
+        things = np.array([np.arange(len(ids)), *places, 0 * label])  # each within the next
+        mixed = [pd.Series(label).groupby(each).transform("nunique") > 1 for each in places]
         kind = np.select(mixed, [0, 1], 2)  # a position in _KINDS
         own, peers = (3 * np.choose(kind + up, things) + kind for up in (0, 1))
-        _, first, unit = np.unique(things[0] if by_vehicle else own, True, True)
+        _, first, unit = np.unique(
+            things[0] if by_vehicle else own, return_index=True, return_inverse=True
+        )
         means = vehicles.groupby(unit).mean()
         # A unit's mean is never taken as surer than the spread of its vehicles allows.
         spread = ((vehicles.to_numpy() - means.to_numpy()[unit]) ** 2).sum(axis=0)
@@ -143,7 +142,8 @@ class Units:
         # by a factor that makes up for that, since the tail of t squared falls as a power.
         shortfall = (1 + (2 * self.positive.sum() == len(self.positive))) / labellings / LEVEL
         margin = _LEAD * shortfall ** (2 / (self.freedom + 1))
-        if strength[0] > margin * strength[~same].max(initial=0) if shortfall > 1 else p <= LEVEL:
+        leads = strength[0] > margin * strength[~same].max(initial=0)
+        if leads if shortfall > 1 else p <= LEVEL:
             return None
         hint = f", though more {self.name}s might settle it" if p < 0.15 else ""
         return (

@@ -9,7 +9,9 @@ from svbrd.trajectories.signals import RATE, Window
 from svbrd.trajectories.splits import groups_of
 from svbrd.trajectories.table import Tracks
 
-_LONGER = 1.3  # between the classes' typical lengths: a slower class takes a little longer to pass
+# Between the classes' typical lengths, as a slower class takes a little longer to pass; and where
+# they hardly overlap, which driving does not bring about.
+_LONGER = (1.3, 1.1)
 _MANY_WINDOWS = 8  # in a track, beyond which its ends no longer matter
 _MOST, _TRIES = 4000, 20  # cuts to make, and long tracks to try for each
 
@@ -24,7 +26,8 @@ def matched_spans(site: Site, window: Window) -> tuple[Ints, Ints, str] | None:
     seen = lengths if window == "pass" else np.minimum(lengths, _MANY_WINDOWS * window * RATE)
     each = seen[site.side == 0] * 1.0, seen[site.side == 1] * 1.0
     typical = [np.quantile(own, 0.5, weights=own, method="inverted_cdf") for own in each]
-    if (side := higher(each)) is None or typical[side] < _LONGER * typical[1 - side]:
+    longer = _LONGER[higher(each, clearly=True) is not None]
+    if (side := higher(each)) is None or typical[side] < longer * typical[1 - side]:
         return None
     long, short = (np.flatnonzero(site.side == s) for s in (side, 1 - side))
     recording = tracks.segments["recording"].cat.codes.to_numpy()

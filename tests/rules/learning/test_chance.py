@@ -1,11 +1,12 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import ttest_ind
 
 from svbrd.rules.language.parser import parse
-from svbrd.rules.learning.chance import chance_problem, discoveries, p_values
+from svbrd.rules.learning.chance import Units, chance_problem, discoveries, p_values
 from svbrd.rules.learning.study import make_study
 from svbrd.rules.learning.suspects import suspects
 from svbrd.rules.rule import Setup
@@ -91,3 +92,19 @@ def test_a_level_that_does_not_tell_the_classes_apart_describes_the_experiment()
     disguised += ["abs(mean(speed) - 12)", "log(mean(smooth(speed, 2))) + std(jerk) / 100"]
     levels = list(map(parse, ["mean(speed)", *disguised]))
     assert list(suspects([*levels, parse("std(speed)"), parse("max(accel)")], study)) == levels
+
+
+@pytest.mark.parametrize("recordings", [4, 8, 20])
+def test_random_labels_pass_about_as_rarely_as_stated(recordings):
+    """Vehicles of one recording are alike, so a test over vehicles would pass nearly all."""
+    recording = np.arange(recordings).repeat(4)
+    ids = pd.DataFrame({"site": "north", "recording": recording, "vehicle": range(len(recording))})
+    ids["label"] = np.where(recording % 2, "AV", "HDV")
+    passed = 0
+    for seed in range(100):
+        random = np.random.default_rng(seed)
+        values = random.normal(size=(recordings, 30))[recording] + random.normal(
+            size=(len(ids), 30)
+        )
+        passed += Units(values, ids).chance_problem(seed) is None
+    assert passed <= 2
