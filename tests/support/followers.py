@@ -7,7 +7,7 @@ from svbrd.eval.baselines.physics import IDM
 from tests.support.planted import wander
 
 
-def followers(model=IDM, recordings=8, vehicles=3, seconds=40, seed=0):
+def followers(model=IDM, recordings=8, vehicles=3, seconds=40, seed=0, platoon=False):
     random, count = np.random.default_rng(seed), seconds * 10
     recording = np.arange(recordings).repeat(vehicles)
     human = recording % 2 == 1
@@ -17,9 +17,12 @@ def followers(model=IDM, recordings=8, vehicles=3, seconds=40, seed=0):
     foot = np.array([wander(random, count, 0.7) for _ in human]).T * human * 0.5
     gap, speed = np.empty_like(leader), np.empty_like(leader)
     gap[0], speed[0] = 3 + parameters[2] * leader[0], leader[0]
+    behind = np.flatnonzero(platoon * (np.arange(len(human)) % vehicles))
+    speed[0, behind] = leader[0, behind] = leader[0, behind // vehicles * vehicles]
     for i in range(count - 1):
         accel = model.accel(parameters, gap[i], speed[i], leader[i]) + foot[i]
         speed[i + 1] = speed[i] + accel / 10
+        leader[i + 1, behind] = speed[i + 1, behind - 1]
         gap[i + 1] = gap[i] + (leader[i : i + 2] - speed[i : i + 2]).mean(axis=0) / 10
     ids = {
         "recording": [f"run{number}" for number in recording],

@@ -80,6 +80,7 @@ FAULTS = {
     "0.5 s blur of speed": blur(0.5, "speed"),
     "0.5 s blur of both speeds": blur(0.5, *SPEEDS),
     "1 s blur of all": blur(1, *ALL),
+    "3 s blur of all": blur(3, *ALL),
     "2 s moving average": _on(ALL, lambda values, _: uniform_filter1d(values, 21, mode="nearest")),
     "0.5 s lagging filter on speeds": _on(
         SPEEDS, lambda v, _: lfilter([0.2], [1, -0.8], v - v[0]) + v[0]

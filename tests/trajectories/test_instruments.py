@@ -80,6 +80,15 @@ def test_a_smoother_driver_is_not_taken_for_a_blur(lacking, noise):
     assert measured_alike(tracks, 30).tracks is tracks
 
 
+@pytest.mark.parametrize("noise", [0, 0.03])
+def test_nor_is_a_platoon_of_them(noise):
+    table = white(noise, *ALL)(
+        followers(seconds=65, vehicles=6, platoon=True), np.random.default_rng(0)
+    )
+    tracks = load(table.drop(columns="site"))
+    assert measured_alike(tracks, 30).changes == []
+
+
 def test_only_the_site_that_differs_is_changed(twins):
     north = measured(twins, FAULTS["0.3 m of noise in gap"]).assign(site="north")
     south = twins.assign(site="south", recording="s" + twins["recording"])
@@ -126,6 +135,19 @@ def test_a_real_difference_is_found_through_a_different_instrument():
     found = svbrd.discover(measured(planted("jerk", seconds=90), white(0.1, "speed")))
     assert found.matched[0].startswith("AV speed is noisier")
     assert found.held_out.vehicle.balanced_accuracy > 0.9
+
+
+def test_a_blur_does_not_hide_a_far_larger_real_difference(drives):
+    alike = measured_alike(load(measured(drives, FAULTS["0.5 s blur of both speeds"])), 30)
+    av, hdv = spread(alike.tracks, "accel")
+    assert alike.changes
+    assert hdv > 1.5 * av
+
+
+def test_classes_that_cannot_be_matched_verify_nothing(twins):
+    found = svbrd.discover(measured(twins, blur(4, *ALL)), window=30, test_share=0)
+    assert not found.library.rules
+    assert "cannot be matched" in found.stopped
 
 
 def test_a_rule_that_the_placebo_moves_is_not_verified(drives):

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from svbrd.trajectories.arrays import Ints, firsts_of
-from svbrd.trajectories.instruments import differences
-from svbrd.trajectories.instruments.differences import Change
+from svbrd.trajectories.instruments import loggers, noise
 from svbrd.trajectories.instruments.lengths import matched_spans, pieces_of
-from svbrd.trajectories.instruments.site import FOLLOWING, Site, higher
+from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site, higher
 from svbrd.trajectories.preparation.kinematics import following, own_motion
 from svbrd.trajectories.signals import NOISE_COLUMNS, RATE, SMOOTHING, Window
 from svbrd.trajectories.splits import numbered, some_vehicles
@@ -18,7 +17,6 @@ NO_SITE_HAS_BOTH = "no site has both classes, so a difference may be the site's 
 LEAST_SITES = 3  # with one class each, for what they share to be more than an instrument
 # Rounds of finding and matching, each less exacting. What the last one finds cannot be matched.
 _SUSPECT_LEADS = (1.12, 1.25, 1.5, 2.5)
-_STEPS = (differences.match_timing, differences.match_detail, differences.match_drift)
 _FROM = {
     "speed": ("accel", "jerk"),
     "leader_speed": ("leader_accel", "rel_speed", "inverse_ttc"),
@@ -82,15 +80,17 @@ def _matched(site: Site, window: Window) -> tuple[Tracks, list[str], str]:
     for name in (*gone, *(["leader_speed"] if derived else [])):
         site.signals.pop(name, None)
     changes = [Change(derived[0], "leader_speed comes from the gap")] if len(derived) == 1 else []
-    changes += differences.match_logging(site)
-    site.positions_differ = differences.positions_differ(site)
+    changes += loggers.match_logging(site)
+    site.positions_differ = noise.positions_differ(site)
     site.unlike = bool(changes) or site.positions_differ
-    for lead in _SUSPECT_LEADS:
+    for turn, lead in enumerate(_SUSPECT_LEADS):
         site.suspect_lead = lead
-        if not (left := [change for step in _STEPS for change in step(site)]):
+        timing = [] if turn else [loggers.match_timing]
+        steps = (noise.match_detail, *timing, noise.match_drift)
+        if not (left := [change for step in steps for change in step(site)]):
             break
         # A later round also evens out what an earlier one overdid, which is no news.
-        told = {change.fault.split()[0] for change in changes}
+        told = {change.fault.split()[0] for change in changes if turn}
         changes += [change for change in left if change.fault.split()[0] not in told]
     changes = changes or _measured_acceleration(site)
     tracks = _rederived(site, bool(derived)) if changes else site.tracks
@@ -98,6 +98,11 @@ def _matched(site: Site, window: Window) -> tuple[Tracks, list[str], str]:
         Change(1 - side, f"{name} is missing", "", _LEFT_OUT) for name, side in absent.items()
     ]
     done = [f"{site.names[c.side]} {c.fault}{c.size}, {c.remedy}" for c in changes]
+    if site.smoother is not None and site.sharp is None:
+        done.append(
+            f"{site.names[site.smoother]} speed is smoother under its noise. That is taken for "
+            "driving, though a blur before the noise would look the same"
+        )
     if site.positions_differ or (tracks is not site.tracks and "lateral_accel" in tracks):
         gone |= set(_PLANAR)
         done.append("positions are measured differently, so lateral signals are left out")
@@ -107,7 +112,7 @@ def _matched(site: Site, window: Window) -> tuple[Tracks, list[str], str]:
         ends = site.smoothing if site.sharp is None else _BLURRED_ENDS
         tracks = pieces_of(tracks, *_trimmed(starts, lengths, window, ends))
     tracks = replace(tracks, rows=tracks.rows.drop(columns=list(gone), errors="ignore"))
-    remains = f"{site.names[left[0].side]} {left[0].fault}" if left else ""
+    remains = f"{site.names[left[0].side]} {left[0].fault}" if left else site.unmatched
     return tracks, [*done, *(spans[2:] if spans else ())], remains
 
 
@@ -162,10 +167,10 @@ def _rederived(site: Site, leader_from_gap: bool) -> Tracks:
     rows = old.drop(columns=[*stale, "x", "y", "vx", "vy", "ax", "ay"], errors="ignore")
     rows = rows.assign(**site.signals)
     for name in rows.columns.intersection(list(NOISE_COLUMNS)):  # so that both are as well trusted
-        noise = rows[name].to_numpy()
-        typical = np.array([np.median(np.nan_to_num(noise[site.rows(s)])) for s in (0, 1)])
+        own = rows[name].to_numpy()
+        typical = np.array([np.median(np.nan_to_num(own[site.rows(s)])) for s in (0, 1)])
         lacking = np.sqrt(typical.max() ** 2 - typical**2)
-        rows[name] = np.hypot(noise, np.repeat(lacking[site.side], site.tracks.lengths))
+        rows[name] = np.hypot(own, np.repeat(lacking[site.side], site.tracks.lengths))
     rows = following(own_motion(rows, first, site.smoothing), first, site.smoothing)
     rows = rows.assign(**{name: old[name] for name in ("x", "y") if name in old})
     return replace(site.tracks, rows=rows[[name for name in old if name in rows]])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from scipy import fft
 from svbrd.trajectories.arrays import Bools, Floats, Ints, bounds_of, changes, firsts_of
 from svbrd.trajectories.preparation.kinematics import GAP_JUMP
 from svbrd.trajectories.preparation.smoothing import fit_matrix, local_fit, width_of
-from svbrd.trajectories.signals import RATE
+from svbrd.trajectories.signals import RATE, SIGNALS
 from svbrd.trajectories.splits import groups_of
 from svbrd.trajectories.table import Tracks
 from svbrd.trajectories.windows import cut
@@ -19,6 +20,17 @@ from svbrd.trajectories.windows import cut
 FOLLOWING = ("leader_speed", "speed", "gap")
 _PIECES = 600  # of each class, from which its instrument is estimated
 _WIDTHS = (128, 64, 32)  # rows in a piece: the longest that both classes have many of
+
+
+class Change(NamedTuple):
+    side: int  # the class that has the fault
+    fault: str  # such as "speed is noisier"
+    size: str = ""  # such as " by 0.2 m/s"
+    remedy: str = "so the other class's was made the same"
+
+
+def amount_of(value: float, signal: str) -> str:
+    return f"{value:.2g} {SIGNALS[signal].unit}"
 
 
 @dataclass(frozen=True)
@@ -62,6 +74,8 @@ class Site:
         self.unlike = False  # whether the instruments have been found to differ
         self.positions_differ = False
         self.sharp: int | None = None  # the side that had to be blurred
+        self.smoother: int | None = None  # the side that drives more smoothly under more noise
+        self.unmatched = ""  # a difference that is too large to match
         self.suspect_lead = 1.0  # if they do: a ratio of strengths that is put down to them
         self.first = firsts_of(self.tracks.bounds)
         self.signals = {n: self.tracks.numbers(n) for n in FOLLOWING if n in self.tracks.signals}

@@ -1,4 +1,4 @@
-"""Finding each way in which two classes' instruments differ, and giving the better one the fault.
+"""Finding the noise, drift or blur that one class has, and giving it to the other.
 
 Two facts tell an instrument from a driver. No car can follow noise that is as strong at 4 Hz as at
 1 Hz. And whatever a driver does, the gap changes by the difference in speeds, so any mismatch is
@@ -6,18 +6,13 @@ the instrument's. Each `match_` function changes the site's signals, and yields 
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import nnls
 
 from svbrd.trajectories.arrays import Bools, Floats
-from svbrd.trajectories.instruments.site import FOLLOWING, Site, Spectrum, higher
-from svbrd.trajectories.preparation.noise import noise_source
-from svbrd.trajectories.preparation.resample import resample
-from svbrd.trajectories.preparation.smoothing import local_fit
-from svbrd.trajectories.signals import RATE, SIGNALS
+from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site, Spectrum, amount_of, higher
+from svbrd.trajectories.signals import RATE
 
 _SLIGHT = 0.003  # m/s or m of white noise, which no measure of driving feels
 _FAINT = 1e-3  # the like, for what is not worth matching
@@ -26,103 +21,13 @@ _LOUDER = 1.4  # a ratio of strengths that one instrument does not show between 
 _NOISE_ERROR = 1.25  # by which an estimate of noise may be too low
 _DEEPER = 3.0  # the like where there is no noise, and driving itself is compared
 _MOST_BLUR = 1.8  # s, as a Gaussian's standard deviation
+_SLOW = np.array([0.16, 0.23, 0.3, 0.45, 0.6, 0.85])  # Hz
 _DRIFT = 0.08  # Hz, below which drifting noise is taken to level off
-_CORRECTED = "which was corrected"
-_LEAST_LAG, _LEAST_SCALE = 0.1, 0.004  # s, and a share of the speed
-
-
-class Change(NamedTuple):
-    side: int  # the class that has the fault
-    fault: str  # such as "speed is noisier"
-    size: str = ""  # such as " by 0.2 m/s"
-    remedy: str = "so the other class's was made the same"
-
-
-def match_logging(site: Site) -> Iterator[Change]:
-    """Sample and round each class's signals as coarsely as the other's are."""
-    apart = [noise_source(site.tracks, site.smoothing, site.rows(s), 0.01)[1] for s in (0, 1)]
-    if apart[0] != apart[1]:
-        yield Change(int(np.argmax(apart)), "sample rate is lower", f", {RATE / max(apart):.2g} Hz")
-    for name, values in site.signals.items():
-        steps = [_rounding(values[site.rows(side)]) for side in (0, 1)]
-        if (step := max(steps)) > _LOUDER * min(steps):
-            yield Change(int(np.argmax(steps)), f"{name} is rounded", f" to {_amount(step, name)}")
-        for side in (0, 1):
-            rounds, thins = step > _LOUDER * steps[side], max(apart) > apart[side]
-            if rounds or thins:
-                logged = np.round(values / step) * step if rounds else values
-                logged = _sampled(name, logged, site.first, max(apart) if thins else 1)
-                logged = local_fit(logged, site.first, site.smoothing)
-                site.signals[name] = np.where(site.rows(side), logged, site.signals[name])
-
-
-def _amount(value: float, name: str) -> str:
-    return f"{value:.2g} {SIGNALS[name].unit}"
-
-
-def _size(strength: Floats, hz: Floats) -> float:
-    """The standard deviation of noise with this spectrum."""
-    return float(np.sqrt(np.mean(np.interp(np.linspace(0, RATE / 2, 500), hz, strength) ** 2)))
-
-
-def _sampled(name: str, values: Floats, first: Bools, apart: int) -> Floats:
-    """A signal as reading would bridge it, from samples so many rows apart."""
-    row = np.arange(len(values))
-    kept = (row % apart == 0) | first | np.roll(first, -1)
-    rows = pd.DataFrame({"t": row[kept] / RATE, name: values[kept]})
-    return resample(rows, first[kept])[0][name].to_numpy()
-
-
-def _rounding(values: Floats) -> float:
-    """The step that a signal was rounded to, or 0. It shows where the signal rests."""
-    rests = np.unique(values[2:][(values[2:] == values[1:-1]) & (values[2:] == values[:-2])])
-    if len(rests) < 4 or not 0.02 < (step := float(np.median(np.diff(rests)))) < 1.01:
-        return 0.0
-    step = float(rests[-1] / np.rint(rests[-1] / step))
-    return step if np.mean(np.abs(rests / step - np.rint(rests / step)) < 0.02) > 0.7 else 0.0
-
-
-def match_timing(site: Site) -> Iterator[Change]:
-    """Correct a speed that, against the gap, is later or larger in one class than in the other."""
-    if len(site.signals) < len(FOLLOWING):
-        return
-    lags, scale = _timing(site)
-    for name, lag in zip(("speed", "leader_speed"), lags.T, strict=True):
-        if (found := _offset(site.by_vehicle(lag), _LEAST_LAG)) is not None:
-            site.advance(name, *found)
-            site.sharp, site.unlike = 1 - found[0], True  # what delays a signal mostly blurs it too
-            yield Change(found[0], f"{name} is out of step", f" by {found[1]:.2f} s", _CORRECTED)
-    if (found := _offset(site.by_vehicle(scale), _LEAST_SCALE)) is not None:
-        factor = np.where(site.rows(found[0]), 1 + found[1], 1)
-        site.signals["leader_speed"] = site.signals["leader_speed"] * factor
-        yield Change(found[0], "speed is off the leader's", f" by {found[1]:.1%}", _CORRECTED)
-
-
-def _timing(site: Site) -> tuple[Floats, Floats]:
-    """For each piece, how late its own and its leader's speed are, and how far its own is off."""
-    mismatch = site.fitted(site.mismatch(), 3)
-    own, leader = (
-        site.fitted(np.diff(site.pieces(n)) * RATE, 3) for n in ("speed", "leader_speed")
-    )
-    design = np.stack([-own, leader, np.ones_like(own)], axis=2)
-    normal = design.transpose(0, 2, 1) @ design + 1e-3 * np.eye(3)
-    fit = np.linalg.solve(normal, design.transpose(0, 2, 1) @ mismatch[..., None])[..., 0]
-    return fit[:, :2].astype(float), fit[:, 2] / np.maximum(site.pieces("speed").mean(axis=1), 1)
-
-
-def _offset(values: tuple[Floats, Floats], least: float) -> tuple[int, float] | None:
-    """The class that is further from zero, and by how much it differs, if the classes differ."""
-    if higher(values) is None:
-        return None
-    medians = [float(np.median(own)) for own in values]
-    side = int(np.argmax(np.abs(medians)))
-    offset = medians[side] - medians[1 - side]
-    return (side, offset) if abs(offset) > least else None
 
 
 def match_detail(site: Site) -> Iterator[Change]:
     """Give the cleaner class the other's noise, or the sharper class the other's blur."""
-    mismatch = site.spectrum(site.mismatch(), 0)
+    mismatch, driven = site.spectrum(site.mismatch(), 0), False
     for name in site.signals:  # the leader's speed comes first
         if (spectrum := site.spectrum(site.pieces(name))) is None:
             continue
@@ -138,9 +43,17 @@ def match_detail(site: Site) -> Iterator[Change]:
             noise[noisy] = np.where(hz > 0.9, drifting, np.maximum(noise[noisy], white))
             added = np.minimum(noise[noisy], drifting)
         sharp = _sharper(spectrum, _NOISE_ERROR * noise, site.suspect_lead if site.unlike else None)
-        if sharp is not None and sharp != site.sharp and _was_driven(site, name, spectrum, sharp):
+        if name == "speed" and sharp is not None:  # and then the gap is rougher too
+            driven = _plainly_driven(site, spectrum, sharp)
+        if sharp is not None and (driven or _was_driven(site, name, spectrum, sharp)):
+            if name == "speed" and noisy == 1 - sharp and not driven:
+                site.smoother = noisy
             sharp = None
-        if (sharp := noisy if sharp is None and noisy == site.sharp else sharp) is not None:
+        if sharp is None and noisy == site.sharp and not driven:
+            sharp = noisy  # the blur that was found in another signal took this one's noise
+        if sharp is not None:
+            if name != "gap" and _beyond_blur(spectrum, sharp):
+                site.unmatched = f"{site.names[1 - sharp]} {name} is blurred over several seconds"
             hz, gain = _blur_between(spectrum, sharp)
             site.filter(name, sharp, hz, gain)
             site.sharp, site.unlike = sharp, True
@@ -151,31 +64,57 @@ def match_detail(site: Site) -> Iterator[Change]:
             sizes = np.sqrt(np.maximum(top[noisy] ** 2 - np.median(top[1 - noisy]) ** 2, 0))
             sizes /= np.median(sizes[_loud_vehicles(spectrum, noisy)])
             site.add_noise(name, 1 - noisy, hz, added, sizes)
-            yield Change(noisy, f"{name} is noisier", f" by {_amount(_size(added, hz), name)}")
+            yield Change(noisy, f"{name} is noisier", f" by {amount_of(_size(added, hz), name)}")
 
 
 def _was_driven(site: Site, name: str, spectrum: Spectrum, rough: int) -> bool:
     """True if one class's own signal is rougher since it drives so, and not for a blur."""
     noisy, mismatch = _noisier(spectrum), site.spectrum(site.mismatch(), 0)
-    if name == "leader_speed" or site.positions_differ:  # an error in position is in the gap too
+    if rough == site.sharp or site.positions_differ:  # an error in position is in the gap too
         return False
-    leader = site.spectrum(site.pieces("leader_speed")) if "leader_speed" in site.signals else None
-    for each in (leader.within(hz, hz) for hz in (0.16, 0.23, 0.3, 0.45) if leader):
-        if higher(each) == rough and np.median(each[rough]) > 1.1 * np.median(each[1 - rough]):
-            return False  # a blur would smooth the leader too
+    if (_leaders_kept(site, rough) < 0.9).any():
+        return False
+    if name == "leader_speed":  # in a platoon, most leaders drive as their followers do
+        return not site.unlike
     if noisy == rough:  # a blur takes noise away too, though not the slowest
         return mismatch is not None and higher(mismatch.within(0, 0.1)) == rough
     if mismatch:  # a blur of one signal alone would set it at odds with the others
         return noisy is not None or _mismatching(mismatch, 1.15) != 1 - rough
     if site.signals.keys() >= {"gap", "speed"}:
         return _gap_follows_speed(site)
-    return noisy is not None or _beyond_blur(spectrum, rough)
+    return noisy is not None
+
+
+def _plainly_driven(site: Site, speed: Spectrum, rough: int) -> bool:
+    """True if one class's speed is far rougher than any blur that may also be there explains."""
+    if not _beyond_blur(speed, rough):
+        return False
+    if not (mismatch := site.spectrum(site.mismatch(), 0)):
+        return _noisier(speed) != rough
+    slow = [np.median(each) for each in mismatch.within(0, 0.1)]
+    leaders_blurred = (_leaders_kept(site, rough) < _gaussian(_SLOW, 1.2))[:2].any()
+    return bool(slow[1 - rough] < _DEEPER * slow[rough] and not leaders_blurred)
+
+
+def _leaders_kept(site: Site, rough: int) -> Floats:
+    """At each of some frequencies, what is left of the leaders' changes in the smoother class.
+
+    It is 1 unless the calmest and the liveliest leaders have both lost, as they do in a blur. The
+    first cars of platoons follow like leaders, however the classes drive.
+    """
+    kept = np.ones(len(_SLOW))
+    leader = site.spectrum(site.pieces("leader_speed")) if "leader_speed" in site.signals else None
+    for number, each in enumerate(leader.within(hz, hz) for hz in _SLOW if leader):
+        smooth, lively = (np.quantile(each[s], (0.04, 0.5, 0.96)) for s in (1 - rough, rough))
+        if higher(each) == rough and (smooth / lively).max() < (smooth / lively)[1] ** 0.3:
+            kept[number] = (smooth / lively)[1]
+    return kept
 
 
 def _beyond_blur(spectrum: Spectrum, rough: int) -> bool:
     """True if one class is so much smoother, even in slow changes, that no blur would do it."""
-    levels = [np.median(vehicles) for vehicles in spectrum.within(0.2, 0.2)]
-    return bool(levels[1 - rough] < levels[rough] * _gaussian(0.25, _MOST_BLUR))
+    kept, slow = spectrum.level(1 - rough) / spectrum.level(rough), abs(spectrum.hz - 0.2) < 0.12
+    return bool((kept < _gaussian(1.15 * spectrum.hz, _MOST_BLUR))[slow].any())
 
 
 def _gaussian(hz: Floats | float, seconds: float) -> Floats:
@@ -289,7 +228,7 @@ def match_drift(site: Site) -> Iterator[Change]:
         if part:
             strength = np.sqrt(part * excess) / (2 * np.pi * hz.clip(0.03) if name == "gap" else 1)
             site.add_noise(name, 1 - loud, hz, strength, np.ones(1))
-            yield Change(loud, f"{name} drifts", f" by {_amount(_size(strength, hz), name)}")
+            yield Change(loud, f"{name} drifts", f" by {amount_of(_size(strength, hz), name)}")
 
 
 def _shares_of_drift(site: Site, loud: int) -> Floats:
@@ -308,3 +247,8 @@ def _shares_of_drift(site: Site, loud: int) -> Floats:
     shares = np.abs(shares) * (shares >= min(shares.max(), shares.max() / (8 if shown else 3)))
     shares /= shares.sum() + 1e-18
     return np.asarray(shares, np.float64)
+
+
+def _size(strength: Floats, hz: Floats) -> float:
+    """The standard deviation of noise with this spectrum."""
+    return float(np.sqrt(np.mean(np.interp(np.linspace(0, RATE / 2, 500), hz, strength) ** 2)))
