@@ -269,7 +269,6 @@ def distributions_of(rule: Rule, measurer: Measurer, classes: Sequence[str]) -> 
         tests = [(test.op, float(test.args[1].value)) for test in own]
         cuts = [(">=", cut) for cut in rule.thresholds] or tests
         named = node.text == rule.measure.text
-        name, unit = (rule.name, rule.unit) if named else (node.text, "")
-        unit, graded = unit or unit_of(node), bool(rule.thresholds)
-        found.append(Distribution(node.text, unit, by_class, cuts, name, graded))
+        name, unit = (rule.name, rule.unit) if named else (node.text, unit_of(node))
+        found.append(Distribution(node.text, unit, by_class, cuts, name, bool(rule.thresholds)))
     return found
