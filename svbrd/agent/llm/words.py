@@ -37,11 +37,12 @@ _NUMBER = re.compile(r"(?<![\w./^-])\d+(?:\.\d+)?")
 def wording_problem(behaviour: Behaviour, classes: Sequence[str]) -> str:
     """What is plainly wrong with a behaviour's name or sentence; empty if nothing is."""
     name, sentence = behaviour.name, behaviour.sentence
-    if len(name) > LONGEST_NAME or len(sentence) > LONGEST_SENTENCE:
-        return (
-            f"its name has {len(name)} characters and its sentence {len(sentence)}; "
-            f"the most are {LONGEST_NAME} and {LONGEST_SENTENCE}"
-        )
+    for what, text, most in (
+        ("name", name, LONGEST_NAME),
+        ("sentence", sentence, LONGEST_SENTENCE),
+    ):
+        if len(text) > most:
+            return f"its {what} has {len(text)} characters, and may have {most}"
     if _CODE.search(words := f"{name}. {sentence}"):
         return "its name and sentence must be plain words, with no code"
     if term := re.search(rf"\b({_JARGON})\b", words, re.IGNORECASE):

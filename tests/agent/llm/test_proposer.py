@@ -94,7 +94,7 @@ def test_an_invalid_idea_is_answered_with_the_parsers_error(data):
         ({"description": "Its jerk varies by over 0.4"}, "the number 0.4"),
         ({"description": "It is std(jerk)"}, "no code"),
         ({"description": "The SD of its jerk"}, "do without 'SD'"),
-        ({"name": "Jerky " * 9}, "the most are 36 and 75"),
+        ({"name": "Jerky " * 9}, "name has 53 characters, and may have 36"),
     ],
 )
 def test_untrue_words_go_back_once_and_are_never_stored(data, words, fault):
