@@ -1,18 +1,26 @@
 """Makes the built-in car-following library from the corpus.
 
 SVBRD_TEST_DATA=... python -m benchmarks.built_in
+
+It is learned from the behaviours that a model invented on this corpus, and the five strongest of
+the others. The vocabulary holds them all, so this needs no model.
 """
 
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import svbrd
 from benchmarks.analyst import corpus
-from svbrd.rules.behaviour import behaviour_named
+from svbrd.agent.session import begin_session, run_session
+from svbrd.agent.state import Settings
+from svbrd.progress import silent
+from svbrd.rules.behaviour import behaviour_named, vocabulary
 from svbrd.rules.bundle import BUILT_IN
 from svbrd.rules.library_text import library_text
 from svbrd.rules_db.libraries import find_library
+from svbrd.rules_db.store import Store
+from svbrd.trajectories.classes import labelled
+from svbrd.trajectories.source import load
 
 NAME = "car-following"
 DESCRIPTION = (
@@ -25,6 +33,7 @@ CREDIT = (
     "MicroSimACC; the CATS Lab's HISTORIC; and NGSIM I-80 (US FHWA, reconstructed). The "
     "recordings were smoothed, and none of them is included here."
 )
+OTHERS = 5
 
 
 def credited(rule):
@@ -32,11 +41,19 @@ def credited(rule):
     return rule.changed(origin="model") if behaviour_named(rule.name).origin == "model" else rule
 
 
-def main():
+def learned_from(tracks, names):
     with tempfile.TemporaryDirectory() as folder:
         db = Path(folder, "rules.db")
-        svbrd.discover(corpus(), db=db, window=30, test_share=0)
-        found = find_library(db)
+        session = begin_session(db, tracks, Settings(window=30, test_share=0, measures=names), {})
+        run_session(Store(db), session, None, lambda *step: None, silent)
+        return find_library(db)
+
+
+def main():
+    tracks = labelled(load(corpus()))
+    invented = [known.name for known in vocabulary() if known.origin == "model"]
+    others = [r.name for r in learned_from(tracks, []).library.rules if r.name not in invented]
+    found = learned_from(tracks, invented + others[:OTHERS])
     library = found.library.with_rules(map(credited, found.library.rules))
     # Probes are samples of the data. Names and shapes are enough to know the recordings again.
     learned = [known.model_copy(update={"probes": [], "anchors": []}) for known in found.learned]
