@@ -64,7 +64,7 @@ def _pictures(table, camera, fps, seed):
     reflected = _blotches(rng, ground.shape, 14, 9).astype(np.float32)
     noises = [rng.normal(0, 2, camera.size[::-1]).round().astype(np.int8) for _ in range(7)]
     vehicles = []
-    for _, rows in table.groupby("vehicle"):
+    for _, rows in table[table.duplicated("vehicle", keep=False)].groupby("vehicle"):
         pose = np.column_stack([rows["x"], rows["y"], np.unwrap(np.radians(rows["heading"]))])
         size = rows[["length", "width", "height"]].to_numpy()[0]
         vehicles.append((CubicSpline(rows["t"], pose, extrapolate=False), *_body(size, rng)))
