@@ -3,7 +3,7 @@
     python -m benchmarks.video_accuracy
 
 Beside it stand the paper's method (box centre, Kalman smoothing in pixels, central differences)
-and stock ByteTrack, on the same boxes. Seeds below 100 were used in development.
+and stock ByteTrack, on the same boxes. Seeds below 200 were used in development.
 """
 
 from dataclasses import dataclass, field
@@ -128,7 +128,7 @@ def main():
     }
     rows = []
     for name, case in CASES.items():
-        found = pd.DataFrame([score(case, seed, 66) for seed in (101, 102, 103)]).mean()
+        found = pd.DataFrame([score(case, seed, 66) for seed in (201, 202, 203)]).mean()
         rows.append([name.capitalize(), *(form.format(**found) for form in columns.values())])
     rewrite("video.md", "boxes", table(["Simulated camera", *columns], rows))
 

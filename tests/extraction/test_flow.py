@@ -90,6 +90,13 @@ def test_with_boxes_alone_standing_vehicles_show_how_the_camera_moves(cli, shift
     assert speed_error(rows) < 0.1 and acceleration_error(rows) < 0.2
 
 
+def test_a_queue_that_creeps_along_once_is_not_taken_for_the_camera(cli):
+    creep = [(0, 0), (14, 0), (15, 0.5), (18, 0.5), (19, 0), (24, 0)]
+    queue = [car(str(x), x=x, seconds=24, speed=creep) for x in (48, 54, 60, 66)]
+    extract_boxes(cli, boxes_of(*queue, detector=Detector(noise=2)))
+    assert "camera moved" not in Path("out/.svbrd/boxes/clip.json").read_text()
+
+
 def grey_film(path, size, container=None, aspect=None, codec="libx264"):
     with av.open(path, "w", container) as file:
         stream = file.add_stream(codec, 10)

@@ -55,11 +55,15 @@ class Poses:
     def rest(self) -> Floats:
         """The pose about which the camera sways at first; the first frame's if it does not."""
         early = (self.t <= self.t[0] + _AT_FIRST) & ~np.isnan(self.matrices[:, 0, 0])
-        swing = self.shifts[early] - self.shifts[early].mean(axis=0)
-        swing = swing[:, swing.std(axis=0).argmax()]
-        sides = np.sign(swing[np.abs(swing) > 0.5 * swing.std()])
-        sways = np.count_nonzero(np.diff(sides)) >= 3
-        return np.asarray(self.matrices[early].mean(axis=0) if sways else self.matrices[0])
+        swings = sways(self.shifts[early])
+        return np.asarray(self.matrices[early].mean(axis=0) if swings else self.matrices[0])
+
+
+def sways(shifts: Floats) -> bool:
+    """Whether a picture's shifts, in order of time, go to and fro."""
+    swing = shifts - shifts.mean(axis=0)
+    swing = swing[:, swing.std(axis=0).argmax()]
+    return bool(np.count_nonzero(np.diff(np.sign(swing[np.abs(swing) > 0.5 * swing.std()]))) >= 3)
 
 
 def registered_boxes(boxes: pd.DataFrame, poses: Poses | None) -> pd.DataFrame:

@@ -5,13 +5,14 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from svbrd.extraction.boxes import edges_of, nearest_box, size_of
-from svbrd.extraction.geometry.poses import Poses
+from svbrd.extraction.geometry.poses import Poses, sways
 from svbrd.trajectories.arrays import Floats, Ints, bounds_of, changes
 
 _BLOCK, _SHORTEST = 6.0, 2.5  # seconds over which vehicles must keep their places
 _FEWEST = 3  # vehicles; two may well creep along together
 _DRIFT = 15.0  # px a second; what moves faster is traffic
 _SPREAD = 0.05  # of the frame's diagonal, between the vehicles
+_KNOCK = 10.0  # px; rough boxes can all jump by less
 _SLIGHT = 0.5  # px; a detector's boxes move that much together as the picture flickers
 
 
@@ -36,8 +37,9 @@ def knocks(boxes: pd.DataFrame) -> Floats:
         moves = (after[:, None] - before).reshape(-1, 4)
         votes = np.asarray(KDTree(moves).query_ball_point(moves, 8, return_length=True))
         alike = np.linalg.norm(moves - moves[votes.argmax()], axis=1) <= 8
-        if alike.sum() >= max(_FEWEST, 0.6 * stayed[at - 1]):
-            jumps[at] = moves[alike].reshape(-1, 2).mean(axis=0)
+        jump = moves[alike].reshape(-1, 2).mean(axis=0)
+        if alike.sum() >= max(_FEWEST, 0.6 * stayed[at - 1]) and np.hypot(*jump) > _KNOCK:
+            jumps[at] = jump
     return np.repeat(np.cumsum(jumps, axis=0), counts, axis=0)
 
 
@@ -48,8 +50,7 @@ def standing_poses(
     times, first, frame = np.unique(boxes["t"].to_numpy(), return_index=True, return_inverse=True)
     middles = edges_of(boxes).reshape(-1, 2, 2).mean(axis=1) - knocked
     usable = (ids >= 0) & ~boxes["cut"].to_numpy()
-    shift, known, moving = np.zeros((len(times), 2)), np.zeros(len(times), dtype=bool), []
-    done = 0
+    blocks = []
     for begin in np.unique(times // (_BLOCK / 2)) * _BLOCK / 2:
         low, high = np.searchsorted(times, (begin, begin + _BLOCK))
         if times[high - 1] - times[low] < _SHORTEST or high - low < 8:
@@ -61,18 +62,25 @@ def standing_poses(
         places[frame[rows] - low, column] = middles[rows]
         common = _common_motion(places, times[low:high], float(np.hypot(*image_size)))
         if common is not None:
-            shared = max(done - low, 1)  # frames that an earlier block has placed
-            if done > low or done:
-                common += (shift[low : low + shared] - common[:shared]).mean(axis=0)
-            shift[max(done, low) : high] = common[max(done - low, 0) :]
-            shift[high:], known[low:high], done = common[-shared:].mean(axis=0), True, high
-            moving.append(np.ptp(common, axis=0).max() > 0)
+            blocks.append((low, high, common))
+    # A queue can creep along as one, but not for most of the time, and never to and fro.
+    lasting = sum(common.any() for *_, common in blocks) > len(blocks) / 2
+    shift, known, moving = np.zeros((len(times), 2)), np.zeros(len(times), dtype=bool), []
+    done = 0
+    for low, high, common in blocks:
+        common = common * (lasting or sways(common))
+        moving.append(common.any())
+        shared = max(done - low, 1)  # frames that an earlier block has placed
+        if done:
+            common += (shift[low : low + shared] - common[:shared]).mean(axis=0)
+        shift[max(done, low) : high] = common[max(done - low, 0) :]
+        shift[high:], known[low:high], done = common[-shared:].mean(axis=0), True, high
     if not any(moving) and not knocked.any():
         return None
     matrices = np.tile(np.eye(3), (len(times), 1, 1))
     matrices[:, :2, 2] = shift + knocked[first]
     # A camera that is seen to move goes on moving when no vehicle stands by to show it.
-    if sum(moving) > len(moving) / 2:
+    if lasting:
         matrices[~known] = np.nan
     return Poses(times, matrices, image_size, "standing vehicles")
 
