@@ -26,6 +26,7 @@ from svbrd.agent.state import Limits, Settings
 from svbrd.progress import silent
 from svbrd.rules.behaviour import vocabulary
 from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.rule import Library
 from svbrd.rules.scoring.scorecard import apply
 from svbrd.rules_db.calls import read_calls
 from svbrd.rules_db.libraries import find_library
@@ -69,6 +70,17 @@ def instruments(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
     yield blurred
 
 
+def scored(rows: pd.DataFrame, libraries: dict[str, Library]) -> pd.DataFrame:
+    """Each 30 s window through each instrument, with a column of log-odds for each library."""
+    parts = []
+    for instrument, sensed in enumerate(instruments(rows)):
+        windows = cut(load(sensed), 30)
+        measurer = Measurer(windows := windows.select(windows.usable))
+        odds = {name: apply(library, measurer).odds for name, library in libraries.items()}
+        parts.append(windows.table.assign(instrument=instrument, **odds))
+    return pd.concat(parts)
+
+
 def run_fold(folder: Path, fold: int, model: str, base_url: str | None, calls: int) -> None:
     rows, db = corpus(), folder / f"fold-{fold}.db"
     held = rows["site"].isin(FOLDS[fold - 1])
@@ -94,13 +106,7 @@ def run_fold(folder: Path, fold: int, model: str, base_url: str | None, calls: i
             "calls": len(made),
             "tokens": sum(call.prompt_tokens + call.reply_tokens for call in made),
         }
-    scored = []
-    for instrument, sensed in enumerate(instruments(rows[held])):
-        windows = cut(labelled(load(sensed)), 30)
-        measurer = Measurer(windows := windows.select(windows.usable))
-        odds = {method: apply(library, measurer).odds for method, library in libraries.items()}
-        scored.append(windows.table.assign(instrument=instrument, **odds))
-    pd.concat(scored).to_parquet(folder / f"fold-{fold}.parquet")
+    scored(rows[held], libraries).to_parquet(folder / f"fold-{fold}.parquet")
     pd.DataFrame(costs).T.to_csv(folder / f"fold-{fold}.csv")
 
 

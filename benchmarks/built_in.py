@@ -1,16 +1,25 @@
 """Makes the built-in car-following library from the corpus.
 
-SVBRD_TEST_DATA=... python -m benchmarks.built_in
+SVBRD_TEST_DATA=... python -m benchmarks.built_in [--left-out]
 
 It is learned from the behaviours that a model invented on this corpus, and the five strongest of
 the others. The vocabulary holds them all, so this needs no model.
+
+`--left-out` writes no library. It learns the library's rules again without each site in turn, and
+scores that site through three instruments.
 """
 
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.analyst import corpus
+import numpy as np
+import pandas as pd
+
+from benchmarks.analyst import corpus, scored
+from docs.generate import rewrite
+from svbrd.agent.graph import learn
 from svbrd.agent.session import begin_session, run_session
 from svbrd.agent.state import Settings
 from svbrd.progress import silent
@@ -61,5 +70,23 @@ def main():
     (BUILT_IN / f"{NAME}.toml").write_text(library_text(found), encoding="utf-8")
 
 
+def left_out():
+    rows, parts = corpus(), []
+    tracks = labelled(load(rows))
+    names = [rule.name for rule in find_library(library=NAME).library.rules]
+    for site in rows["site"].unique():
+        others = tracks.select((tracks.segments["site"] != site).to_numpy())
+        library = learn(others, Settings(window=30, measures=names)).outcome.library
+        parts.append(scored(rows[rows["site"] == site], {"odds": library}))
+    windows = pd.concat(parts, ignore_index=True)
+    keys = ["label", "site", "recording", "vehicle", "instrument"]
+    figures = []
+    for cases in (windows, windows.groupby(keys, observed=True)["odds"].mean().reset_index()):
+        cases = cases.assign(right=(cases["odds"] > 0) == (cases["label"] == "AV"))
+        groups = cases.groupby(keys[:2], observed=True)["right"].mean()
+        figures.append(np.mean([groups[label].mean() for label in ("AV", "HDV")]))
+    rewrite("method.md", "built-in", "{:.1%} per window and {:.1%} per vehicle.".format(*figures))
+
+
 if __name__ == "__main__":
-    main()
+    left_out() if "--left-out" in sys.argv else main()
