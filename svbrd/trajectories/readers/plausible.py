@@ -89,6 +89,7 @@ def check_plausible(rows: pd.DataFrame, roles: Mapping[str, RoleColumn]) -> None
     if unstated(motion) and (unlike := _unlike_traffic(few, step, framed)):
         likely = fix(motion, "km/h" if motion == "speed" else "ft")
         likely = fix("t", "25fps") if framed and "too high" not in unlike else likely
+        likely = fix("t", "min") if step < 0.005 and "harder" in unlike else likely
         raise InputError(
             f"{unlike}. Say what its units are, as in {likely}; or, if they are right, "
             f"{fix(motion, UNITS[motion])}."
@@ -141,7 +142,7 @@ def _unlike_traffic(few: Mapping[str, Floats], step: float, framed: bool) -> str
     kernel = np.convolve(np.ones(count), np.ones(2 * count))
     accel = np.convolve(few["dspeed"][part], kernel, "same") / np.convolve(dt[part], kernel, "same")
     if typical(accel[: len(dt)] * speed[part], 0.98) > _MOST_POWER:
-        return "Its vehicles speed up harder than a sports car, as if speeds were in km/h or mph"
+        return "Its vehicles speed up harder than a sports car, as if a unit were wrong"
     spread = typical(speed, 0.98) - typical(speed, 0.02)
     hardest = typical(np.abs(accel), 0.998)
     if framed and spread > 2 and hardest < min(_SLUGGISH * spread, 0.5):
