@@ -21,6 +21,7 @@ FLIP_COLUMNS = ("Recording", "Vehicle", "Truth", "Before", "After", "")
 FIGURE_COLUMNS = ("Learning data", ">Before", ">After", ">Change")
 LIBRARY_COLUMNS = (">Library", ">From", ">Rules", ">Window", ">Test", "Made", "Why")
 AS_TYPED = "Measured as typed, on the data that set the points: new data may score lower."
+_CLASSES = {"AV": " (autonomous)", "HDV": " (human-driven)"}
 _ORIGINS = {
     "model": "proposed by a model",
     "search": "found by the search",
@@ -36,8 +37,11 @@ def heading(library: Library, number: int | str | None = None) -> str:
 
 
 def how_to_read(library: Library) -> str:
-    first, second = library.classes
-    return f"Add each rule's points to {library.base:+g}: above 0 is {first}, below 0 is {second}."
+    first, second = (name + _CLASSES.get(name, "") for name in library.classes)
+    return (
+        f"Start at {library.base:+g} and add the points of each rule that applies. A sum well "
+        f"above 0 means {first}, well below 0 {second}, and near 0 unknown."
+    )
 
 
 def rule_lines(entry: Entry) -> list[str]:
@@ -57,7 +61,7 @@ def brief(rule: Rule) -> str:
 
 def held_out_line(shown: LibraryCards) -> str:
     if shown.held_out is None:
-        return "No held-out score: 'svbrd evaluate' measures one."
+        return "No score on unseen data is stored with it: 'svbrd evaluate' measures one."
     window, vehicle = _with_interval(shown.held_out.window), _with_interval(shown.held_out.vehicle)
     return f"Held-out balanced accuracy: {window} per window, {vehicle} per vehicle."
 

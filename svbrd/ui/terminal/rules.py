@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _FLIPS_SHOWN = 20
 
+_AUTHORS = {"model": "a model's idea", "person": "by a person"}
+
 
 def show_scorecard(library: Library, tests: Sequence[RuleFigures | None]) -> None:
     """Three lines a rule: its name and direction, its sentence, and the points of its bands."""
@@ -32,7 +34,7 @@ def show_scorecard(library: Library, tests: Sequence[RuleFigures | None]) -> Non
     grid.add_column(overflow="fold")
     for entry, test in zip(library.entries, tests, strict=True):
         rule, (sentence, scale) = entry.rule, text.rule_lines(entry)
-        remarks = [f"by a {rule.origin}"] * (rule.origin in ("model", "person"))
+        remarks = [by] if (by := _AUTHORS.get(rule.origin)) else []
         if test and test.scores.balanced_accuracy is not None:
             remarks.append(f"alone {percent(test.scores.balanced_accuracy)}")
         headline = out.render_str(rule.headline, style="bold")
