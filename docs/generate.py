@@ -122,6 +122,26 @@ def api() -> Iterator[str]:
         yield f"### {name}\n\n`svbrd.{name}{call}`\n\n{inspect.getdoc(thing)}"
 
 
+def block_of(page: str, name: str) -> str:
+    text = (DOCS / page).read_text(encoding="utf-8")
+    return text.split(f"<!-- {name} -->")[1].split(f"<!-- /{name} -->")[0].strip()
+
+
+def video_headline() -> str:
+    """The first row of the simulated and the real table, and the speed against the stock recipe."""
+    simulated, real = (
+        block_of("video.md", name).splitlines()[2].split(" | ") for name in ("pixels", "real")
+    )
+    rows = [
+        ("Simulated 1080p footage: the error", *simulated[1].split(", ")),
+        ("A real 720p crossroads: the disagreement", *real[3:5]),
+    ]
+    headers = "", "Speed, mean absolute, m/s", "Acceleration, RMS, m/s²"
+    times = re.findall(r"[\d.]+ times as fast", block_of("video.md", "stock"))
+    speed = [f"`svbrd extract` is {ratio} as stock YOLO tracking." for ratio in times]
+    return "\n\n".join([table(headers, rows), *speed])
+
+
 def pages() -> dict[Path, str]:
     blocks = {
         "rules.md": {
@@ -132,6 +152,7 @@ def pages() -> dict[Path, str]:
         "behaviours.md": {"behaviours": "\n\n".join(behaviours())},
         "commands.md": {"commands": "\n\n".join(commands())},
         "api.md": {"api": "\n\n".join(api())},
+        "../README.md": {"unseen": block_of("accuracy.md", "unseen"), "video": video_headline()},
     }
     made = {}
     for name, texts in blocks.items():
