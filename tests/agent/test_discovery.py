@@ -6,6 +6,7 @@ import pytest
 
 import svbrd
 from svbrd.errors import InputError
+from svbrd.trajectories.windows import choose_window
 from tests.support.planted import planted
 
 SHAPES = {
@@ -27,6 +28,12 @@ def test_a_planted_rule_is_recovered(trait, shape):
         fresh.drop_duplicates(["recording", "vehicle"])
     )
     assert (verdicts["verdict"] == verdicts["label"]).mean() > 0.93
+
+
+def test_scraps_do_not_outvote_the_long_drives_that_hold_most_of_the_time():
+    long, scraps = planted(recordings=2, vehicles=1, seconds=200), planted(seconds=5, seed=1)
+    assert choose_window(None, svbrd.load(pd.concat([long, scraps]))) == 30
+    assert choose_window(None, svbrd.load(scraps)) == "pass"
 
 
 def test_a_level_counts_where_it_alone_tells_the_recordings_apart():

@@ -93,6 +93,14 @@ def test_the_database_keeps_its_history(cli):
     assert replay["steps"][1]["decisions"] == ["kept  std(accel) > 0.29 -> HDV"]
 
 
+def test_old_rules_get_names_and_go_on_as_graded_ones(cli):
+    assert "Rides jerkily: high means HDV" in cli("rules", "list").out
+    cli("rules", "edit", "R1", "--thresholds", "0.3,0.6")
+    assert fields(cli("rules", "list", "--json").json[:1], "expression", "thresholds") == [
+        ("std(jerk)", [0.3, 0.6])
+    ]
+
+
 def test_the_sessions_data_is_found_again_for_an_edit(cli):
     cli("rules", "revert", "R1", "--to", 1)
     reverted = cli("rules", "list", "--json").json[0]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from svbrd.rules.learning.points import RIDGE, fit_library, fit_points, left_out_odds
+from svbrd.rules.learning.points import RIDGE, fit_library, fit_points, left_out_odds, steadied
 from svbrd.rules.learning.selection import select
 from tests.support.tabulated import rule, study_of, votes
 
@@ -42,6 +42,13 @@ def test_points_never_turn_back_though_the_data_does():
     (entry,) = fit_library([rule("").changed(thresholds=(1, 3))], study).entries
     assert entry.points[0] < 0 < entry.points[1] == entry.points[2]
     assert entry.scale.count(";") == 1
+
+
+def test_windows_move_halfway_to_their_vehicles_mean_and_copies_stay_apart():
+    study = study_of(av=[0, 0], hdv=[1, 1])
+    study.__dict__["vehicle"] = np.tile([0, 0, 1, 2], 4)
+    rows = np.array([[0.0, 4, 1, 3, *[8, 8, 1, 3] * 3]])
+    assert steadied(rows, study)[0, :6].tolist() == [1, 3, 1, 3, 8, 8]
 
 
 def test_a_left_out_site_does_not_set_its_own_points():
