@@ -7,6 +7,7 @@ then judges clips that it has not seen. Beside the camera stand the true paths c
 it measured, which differ by the instrument alone, and the true paths over the demo's whole view.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,7 +23,7 @@ from tests.support import intersection
 from tests.support.camera import film, write_mot
 from tests.support.scoring import beside_truth
 
-CASE = CASES["corner, 10 boxes a second"]
+CASE = replace(CASES["corner, 13 m"], fps=10)
 CLIPS = [f"clip{number:02}" for number in range(1, demo_data.RECORDINGS + 1)]
 LEARNED, JUDGED = (2, 8), CLIPS[8:]  # how many of the first clips, and which others
 POSITIONS = ["vehicle", "t", "x", "y", "length"]

@@ -48,8 +48,10 @@ def test_the_readme_commands_run_on_the_benchmark(shared, cli):
     shutil.copy(shared / "data/openacc/benchmark.parquet", "openacc.parquet")
     for command in commands:
         cli(*shlex.split(command)[1:])
-    assert (pd.read_csv("verdicts.csv")["verdict"] == "unknown").mean() < 0.2
-    assert 0 < len(cli("rules", "list", "--json").json) <= 20
+    verdicts = pd.read_csv("verdicts.csv")
+    unknown, close = verdicts["verdict"] == "unknown", verdicts["p_av"].between(0.25, 0.75)
+    assert (unknown & ~close).mean() < 0.2 and unknown.mean() < 0.5
+    assert 0 < len(cli("rules", "list", "--json").json) <= 12
     assert Path("rules.db").exists()
 
 

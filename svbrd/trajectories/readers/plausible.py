@@ -8,6 +8,7 @@ import pandas as pd
 
 from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Floats
+from svbrd.trajectories.preparation.impossible import LEAPS
 from svbrd.trajectories.preparation.prepare import MAX_HOLE
 from svbrd.trajectories.readers.roles import ROLES, UNITS, RoleColumn
 from svbrd.trajectories.signals import RATE
@@ -140,7 +141,9 @@ def _unlike_traffic(few: Mapping[str, Floats], step: float, framed: bool) -> str
     # Acceleration over about three seconds, in which noise cancels.
     count, part = int(np.clip(1 / step, 2, 30)), slice(100_000)
     kernel = np.convolve(np.ones(count), np.ones(2 * count))
-    accel = np.convolve(few["dspeed"][part], kernel, "same") / np.convolve(dt[part], kernel, "same")
+    least, per_second = LEAPS["speed"]  # a spike is left out later, and is no sign of a unit
+    change = np.where(np.abs(few["dspeed"]) > least + per_second * dt, 0, few["dspeed"])
+    accel = np.convolve(change[part], kernel, "same") / np.convolve(dt[part], kernel, "same")
     if typical(accel[: len(dt)] * speed[part], 0.98) > _MOST_POWER:
         return "Its vehicles speed up harder than a sports car, as if a unit were wrong"
     spread = typical(speed, 0.98) - typical(speed, 0.02)
