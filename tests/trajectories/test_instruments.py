@@ -155,3 +155,15 @@ def test_a_rule_that_the_placebo_moves_is_not_verified(drives):
     assert svbrd.discover("data.parquet", window=30).library.rules
     added = svbrd.add_rule("std(jerk) < 0.2", favours="AV")
     assert any("within one class" in problem for problem in added.effect.after.problems)
+
+
+def test_a_few_steady_speeds_are_no_sign_of_rounding():
+    t = np.arange(600) / 10
+    steady = np.interp(t, np.arange(0, 64, 8), np.repeat([0, 0.071, 14.2058, 14.20581], 2))
+    varied = 7 - 7 * np.cos(t / 10)
+    drives = [
+        pd.DataFrame({"recording": f"{label}{n}", "vehicle": 1, "t": t, "speed": v, "label": label})
+        for label, v in (("AV", steady), ("HDV", varied))
+        for n in range(3)
+    ]
+    assert "rounded" not in " ".join(measured_alike(load(pd.concat(drives)), 30).changes)

@@ -47,7 +47,8 @@ def _sampled(name: str, values: Floats, first: Bools, apart: int) -> Floats:
 
 def _rounding(values: Floats) -> float:
     """The step that a signal was rounded to, or 0. It shows where the signal rests."""
-    rests = np.unique(values[2:][(values[2:] == values[1:-1]) & (values[2:] == values[:-2])])
+    rests = values[2:][(values[2:] == values[1:-1]) & (values[2:] == values[:-2])]
+    rests = np.setdiff1d(rests.round(4), 0)  # a standstill lies on any grid
     if len(rests) < 4 or not 0.02 < (step := float(np.median(np.diff(rests)))) < 1.01:
         return 0.0
     step = float(rests[-1] / np.rint(rests[-1] / step))
