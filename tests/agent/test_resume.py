@@ -19,7 +19,8 @@ from tests.support.planted import planted
 
 # Sends itself a signal when a function has done its work but not yet returned it.
 DYING = """
-import os, pkgutil, sys
+import os, pkgutil, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 from svbrd.cli import main
 module, name, number = pkgutil.resolve_name(sys.argv[1]), sys.argv[2], int(sys.argv[3])
 real = getattr(module, name)

@@ -188,7 +188,7 @@ def test_mistakes(cli, stored, options, message):
 
 
 def test_a_missing_extra_is_named_or_with_all_skipped(cli, stored, monkeypatch):
-    for package in ("torch", "lightgbm", "interpret", "imodels"):
+    for package in ("torch", "lightgbm", "interpret", "imodels", "optbinning"):
         monkeypatch.setitem(sys.modules, package, None)
     assert ".[baselines]" in cli("evaluate", stored[0], "--baselines", "ebm", status=1).err
     result = cli("evaluate", stored[0], "--baselines", "all", "--json").json
@@ -196,7 +196,7 @@ def test_a_missing_extra_is_named_or_with_all_skipped(cli, stored, monkeypatch):
     assert list(by_name(result)) == ["rules", "lr", "dt", "rf"]
     assert "'baselines' extra" in reasons["lightgbm"]
     assert "need a leader" in reasons["idm"]
-    assert len(reasons) == 12
+    assert len(reasons) == 13
 
 
 def test_each_judge_is_scored_and_its_verdicts_are_kept(cli, stored):

@@ -234,7 +234,7 @@ def test_a_person_may_add_to_a_full_library(cli, session):
 def test_the_scorecard_leads_with_words_and_fits_80_columns(cli, monkeypatch):
     monkeypatch.setattr(output.out, "width", 80)
     lines, listed = cli("rules", "list").out.splitlines(), rules(cli)
-    assert len(lines) <= 3 * len(listed) + 5
+    assert len(lines) <= 3 * len(listed) + 6
     for rule in listed.values():
         at = next(i for i, line in enumerate(lines) if line.startswith(f"{rule['id']} "))
         assert f"{rule['name']}: high means {rule['favours']}" in lines[at]

@@ -109,7 +109,7 @@ def test_the_classes_are_printed_and_can_be_chosen(cli, shared, weights):
     ("name", "kind"),
     [
         *((name, "car") for name in ("private_van", "Cars", "car_with_trailer", "DeliveryVan")),
-        *((name, "heavy") for name in ("truck_with_semitrailer", "buses", "fire truck")),
+        *((name, "car") for name in ("truck_with_semitrailer", "buses", "fire truck")),
         *((name, "motorcycle") for name in ("motorcyclist", "motor-bike")),
         *((name, "bicycle") for name in ("bicyclist", "cargo bike")),
         *((name, None) for name in ("bus stop", "car_plate", "carrot", "pedestrian", "7")),

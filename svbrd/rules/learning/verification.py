@@ -77,7 +77,9 @@ def problems_of(vote: Floats, study: Study, tried: int, found: int = 1) -> list[
         problems.append("reads the instrument: the classes differ in noise, and noise sets it off")
     problems += [f"points the other way at {name}" for name in _sites_against(vote, study)]
     if not study.by_site and (against := _folds_against(vote, study)) > 0:
-        problems.append(f"points the other way in {against} held-out groups of {study.unit}s")
+        problems.append(
+            f"points the other way in {against} of the held-out groups of {study.unit}s"
+        )
     if (p := _p_value(vote, study) * max(tried / found, 1)) > FALSE_DISCOVERIES:
         problems.append(f"could be chance among {tried:,} hypotheses (p = {min(p, 1):.2g})")
     return problems

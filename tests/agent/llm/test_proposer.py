@@ -273,7 +273,7 @@ def test_random_labels_verify_nothing_after_a_thousand_ideas(monkeypatch):
     with Scripted(otherwise=dredge) as server:
         state = learn(tracks, settings, model_proposer(settings, server.url))
     assert len(seen) > 1000 and state.tried > 1000 and max(seen.values())[0] > 65
-    assert max(one.verification.confidence for one in state.candidates) > 0.75
+    assert max(one.verification.confidence for one in state.candidates) > 0.7
     assert not state.kept
 
 

@@ -36,7 +36,7 @@ def fold():
     # AVs outnumber humans four to one, and one vehicle has no leader for a while.
     table = table[(table["label"] == "AV") | (table["vehicle"] == 0) & (table["t"] < 20)]
     table.loc[(table["recording"] == "run0") & (table["t"] < 10), ["gap", "leader_speed"]] = np.nan
-    return first_fold(table)
+    return first_fold(table.drop(columns="site"))
 
 
 @pytest.mark.parametrize("name", BASELINES)
@@ -123,8 +123,9 @@ def test_inner_folds_part_no_recording_unless_a_site_would_lose_a_class():
     assert folds.groupby(["recording", "vehicle"], observed=True)["fold"].nunique().max() == 1
 
 
-def test_thinning_spares_the_rare_class_and_keeps_the_balance(fold):
-    study = fold.study
+def test_thinning_spares_the_rare_class_and_keeps_the_balance():
+    table = followers(recordings=12, vehicles=4).drop(columns="site")
+    study = first_fold(table[(table["label"] == "AV") | (table["vehicle"] == 0)]).study
     kept, weight = tuning.thinned(study, np.ones(len(study), bool), len(study) // 2)
     assert len(kept) == len(study) // 2
     assert (~study.positive[kept]).sum() == (~study.positive).sum()
