@@ -57,7 +57,7 @@ def test_sway_is_taken_out_and_parked_cars_stay_parked(cli):
 
 def test_a_knock_is_taken_out(cli):
     boxes = boxes_of(BRAKING, fps=10, detector=ROUGH, camera=CAMERA)
-    boxes.loc[boxes["t"] >= 2, ["left", "top", "right", "bottom"]] += (30, -20, 30, -20)
+    boxes.loc[boxes["t"] >= 2, ["left", "top", "right", "bottom"]] += np.array([30, -20, 30, -20])
     said, rows = run(cli, [BRAKING], boxes=boxes, knock=(2, 30, -20))
     assert rows["vehicle"].nunique() == 1 and rows["t"].max() > 3.4
     assert speed_error(rows) < 0.12 and "up to 36 px" in said

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 import svbrd
 from svbrd.trajectories.instruments.alike import measured_alike
+from svbrd.trajectories.instruments.loggers import _rounding
 from svbrd.trajectories.source import load
 from tests.support.followers import followers
-from tests.support.instruments import ALL, FAULTS, blur, dealt, measured, white
+from tests.support.instruments import ALL, FAULTS, blur, dealt, measured, smooth_drift, white
 from tests.support.planted import planted
 
 
@@ -157,13 +158,23 @@ def test_a_rule_that_the_placebo_moves_is_not_verified(drives):
     assert any("within one class" in problem for problem in added.effect.after.problems)
 
 
-def test_a_few_steady_speeds_are_no_sign_of_rounding():
-    t = np.arange(600) / 10
-    steady = np.interp(t, np.arange(0, 64, 8), np.repeat([0, 0.071, 14.2058, 14.20581], 2))
-    varied = 7 - 7 * np.cos(t / 10)
-    drives = [
-        pd.DataFrame({"recording": f"{label}{n}", "vehicle": 1, "t": t, "speed": v, "label": label})
-        for label, v in (("AV", steady), ("HDV", varied))
-        for n in range(3)
-    ]
-    assert "rounded" not in " ".join(measured_alike(load(pd.concat(drives)), 30).changes)
+def test_a_few_steady_values_are_no_sign_of_rounding():
+    def resting(*values):
+        return _rounding(np.repeat(values, 5))
+
+    assert resting(0, 0.071, 14.2058, 14.2058 + 1e-12) == 0
+    assert resting(2.28, 2.47, 2.66, 3.8) == 0
+    assert resting(*np.arange(30, 38) / 3.6) == pytest.approx(1 / 3.6, rel=1e-3)
+
+
+def test_in_the_plane_only_a_drift_beyond_what_weaving_does_is_an_instruments(twins):
+    def changes(size, plane):
+        rows = measured(twins, smooth_drift(size, 1, "speed"))
+        if plane:
+            rows = rows.assign(x=twins.groupby(["recording", "vehicle"])["speed"].cumsum() / 10)
+            rows["y"] = 10.0 * rows["vehicle"]
+        return " ".join(measured_alike(load(rows), 30).changes)
+
+    assert "drifts" in changes(0.025, plane=False)
+    assert changes(0.025, plane=True) == ""
+    assert "drifts" in changes(0.15, plane=True)

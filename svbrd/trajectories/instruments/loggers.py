@@ -49,7 +49,7 @@ def _rounding(values: Floats) -> float:
     """The step that a signal was rounded to, or 0. It shows where the signal rests."""
     rests = values[2:][(values[2:] == values[1:-1]) & (values[2:] == values[:-2])]
     rests = np.setdiff1d(rests.round(4), 0)  # a standstill lies on any grid
-    if len(rests) < 4 or not 0.02 < (step := float(np.median(np.diff(rests)))) < 1.01:
+    if len(rests) < 6 or not 0.02 < (step := float(np.median(np.diff(rests)))) < 1.01:
         return 0.0
     step = float(rests[-1] / np.rint(rests[-1] / step))
     return step if np.mean(np.abs(rests / step - np.rint(rests / step)) < 0.02) > 0.7 else 0.0

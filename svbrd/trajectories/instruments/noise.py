@@ -17,6 +17,7 @@ from svbrd.trajectories.signals import RATE
 _SLIGHT = 0.003  # m/s or m of white noise, which no measure of driving feels
 _FAINT = 1e-3  # the like, for what is not worth matching
 _SLIGHT_MISMATCH = 0.03  # m/s of white noise: about 0.01 m/s over a second
+_SLIGHT_IN_PLANE = 0.3  # the like with positions, where turning and weaving change the gap too
 _LOUDER = 1.4  # a ratio of strengths that one instrument does not show between two kinds of driver
 _NOISE_ERROR = 1.25  # by which an estimate of noise may be too low
 _DEEPER = 3.0  # the like where there is no noise, and driving itself is compared
@@ -206,13 +207,13 @@ def _blur_between(spectrum: Spectrum, loud: int) -> tuple[Floats, Floats]:
     return np.append(0, hz[sure]), np.append(1, gain[sure])
 
 
-def _mismatching(mismatch: Spectrum, margin: float) -> int | None:
+def _mismatching(mismatch: Spectrum, margin: float, least: float = _SLIGHT_MISMATCH) -> int | None:
     """The class whose gaps follow its speeds less well, in some range of slow frequencies."""
     for band in ((0, 0.1), (0.1, 0.3), (0.3, 0.7)):
         values = mismatch.within(*band)
         if (loud := higher(values)) is not None:
             more, less = np.median(values[loud]), np.median(values[1 - loud])
-            if more > margin * less and more**2 - less**2 > _SLIGHT_MISMATCH**2:
+            if more > margin * less and more**2 - less**2 > least**2:
                 return loud
     return None
 
@@ -220,7 +221,8 @@ def _mismatching(mismatch: Spectrum, margin: float) -> int | None:
 def match_drift(site: Site) -> Iterator[Change]:
     """Add the slow noise that shows only in how well the gap follows the speeds."""
     mismatch = site.spectrum(site.mismatch(), 0)
-    if mismatch is None or (loud := _mismatching(mismatch, _LOUDER)) is None:
+    least = _SLIGHT_IN_PLANE if "x" in site.tracks else _SLIGHT_MISMATCH
+    if mismatch is None or (loud := _mismatching(mismatch, _LOUDER, least)) is None:
         return
     hz, site.unlike = mismatch.hz, True
     excess = np.maximum(mismatch.level(loud) ** 2 - mismatch.level(1 - loud) ** 2, 0) * (hz < 1)
