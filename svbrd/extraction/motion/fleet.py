@@ -18,9 +18,7 @@ _SHAPE_COST = {"block": 2.0, "car": 0.0}  # most vehicles are cars
 _SQUEEZED_COST = 4.0  # most pixels are as the video says
 _FEWEST = 4  # vehicles from which anything is said
 _LENGTHS, _ACROSS = (3.3, 6.0), (1.2, 7.5)  # m: of the median vehicle, and across its box
-_RESIZED = (
-    0.08  # the share by which a detector's boxes may outgrow their bodies from place to place
-)
+_RESIZED = 0.08  # the share by which boxes may outgrow their bodies from place to place
 _POWER = 22.0  # m/s2 times m/s; ordinary traffic gathers speed at half that
 
 
