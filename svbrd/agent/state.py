@@ -10,9 +10,10 @@ from pydantic import AfterValidator, Field, ValidationError
 from svbrd.agent.llm.notebook import Notebook
 from svbrd.errors import InputError
 from svbrd.rules.behaviour import Behaviour
+from svbrd.rules.frozen import Frozen
 from svbrd.rules.learning.points import LogisticFit
 from svbrd.rules.learning.study import Study
-from svbrd.rules.rule import Frozen, Library, Origin, Rule, RuleKind
+from svbrd.rules.rule import Library, Origin, Rule, RuleKind
 from svbrd.rules.scoring.figures import Performance, RuleFigures, Verification
 from svbrd.trajectories.windows import parse_window
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from svbrd.errors import InputError
 from svbrd.extraction.archive import find_videos, in_processes, on_cluster
-from svbrd.extraction.clip import OUTPUTS, extract_clip, finished
+from svbrd.extraction.clip import extract_clip, finished
 from svbrd.extraction.detection.weights import weights_id
 from svbrd.extraction.geometry.calibration import Calibrated, calibrate
 from svbrd.extraction.job import DETECT_RATE, Job, Outcome
@@ -87,8 +87,8 @@ def extract(
     if mot and jobs[0].output("mot.txt") == boxes:
         raise InputError(f"The tracked boxes would overwrite {detections}. Choose another folder.")
     for job in jobs:
-        for kind in () if folder_of(folder, job.name).exists() else OUTPUTS[: 4 if mot else 3]:
-            check_output(job.output(kind), _OUTPUT, force=force, inputs=filter(None, [boxes]))
+        for path in () if folder_of(folder, job.name).exists() else job.outputs:
+            check_output(path, _OUTPUT, force=force, inputs=filter(None, [boxes]))
 
     outcomes = {job.source: done for job in jobs if (done := finished(job))}
     left = [job for job in jobs if job.source not in outcomes]

@@ -6,7 +6,8 @@ import pandas as pd
 from pydantic import Field, InstanceOf
 
 from svbrd.notebook import Tabular
-from svbrd.rules.rule import Entry, Frozen, Rule
+from svbrd.rules.frozen import Frozen
+from svbrd.rules.rule import Entry, Rule
 from svbrd.rules.scoring.figures import RuleFigures, Scores
 from svbrd.rules.scoring.metrics import Distribution
 from svbrd.trajectories.signals import Window

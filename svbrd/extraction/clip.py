@@ -19,7 +19,6 @@ from svbrd.progress import Progress, silent
 from svbrd.trajectories.scene import write_scene
 
 METHOD = 2  # raised when the same boxes would give other tracks, so that reruns redo them
-OUTPUTS = ("tracks.parquet", "summaries.jsonl", "rejected.csv", "mot.txt")
 _MAX_THREADS = 8  # one thread decodes for them all, and cannot feed more
 
 
@@ -43,8 +42,7 @@ def failure(job: Job, reason: str) -> Outcome:
 def finished(job: Job) -> Outcome | None:
     """The outcome of an earlier run, if nothing that decides it has changed and its files exist."""
     clip = store.read_clip(job.out, job.name)
-    wanted = [job.output(kind) for kind in OUTPUTS[: 4 if job.mot else 3]]
-    wanted.append(store.folder_of(job.out, job.name) / "boxes.parquet")
+    wanted = [*job.outputs, store.folder_of(job.out, job.name) / "boxes.parquet"]
     if job.fresh or not clip or not all(path.is_file() for path in (job.source, *wanted)):
         return None
     if not os.access(job.source, os.R_OK) or clip.recipe != _recipe(job):

@@ -35,6 +35,12 @@ class Job:
         assert source is not None
         return source
 
+    @property
+    def outputs(self) -> list[Path]:
+        """The files that the job writes for the user."""
+        kinds = ["tracks.parquet", "summaries.jsonl", "rejected.csv", *["mot.txt"] * self.mot]
+        return [self.output(kind) for kind in kinds]
+
     def output(self, kind: str) -> Path:
         return self.out / f"{self.name}.{kind}"
 

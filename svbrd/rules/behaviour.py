@@ -6,8 +6,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, Field
 
+from svbrd.rules.frozen import Frozen
 from svbrd.rules.language.parser import parse, parse_measure
 from svbrd.rules.language.tree import Node, number_text
 from svbrd.rules.language.words import in_words, unit_of
@@ -38,11 +39,7 @@ def _measure(text: str) -> str:
     return text
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Parameter(_Record):
+class Parameter(Frozen):
     """A number that the search may tune. It stands as `{name}` in the two templates."""
 
     name: str
@@ -56,7 +53,7 @@ class Parameter(_Record):
         return {key: getattr(self, key).replace(mark, text) for key in ("expression", "sentence")}
 
 
-class Published(_Record):
+class Published(Frozen):
     """A row of table IV of the SVBRD-LLM paper, with its figures if it gives any."""
 
     row: str
@@ -65,7 +62,7 @@ class Published(_Record):
     hdv: float | None = None
 
 
-class Behaviour(_Record):
+class Behaviour(Frozen):
     """A measure with one value a window. A higher value means more of what the name says.
 
     Creating one with a bad expression raises `RuleError`.

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, computed_field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, computed_field, model_validator
 
 from svbrd.errors import InputError
 from svbrd.notebook import Tabular
 from svbrd.rules.behaviour import Behaviour, Dimension, behaviour_of, vocabulary
+from svbrd.rules.frozen import Frozen
 from svbrd.rules.language.parser import parse, parse_condition, parse_measure
 from svbrd.rules.language.tree import Node, constant, number_text
 from svbrd.rules.trust import Local, Trust
@@ -36,14 +37,6 @@ _SIDES = {
     ">": ("up to {}", "over {}"),
     ">=": ("under {}", "{} or more"),
 }
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    def changed(self, **fields: object) -> Self:
-        """A copy with other values in these fields."""
-        return self.model_copy(update=fields)
 
 
 def _checked(text: str) -> str:

@@ -2,14 +2,12 @@
 
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
+
+from svbrd.rules.frozen import Frozen
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Tally(_Record):
+class Tally(Frozen):
     """The votes of one class in one recording or site, summed: the error rates that `share` needs.
 
     A vehicle's vote is the share of its judged windows that lean to the first class.
@@ -28,7 +26,7 @@ class Tally(_Record):
         return self
 
 
-class Home(_Record):
+class Home(Frozen):
     """The traffic that a figure was measured on: windows at these sites and mean speeds."""
 
     sites: tuple[str, ...] | None = None  # "" is data that names no site; None is any site
@@ -46,7 +44,7 @@ class Home(_Record):
         )
 
 
-class Trust(_Record):
+class Trust(Frozen):
     """How a library did on learning data that was left out of fitting its points."""
 
     home: Home
@@ -57,7 +55,7 @@ class Trust(_Record):
     left_out: tuple[Tally, ...] = ()  # a tally a site and class, if whole sites were left out
 
 
-class Local(_Record):
+class Local(Frozen):
     """What `calibrate` found on one road's traffic of the second class."""
 
     home: Home

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from svbrd.prompts.render import count_tokens
 from svbrd.prompts.replies import Hypotheses
+from svbrd.rules.frozen import Frozen
 from svbrd.rules.language.parser import parse
-from svbrd.rules.rule import Frozen, Rule
+from svbrd.rules.rule import Rule
 
 
 def idea_of(expression: str) -> str:

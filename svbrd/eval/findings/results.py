@@ -10,7 +10,7 @@ from pydantic import Field, InstanceOf
 
 from svbrd.notebook import Tabular
 from svbrd.rules.behaviour import BehaviourOrigin, Dimension, Published
-from svbrd.rules.rule import Frozen
+from svbrd.rules.frozen import Frozen
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.signals import Window
 from svbrd.trajectories.splits import Unit

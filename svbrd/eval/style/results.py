@@ -10,7 +10,8 @@ from svbrd.eval.style.comparison import Recognition
 from svbrd.eval.style.features import EXTRACTORS, STYLE_SIGNALS
 from svbrd.eval.style.risk import LEVELS, STYLE, Thresholds
 from svbrd.eval.tables import TextTable, listed, per_cent
-from svbrd.rules.rule import Frozen, Library
+from svbrd.rules.frozen import Frozen
+from svbrd.rules.rule import Library
 
 
 class Driver(Frozen):

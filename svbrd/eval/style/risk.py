@@ -9,7 +9,7 @@ from pydantic import Field
 from sklearn.cluster import KMeans
 
 from svbrd.errors import InputError
-from svbrd.rules.rule import Frozen
+from svbrd.rules.frozen import Frozen
 from svbrd.trajectories.arrays import Bools, Floats, bounds_of, changes
 from svbrd.trajectories.context.leaders import CAR_LENGTH
 from svbrd.trajectories.preparation.kinematics import MOVING

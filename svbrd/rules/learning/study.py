@@ -111,12 +111,6 @@ class Study:
         return place[self.group] % _FOLDS
 
     @cached_property
-    def fold_names(self) -> list[str]:
-        if self.by_site:
-            return list(map(str, self.ids["site"].groupby(self.site).first()))
-        return [f"fold {number + 1}" for number in range(_FOLDS)]
-
-    @cached_property
     def weight(self) -> Floats:
         """Sums to 1: equal for the classes, within one for sites, and within one for recordings.
 

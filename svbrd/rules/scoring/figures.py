@@ -1,6 +1,6 @@
 """What was measured of a rule, a library or a baseline. Shares are fractions; None is undefined."""
 
-from svbrd.rules.rule import Frozen
+from svbrd.rules.frozen import Frozen
 from svbrd.rules.trust import Tally
 
 
