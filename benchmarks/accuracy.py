@@ -28,8 +28,8 @@ from svbrd.agent.graph import setup_for
 from svbrd.agent.state import Settings
 from svbrd.eval import experiments, tables
 from svbrd.eval.baselines import BASELINES, baseline
-from svbrd.eval.comparison import Design, Method, Prediction, compare
-from svbrd.eval.folds import Fold, splits_by
+from svbrd.eval.comparison import Method, Prediction, compare_methods
+from svbrd.eval.folds import Design, Fold, splits_by
 from svbrd.eval.results import RULES, Comparison, Leakage
 from svbrd.eval.rule_methods import Discoveries
 from svbrd.eval.tables import TextTable, per_cent
@@ -116,7 +116,7 @@ class Bench:
         return replace(method, run=run)
 
     def everyone(self, names: Iterable[str] = BASELINES) -> list[Method]:
-        return [self.discoveries.method(RULES, "Our rules"), *map(self.cached, names)]
+        return [self.discoveries.method(), *map(self.cached, names)]
 
     def unseen(self) -> Iterator[tuple[str, str]]:
         rows = corpus()
@@ -129,7 +129,7 @@ class Bench:
 
         splits = [replace(s, test=partial(test, s.name)) for s in splits_by(tracks, "site")[0]]
         design = Design(splits, setup_for(tracks, Settings(window=30)), "recording")
-        result = complete(compare(self.everyone(BEST), design, "Unseen", progress)[0])
+        result = complete(compare_methods(self.everyone(BEST), design, "Unseen", progress)[0])
         figures = [
             [m.name, m.title, *map(per_cent, m.sites_alike.values()), per_cent(m.balanced_accuracy)]
             for m in result.methods
@@ -143,7 +143,9 @@ class Bench:
         ablated = experiments.ablations(self.discoveries)[
             :-2
         ]  # with no model, there is one proposer
-        both = compare([*self.everyone(), *ablated], self.design(self.tracks), "30 s", progress)[0]
+        both = compare_methods(
+            [*self.everyone(), *ablated], self.design(self.tracks), "30 s", progress
+        )[0]
         main = complete(experiments.only(both, [RULES, *BASELINES]))
         yield "long", markdown(tables.summary(main))
         yield "figures", markdown(tables.details(main))
@@ -155,9 +157,9 @@ class Bench:
     def seeds(self) -> Iterator[tuple[str, str]]:
         rows, first = [], []
         for seed in range(3):
-            rules = Discoveries(Settings(seed=seed), "recording").method(RULES, "Our rules")
+            rules = Discoveries(Settings(seed=seed), "recording").method()
             design = replace(self.design(self.tracks), seed=seed)
-            own = compare([rules], design, f"Seed {seed}", progress)[0].methods[0]
+            own = compare_methods([rules], design, f"Seed {seed}", progress)[0].methods[0]
             # A default session, where the seed also decides which recordings are held out.
             with TemporaryDirectory() as folder:
                 found = svbrd.discover(self.tracks, db=Path(folder, "rules.db"), seed=seed)
@@ -169,7 +171,9 @@ class Bench:
         yield "seeds", markdown(TextTable("", headers, rows))
 
     def short(self) -> Iterator[tuple[str, str]]:
-        result = compare(self.everyone(BEST), self.design(self.tracks, 5.0), "5 s", progress)[0]
+        result = compare_methods(
+            self.everyone(BEST), self.design(self.tracks, 5.0), "5 s", progress
+        )[0]
         yield "short", markdown(tables.summary(complete(result)))
 
     def sweep(self) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from docs.generate import markdown, rewrite
 from svbrd.api.style import style
-from svbrd.eval.comparison import compare
+from svbrd.eval.comparison import compare_methods
 from svbrd.eval.style import risk
 from svbrd.eval.style.comparison import design_of, folds_of, truth_of
 from svbrd.eval.style.results import errors, style_tables
@@ -33,7 +33,7 @@ def main():
 
     def count(measures, seed):
         design = design_of(drivers, folds_of(truth, seed), seed)
-        return errors(compare([rules_method(measures)], design)[0].methods[0])
+        return errors(compare_methods([rules_method(measures)], design)[0].methods[0])
 
     rows = [[name, f"{count(*variant):g}"] for name, variant in VARIANTS.items()]
     variants = TextTable("The rules, run otherwise", ("Change", ">Errors"), rows)

@@ -10,15 +10,14 @@ from svbrd.agent.graph import setup_for
 from svbrd.agent.llm.proposer import model_proposer
 from svbrd.agent.state import ProposerName, Settings, checking_options, proposer_and_model
 from svbrd.errors import InputError, suggest
-from svbrd.eval import experiments as extras
-from svbrd.eval.baselines import BASELINES, DEFAULT, baseline, require
-from svbrd.eval.comparison import Design, Method, Prediction, compare
-from svbrd.eval.folds import Fold, splits_by
-from svbrd.eval.leakage import stored_library_design
+from svbrd.eval.baselines import BASELINES, DEFAULT, require
+from svbrd.eval.comparison import Method, Prediction
+from svbrd.eval.experiments import EXPERIMENTS, evaluation_of
+from svbrd.eval.folds import Design, Fold, splits_by
 from svbrd.eval.report.evaluation import check_report, write_report
 from svbrd.eval.report.page import provenance_of
-from svbrd.eval.results import RULES, Evaluation
-from svbrd.eval.rule_methods import Discoveries, LearnedLibrary, predict, predict_by_model
+from svbrd.eval.results import OURS, RULES, Evaluation
+from svbrd.eval.rule_methods import Discoveries, predict, predict_by_model, stored_library
 from svbrd.files import AnyPath
 from svbrd.outputs import check_output
 from svbrd.progress import Progress, silent, working
@@ -74,9 +73,7 @@ def evaluate(
     names = _names(baselines, BASELINES, "baseline")
     every = len(names) == len(BASELINES)
     default = "all" if every and report else "none"
-    wanted = _names(
-        default if experiments is None else experiments, extras.EXPERIMENTS, "experiment"
-    )
+    wanted = _names(default if experiments is None else experiments, EXPERIMENTS, "experiment")
     modes = [mode for mode in _JUDGES if mode in _names(judge, ("scorecard", *_JUDGES), "judge")]
     if not every:
         require(names)
@@ -110,31 +107,22 @@ def evaluate(
         tracks = labelled(load(data, smoothing, on_disk=True), label)
     given = None
     if found:
-        given, design, notes = stored_library_design(tracks, found, db, library, settings)
+        given, design, notes = stored_library(tracks, found, db, library, settings)
     else:
         splits, notes = splits_by(tracks, folds or "")
         design = Design(splits, setup_for(tracks, settings), split_unit(tracks.segments), seed)
 
     discoveries = Discoveries(settings, design.unit, base_url, progress)
 
-    def learned(fold: Fold) -> LearnedLibrary:
-        return given or discoveries.learned(fold)
+    def run(mode: _Mode | None, fold: Fold) -> Prediction:
+        own = given or discoveries.learned(fold)
+        return (
+            predict_by_model(judges[mode], own, fold) if mode else predict(own, fold, design.unit)
+        )
 
-    def by_model(mode: _Mode, fold: Fold) -> Prediction:
-        return predict_by_model(judges[mode], learned(fold), fold)
-
-    make = partial(baseline, paper_networks=networks == "paper")
-    methods = [
-        Method(RULES, "Our rules", lambda fold: predict(learned(fold), fold, design.unit)),
-        *(Method(f"{RULES}-{mode}", _JUDGES[mode], partial(by_model, mode)) for mode in modes),
-        *map(make, names),
-    ]
-    ablated = extras.ablations(discoveries) if "ablations" in wanted else []
-    both, predictions = compare([*methods, *ablated], design, progress=progress)
-    main = extras.only(both, [method.name for method in methods])
-    results = extras.run_experiments(wanted, tracks, design, discoveries, names, make, progress)
-    if ablated:
-        results = results.changed(ablations=extras.only(both, [RULES, *(m.name for m in ablated)]))
+    ours = [Method(RULES, OURS, partial(run, None))]
+    ours += [Method(f"{RULES}-{mode}", _JUDGES[mode], partial(run, mode)) for mode in modes]
+    result = evaluation_of(tracks, design, ours, discoveries, names, networks == "paper", wanted)
     options = {
         **({"folds": folds} if folds else {"db": db, "library": library}),
         "window": window if window is not None else design.setup.window,
@@ -148,21 +136,16 @@ def evaluate(
         "model": model if modes else settings.model,
         "report": report,
     }
-    used = (BASELINES[own.name].package for own in main.methods if own.name in BASELINES)
+    used = (BASELINES[own.name].package for own in result.methods if own.name in BASELINES)
     packages = ["scikit-learn", *filter(None, used)]
     provenance = provenance_of("evaluate", data, tracks, options.items(), packages)
     if found:
         provenance["library seal"] = scorecard_hash(found.library)
-    evaluation = Evaluation(
-        **dict(main.changed(notes=[*notes, *main.notes])),
-        libraries=[own.library for own in predictions[RULES] if own.library],
-        experiments=results,
-        provenance=provenance,
-    )
+    result = result.changed(notes=[*notes, *result.notes], provenance=provenance)
     if report is not None:
         with working(progress, "Writing the report"):
-            write_report(evaluation, Path(report))
-    return evaluation
+            write_report(result, Path(report))
+    return result
 
 
 def _names(asked: Names, known: Collection[str], noun: str) -> list[str]:

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from svbrd.errors import InputError
 from svbrd.eval.style import risk
-from svbrd.eval.style.comparison import recognise, unscored
-from svbrd.eval.style.results import Styles
+from svbrd.eval.style.comparison import with_comparison
+from svbrd.eval.style.results import Driver, Styles
 from svbrd.files import AnyPath
 from svbrd.outputs import check_output, marked
 from svbrd.progress import Progress, silent, working
@@ -61,17 +61,20 @@ def style(
     if tracks_out:
         write_tracks(risk.with_styles(tracks, table), Path(tracks_out))
 
-    found = recognise(risk.with_styles(drivers, table), seed, progress) if compare else unscored()
-    return Styles.model_validate(
-        {
-            **dict(found),
-            "notes": [*_notes(tracks, drivers), *found.notes],
-            "simulated": tracks.simulated,
-            "thresholds": thresholds,
-            "correlations": risk.correlations(surrogates),
-            "drivers": table.to_dict("records"),
-        }
+    styles = Styles(
+        methods=[],
+        window="pass",
+        unit="vehicle",
+        groups=0,
+        notes=_notes(tracks, drivers),
+        simulated=tracks.simulated,
+        thresholds=thresholds,
+        correlations=risk.correlations(surrogates),
+        drivers=[Driver.model_validate(row) for row in table.to_dict("records")],
     )
+    if not compare:
+        return styles
+    return with_comparison(styles, risk.with_styles(drivers, table), seed, progress)
 
 
 def _check_outputs(

@@ -1,31 +1,29 @@
 """Running methods on the same folds, and scoring them side by side."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from operator import attrgetter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from svbrd.eval.folds import Fold, Unsupported
+from svbrd.eval.folds import Design, Fold, Unsupported
 from svbrd.eval.metrics import Decisions, method_figures
 from svbrd.eval.results import (
     RULES,
     AtSite,
     Comparison,
-    MethodFigures,
     MethodResult,
     ScoredLibrary,
     Skipped,
     Tested,
 )
 from svbrd.progress import Progress, silent
-from svbrd.rules.rule import Setup
-from svbrd.rules.scoring.metrics import metrics
-from svbrd.trajectories.arrays import Bools, Floats, Ints
-from svbrd.trajectories.splits import Split, Unit, groups_of, numbered
+from svbrd.trajectories.arrays import Floats, Ints
+from svbrd.trajectories.splits import groups_of, numbered
 from svbrd.trajectories.table import IDS
 from svbrd.trajectories.windows import cut
+
+_PER = ("window", "vehicle")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,18 +46,6 @@ class Method:
     run: Callable[[Fold], Prediction]  # raises Unsupported if the data does not allow it
 
 
-@dataclass(frozen=True, eq=False)
-class Design:
-    """The design of a comparison: the splits and settings that all its methods share."""
-
-    splits: Sequence[Split]
-    setup: Setup
-    unit: Unit  # what the intervals resample
-    seed: int = 0
-    most_windows: int | None = None  # to score in each fold, evenly spaced
-    always: int = 0  # the class that the trivial baseline answers
-
-
 def vehicles_of(ids: pd.DataFrame) -> Ints:
     """A number for each row's vehicle. One that changes its label gets one for each label."""
     return numbered(ids, "recording", "vehicle", "label")
@@ -67,12 +53,11 @@ def vehicles_of(ids: pd.DataFrame) -> Ints:
 
 def by_vehicle(odds: Floats, ids: pd.DataFrame) -> Decisions:
     """The mean log-odds of each vehicle's windows that have a verdict, as for the rules."""
-    return Decisions.from_odds(
-        np.asarray(pd.Series(odds).groupby(vehicles_of(ids)).mean(), np.float64)
-    )
+    means = pd.Series(odds).groupby(vehicles_of(ids)).mean()
+    return Decisions.from_odds(np.asarray(means, np.float64))
 
 
-def compare(
+def compare_methods(
     methods: Sequence[Method], design: Design, task: str = "Comparing", progress: Progress = silent
 ) -> tuple[Comparison, dict[str, list[Prediction]]]:
     """The methods' scores, and by name their predictions on each fold.
@@ -80,7 +65,7 @@ def compare(
     A method that cannot run on one fold is scored on none, so that all face the same windows.
     """
     predictions: dict[str, list[Prediction]] = {method.name: [] for method in methods}
-    skipped, tables, left_out = dict[str, str](), [], 0
+    skipped, tested, left_out = dict[str, str](), [], 0
     total = len(design.splits) * len(methods)
     for number, split in enumerate(design.splits):
         if (test := split.test()) is None:
@@ -93,7 +78,7 @@ def compare(
         step = -(-len(usable) // (design.most_windows or len(usable)))
         fold = Fold(split, windows.select(usable[::step]), design.setup, design.seed)
         ids = fold.test.table[IDS]
-        tables.append(ids.astype("str").assign(fold=split.name, driver=vehicles_of(ids)))
+        tested.append(ids.astype("str").assign(fold=split.name, driver=vehicles_of(ids)))
         for place, method in enumerate(methods):
             progress(task, number * len(methods) + place, total)
             if method.name not in skipped:
@@ -104,24 +89,20 @@ def compare(
                         raise Unsupported(f"In fold {split.name}: {reason}") from reason
                     skipped[method.name] = str(reason)
     progress(task, total, total)
-    if not tables:
+    if not tested:
         short = "" if design.setup.window == "pass" else " For short tracks, use --window pass."
         raise Unsupported(f"No vehicle moves for long enough to be scored.{short}")
-    scorer = _Scorer(pd.concat(tables, ignore_index=True), design)
-    done = [method for method in methods if method.name not in skipped]
-    rules = predictions.get(RULES)
+    rules, done = predictions.get(RULES), [m for m in methods if m.name not in skipped]
+    ids = pd.concat(tested, ignore_index=True)
     comparison = Comparison(
-        methods=[
-            scorer.result(m.name, m.title, predictions[m.name], None if m.name == RULES else rules)
-            for m in done
-        ],
+        methods=[_scored(m.name, m.title, predictions[m.name], rules, ids, design) for m in done],
         skipped=[Skipped(name=name, reason=reason) for name, reason in skipped.items()],
-        always=scorer.always(rules),
+        always=_always(rules, ids, design),
         classes=design.setup.classes,
         window=design.setup.window,
         unit=design.unit,
-        groups=len(np.unique(groups_of(scorer.windows, design.unit))),
-        tested={name: scorer.tested(name) for name in design.setup.classes},
+        groups=len(np.unique(groups_of(ids, design.unit))),
+        tested={name: _amount(ids[ids["label"] == name]) for name in design.setup.classes},
         left_out=left_out,
         simulated=design.setup.simulated,
         notes=[f"{m.name}: {note}" for m in done for p in predictions[m.name] for note in p.notes],
@@ -129,99 +110,71 @@ def compare(
     return comparison, predictions
 
 
-class _Scorer:
-    def __init__(self, windows: pd.DataFrame, design: Design) -> None:
-        self.windows, self._design = windows, design
-        self._folds = list(windows["fold"].unique())
-        by_fold = [own for _, own in windows.groupby("fold", sort=False)]
-        self._vehicles = pd.concat([own.groupby("driver").first() for own in by_fold])
-
-    def result(
-        self, name: str, title: str, own: list[Prediction], rules: list[Prediction] | None
-    ) -> MethodResult:
-        def figures(ids: pd.DataFrame, per: Callable[[Prediction], Decisions]) -> MethodFigures:
-            groups, theirs = (
-                groups_of(ids, self._design.unit),
-                joined(map(per, rules)) if rules else None,
-            )
-            decisions, vehicles = joined(map(per, own)), vehicles_of(ids)
-            return method_figures(self._truth(ids), decisions, groups, theirs, vehicles)
-
-        window = figures(self.windows, attrgetter("window"))
-        vehicle = figures(self._vehicles, attrgetter("vehicle")) if own[0].vehicle else None
-        folds = {fold: self._on_fold(fold, p) for fold, p in zip(self._folds, own, strict=True)}
-        known = [value for value in folds.values() if value is not None]
-        sites = self._at_sites(own)
-        return MethodResult(
-            **dict(window),
-            name=name,
-            title=title,
-            vehicle=vehicle,
-            folds=folds,
-            mean_over_folds=float(np.mean(known)) if known else None,
-            settings={f: p.settings for f, p in zip(self._folds, own, strict=True) if p.settings},
-            fit_seconds=_total([p.fit_seconds for p in own]),
-            predict_seconds=_total([p.predict_seconds for p in own]),
-            sites=[AtSite.model_validate(row) for row in sites.reset_index().to_dict("records")],
-            sites_alike={
-                per: sites[per].groupby("label").mean().mean() for per in ("window", "vehicle")
-            },
+def _scored(
+    name: str,
+    title: str,
+    own: list[Prediction],
+    rules: list[Prediction] | None,
+    windows: pd.DataFrame,
+    design: Design,
+) -> MethodResult:
+    """The figures of a method's predictions on each fold, whose windows are `windows`."""
+    cases = {"window": windows}
+    if own[0].vehicle:
+        folds = windows.groupby("fold", sort=False)
+        cases["vehicle"] = pd.concat(ids.groupby("driver").first() for _, ids in folds)
+    figures, right, classes = {}, {}, design.setup.classes
+    for per, ids in cases.items():
+        truth, groups = (ids["label"] == classes[0]).to_numpy(), groups_of(ids, design.unit)
+        ours = Decisions.joined(getattr(p, per) for p in own)
+        theirs = (
+            None if not rules or name == RULES else Decisions.joined(getattr(p, per) for p in rules)
         )
+        figures[per] = method_figures(truth, ours, groups, theirs, vehicles_of(ids))
+        right[per] = ids.fillna({"site": ""}).assign(right=ours.right(truth))
+    at = {per: right.get(per, right["window"]).groupby(["site", "label"])["right"] for per in _PER}
+    sites = pd.DataFrame(
+        {per: at[per].mean() for per in _PER} | {f"{per}s": at[per].size() for per in _PER}
+    )
+    recalls = right["window"].pivot_table("right", "fold", "label", sort=False)
+    by_fold = recalls.reindex(columns=classes).mean(axis=1, skipna=False)
+    return MethodResult(
+        **dict(figures["window"]),
+        name=name,
+        title=title,
+        vehicle=figures.get("vehicle"),
+        folds={str(fold): None if np.isnan(value) else value for fold, value in by_fold.items()},
+        mean_over_folds=by_fold.mean() if by_fold.count() else None,
+        settings={f: p.settings for f, p in zip(by_fold.index, own, strict=True) if p.settings},
+        fit_seconds=_total([p.fit_seconds for p in own]),
+        predict_seconds=_total([p.predict_seconds for p in own]),
+        sites=[AtSite.model_validate(row) for row in sites.reset_index().to_dict("records")],
+        sites_alike={per: sites[per].groupby("label").mean().mean() for per in _PER},
+    )
 
-    def always(self, rules: list[Prediction] | None) -> MethodResult:
-        always = self._design.always
-        name, by_vehicle = self._design.setup.classes[always], not rules or rules[0].vehicle
 
-        def answers(table: pd.DataFrame, fold: str) -> Decisions:
-            return Decisions.from_odds(np.full((table["fold"] == fold).sum(), -1.0 * always))
+def _always(rules: list[Prediction] | None, windows: pd.DataFrame, design: Design) -> MethodResult:
+    """The figures of answering one class every time."""
+    name, own = design.setup.classes[design.always], []
+    for _, ids in windows.groupby("fold", sort=False):
+        odds = np.full(len(ids), -1.0 * design.always)
+        vehicle = by_vehicle(odds, ids) if not rules or rules[0].vehicle else None
+        own.append(Prediction(Decisions.from_odds(odds), vehicle, predict_seconds=0.0))
+    line = _scored(f"always {name}", f"Answers {name} every time", own, rules, windows, design)
+    # Its figures follow from the mix of the classes alone, so it has no intervals to show.
+    exact: dict[str, object] = {"interval": None, "intervals": {}}
+    return line.changed(**exact, vehicle=line.vehicle and line.vehicle.changed(**exact))
 
-        own = []
-        for fold in self._folds:
-            vehicle = answers(self._vehicles, fold) if by_vehicle else None
-            own.append(Prediction(answers(self.windows, fold), vehicle, predict_seconds=0.0))
-        line = self.result(f"always {name}", f"Answers {name} every time", own, rules)
-        # Its figures follow from the mix of the classes alone, so it has no intervals to show.
-        exact: dict[str, object] = {"interval": None, "intervals": {}}
-        return line.changed(**exact, vehicle=line.vehicle and line.vehicle.changed(**exact))
 
-    def tested(self, label: str) -> Tested:
-        own = self.windows[self.windows["label"] == label]
-        return Tested(
-            sites=sorted(own["site"].dropna().unique()),
-            recordings=own["recording"].nunique(),
-            vehicles=len(own.drop_duplicates(["recording", "vehicle"])),
-            windows=len(own),
-        )
-
-    def _truth(self, ids: pd.DataFrame) -> Bools:
-        return (ids["label"] == self._design.setup.classes[0]).to_numpy()
-
-    def _at_sites(self, own: list[Prediction]) -> pd.DataFrame:
-        """The fields of `AtSite`, by site and label."""
-        columns: dict[str, pd.Series] = {}
-        for per, ids in (("window", self.windows), ("vehicle", self._vehicles)):
-            if per == "vehicle" and not own[0].vehicle:
-                ids = self.windows
-            said = np.nan_to_num(joined(getattr(p, per) or p.window for p in own).said, nan=0.5)
-            right = pd.Series(np.where(self._truth(ids), said, 1 - said))
-            cells = right.groupby([ids[name].fillna("").to_numpy() for name in ("site", "label")])
-            columns |= {per: cells.mean(), f"{per}s": cells.size()}
-        return pd.DataFrame(columns).rename_axis(["site", "label"])
-
-    def _on_fold(self, fold: str, prediction: Prediction) -> float | None:
-        truth = self._truth(self.windows[self.windows["fold"] == fold])
-        credit = np.nan_to_num(prediction.window.said, nan=0.5)
-        counts = [truth @ credit, truth @ (1 - credit), ~truth @ credit, ~truth @ (1 - credit)]
-        value = metrics(np.array(counts))["balanced_accuracy"]
-        return float(value) if np.isfinite(value) else None
+def _amount(windows: pd.DataFrame) -> Tested:
+    return Tested(
+        sites=sorted(windows["site"].dropna().unique()),
+        recordings=windows["recording"].nunique(),
+        vehicles=len(windows.drop_duplicates(["recording", "vehicle"])),
+        windows=len(windows),
+    )
 
 
 def _total(seconds: list[float | None]) -> float | None:
     known = [own for own in seconds if own is not None]
     return sum(known) if known else None
-
-
-def joined(decisions: Iterable[Decisions]) -> Decisions:
-    odds, said, sure = zip(*((own.odds, own.said, own.sure) for own in decisions), strict=True)
-    whole = Decisions(np.concatenate(odds), np.concatenate(said))
-    return whole if sure[0] is None else replace(whole, sure=np.concatenate(sure))

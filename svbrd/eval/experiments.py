@@ -1,4 +1,4 @@
-"""The costly questions beside the main comparison: ablations, other sites, windows and leakage."""
+"""An evaluation: the main comparison, then ablations, other sites, window lengths and leakage."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,9 +7,10 @@ from typing import Any, Never
 import numpy as np
 
 from svbrd.errors import InputError
-from svbrd.eval.comparison import Design, Method, compare
-from svbrd.eval.folds import Fold, Unsupported, splits_by
-from svbrd.eval.results import RULES, Comparison, Experiments, Leakage, Skipped
+from svbrd.eval.baselines import baseline
+from svbrd.eval.comparison import Method, compare_methods
+from svbrd.eval.folds import Design, Fold, Unsupported, splits_by
+from svbrd.eval.results import RULES, Comparison, Evaluation, Experiments, Leakage, Skipped
 from svbrd.eval.rule_methods import Discoveries
 from svbrd.progress import Progress
 from svbrd.trajectories.signals import NOISE_COLUMNS
@@ -32,15 +33,14 @@ def ablations(discoveries: Discoveries) -> list[Method]:
     def no_model(fold: Fold) -> Never:
         raise Unsupported("No model is set: pass --model.")
 
-    alone = discoveries.method("model only", "The model proposer alone", proposer="llm")
+    variant = discoveries.method
+    alone = variant("model only", "The model proposer alone", proposer="llm")
     return [
-        discoveries.method("no verification", "Every proposal as it comes", verify=False),
-        discoveries.method("numerical only", "Numerical rules only", kinds=("numerical",)),
-        discoveries.method("behavioural only", "Behavioural rules only", kinds=("behavioural",)),
-        discoveries.method("one threshold", "One threshold a rule", simple=True),
-        discoveries.method(
-            "search only", "The search proposer alone", proposer="search", model=None
-        ),
+        variant("no verification", "Every proposal as it comes", verify=False),
+        variant("numerical only", "Numerical rules only", kinds=("numerical",)),
+        variant("behavioural only", "Behavioural rules only", kinds=("behavioural",)),
+        variant("one threshold", "One threshold a rule", simple=True),
+        variant("search only", "The search proposer alone", proposer="search", model=None),
         alone if discoveries.settings.model else replace(alone, run=no_model),
     ]
 
@@ -59,7 +59,8 @@ def sites(
     if tracks.segments["site"].nunique() < 2:
         raise Unsupported("The data has fewer than two sites.")
     splits, notes = splits_by(tracks, "site")
-    result = compare(methods, replace(design, splits=splits), "Leaving each site out", progress)[0]
+    own = replace(design, splits=splits)
+    result = compare_methods(methods, own, "Leaving each site out", progress)[0]
     return result.changed(notes=[*notes, *result.notes])
 
 
@@ -70,12 +71,13 @@ def sweep(
 
     The search proposes alone, as a model would be paid for a session a length and fold.
     """
-    methods = [discoveries.method(RULES, "Our rules", proposer="search", model=None), *baselines]
+    methods = [discoveries.method(proposer="search", model=None), *baselines]
     results, reasons = [], []
     for seconds in SWEEP:
         task = f"Windows of {seconds:g} s"
+        own = _at(design, seconds, _MOST_SWEPT)
         try:
-            results.append(compare(methods, _at(design, seconds, _MOST_SWEPT), task, progress)[0])
+            results.append(compare_methods(methods, own, task, progress)[0])
         except Unsupported as reason:
             reasons.append(reason)
             progress(task, 1, 1)
@@ -89,14 +91,13 @@ def leakage(
 ) -> Leakage:
     """The same methods with whole recordings held out, and with windows shuffled and split 9:1."""
     design = _at(design, _LEAKAGE_WINDOW)
-    grouped = compare(methods, design, "Leakage: grouped", progress)[0]
+    grouped = compare_methods(methods, design, "Leakage: grouped", progress)[0]
     if not grouped.methods:
         raise Unsupported(grouped.skipped[0].reason)
     split = shuffled(cut(tracks, _LEAKAGE_WINDOW), design.seed)
     mixed = replace(design, splits=[split], unit=split_unit(tracks.segments))
-    return Leakage(
-        grouped=grouped, shuffled=compare(methods, mixed, "Leakage: shuffled", progress)[0]
-    )
+    leaky = compare_methods(methods, mixed, "Leakage: shuffled", progress)[0]
+    return Leakage(grouped=grouped, shuffled=leaky)
 
 
 def shuffled(windows: Windows, seed: int) -> Split:
@@ -116,30 +117,40 @@ def shuffled(windows: Windows, seed: int) -> Split:
 
 
 def _at(design: Design, seconds: float, most: int | None = None) -> Design:
-    setup = design.setup.changed(window=seconds)
-    return replace(design, setup=setup, most_windows=most)
+    return replace(design, setup=design.setup.changed(window=seconds), most_windows=most)
 
 
-def run_experiments(
-    wanted: Sequence[str],
+def evaluation_of(
     tracks: Tracks,
     design: Design,
+    ours: Sequence[Method],
     discoveries: Discoveries,
     names: Sequence[str],
-    make: Callable[[str], Method],
-    progress: Progress,
-) -> Experiments:
-    """The `wanted` experiments but for the ablations, with the baselines `names` from `make`."""
-    anew = [discoveries.method(RULES, "Our rules"), *map(make, names)]
+    paper_networks: bool,
+    wanted: Sequence[str],
+) -> Evaluation:
+    """`ours` beside the baselines `names`, with the `wanted` experiments."""
+
+    def baselines(names: Sequence[str]) -> list[Method]:
+        return [baseline(name, paper_networks) for name in names]
+
+    methods, progress = [*ours, *baselines(names)], discoveries.progress
+    ablated = ablations(discoveries) if "ablations" in wanted else []
+    both, predictions = compare_methods([*methods, *ablated], design, progress=progress)
     runs: dict[str, Callable[[], object]] = {
-        "sites": lambda: sites(tracks, anew, design, progress),
-        "sweep": lambda: sweep(discoveries, [*map(make, SWEPT)], design, progress),
-        "leakage": lambda: leakage(tracks, [*map(make, LEAKY)], design, progress),
+        "ablations": lambda: only(both, [RULES, *(method.name for method in ablated)]),
+        "sites": lambda: sites(tracks, [discoveries.method(), *baselines(names)], design, progress),
+        "sweep": lambda: sweep(discoveries, baselines(SWEPT), design, progress),
+        "leakage": lambda: leakage(tracks, baselines(LEAKY), design, progress),
     }
     results: dict[str, Any] = {"skipped": []}
-    for name in (name for name in wanted if name in runs):
+    for name in wanted:
         try:
             results[name] = runs[name]()
         except InputError as reason:
             results["skipped"].append(Skipped(name=name, reason=str(reason)))
-    return Experiments(**results)
+    return Evaluation(
+        **dict(only(both, [method.name for method in methods])),
+        libraries=[own.library for own in predictions[RULES] if own.library],
+        experiments=Experiments(**results),
+    )

@@ -1,7 +1,8 @@
-"""Splitting labelled tracks into folds, and what a method is given of each."""
+"""What is held out: folds by a column, or all that a finished library did not learn from."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from time import perf_counter
 
 import numpy as np
@@ -13,14 +14,29 @@ from svbrd.rules.learning.study import Study, make_study
 from svbrd.rules.rule import Setup
 from svbrd.trajectories.arrays import Ints, changes, firsts_of
 from svbrd.trajectories.classes import require_column
-from svbrd.trajectories.matching import families, fingerprints_of
+from svbrd.trajectories.fingerprint import Fingerprint
+from svbrd.trajectories.matching import families, fingerprints_of, recognised
 from svbrd.trajectories.splits import Split, Unit, classes_share_recordings, groups_of, split_unit
 from svbrd.trajectories.table import Tracks, as_text
 from svbrd.trajectories.windows import Windows
 
+_NAMED = 8  # recordings that are left out are listed by name up to this many
+
 
 class Unsupported(InputError):
     """The data cannot support a method or an experiment, which is then listed as skipped."""
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The design of a comparison: the splits and settings that all its methods share."""
+
+    splits: Sequence[Split]
+    setup: Setup
+    unit: Unit  # what the intervals resample
+    seed: int = 0
+    most_windows: int | None = None  # to score in each fold, evenly spaced
+    always: int = 0  # the class that the trivial baseline answers
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,3 +115,41 @@ def splits_by(tracks: Tracks, column: str) -> tuple[list[Split], list[str]]:
 def _divides(tracks: Tracks, fold: Ints, unit: Unit) -> bool:
     group = groups_of(tracks.segments, unit)
     return len(np.unique(np.column_stack([group, fold]), axis=0)) > len(np.unique(group))
+
+
+def unseen_split(
+    tracks: Tracks, learned: Sequence[Fingerprint], session_data: Callable[[], Tracks]
+) -> tuple[Split, list[str]]:
+    """The split into what a library `learned` from and what it never saw; and notes for the user.
+
+    `session_data` is read only if a baseline needs learning data that `tracks` lack.
+    """
+    unit: Unit = "vehicle" if learned and all(f.vehicle for f in learned) else "recording"
+    seen = recognised(tracks, learned)
+    if seen.all():
+        raise InputError(
+            f"The library learned from every {unit} in this data, so none is left to score it on. "
+            "They are known by their motion or their names. Give other recordings, rename new "
+            "ones that reuse a name, or use --folds COLUMN."
+        )
+    count = len(np.unique(groups_of(tracks.segments, unit)[seen]))
+
+    @cache
+    def learning() -> Tracks:
+        if count >= len(learned) > 0:
+            return tracks.select(seen)
+        advice = "Add it to DATA, or use --folds." if learned else "Use --folds."
+        try:
+            own = session_data()
+        except InputError as error:
+            raise Unsupported(
+                f"Baselines learn from the library's own learning data. {error} {advice}"
+            ) from error
+        return own.select(recognised(own, learned))
+
+    notes = []
+    if count:
+        names = tracks.segments["recording"][seen].unique()
+        listed = f" ({', '.join(names)})" if unit == "recording" and count <= _NAMED else ""
+        notes.append(f"Not scored: {count:,} {unit}s that the library learned from{listed}.")
+    return Split(learning, lambda: tracks.select(~seen), unit, "unseen"), notes

@@ -1,5 +1,6 @@
 """A method's figures, with intervals and paired differences that resample whole groups."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +37,20 @@ class Decisions:
         """The verdicts that these log-odds give. NaN gives an unknown one."""
         return cls(np.nan_to_num(odds), np.where(np.isnan(odds), np.nan, odds >= 0))
 
+    @classmethod
+    def joined(cls, parts: Iterable["Decisions"]) -> "Decisions":
+        columns = zip(*((own.odds, own.said, own.sure) for own in parts), strict=True)
+        return cls(*(np.concatenate(column) for column in columns if column[0] is not None))
+
+    @property
+    def credit(self) -> Floats:
+        """`said`, with an unknown verdict counting half to each class."""
+        return np.nan_to_num(self.said, nan=0.5)
+
+    def right(self, truth: Bools) -> Floats:
+        """1 for a right verdict, 0 for a wrong one, and a half for an unknown one."""
+        return np.where(truth, self.credit, 1 - self.credit)
+
 
 def method_figures(
     truth: Bools,
@@ -45,8 +60,7 @@ def method_figures(
     vehicles: Ints | None = None,
 ) -> MethodFigures:
     """Every figure of one method. `groups` are resampled whole, and it is paired with `rules`."""
-    credit = np.nan_to_num(decisions.said, nan=0.5)
-    counts = confusion(truth, credit, groups)
+    counts = confusion(truth, decisions.credit, groups)
     draws, both = resamples(counts), truth.any() and not truth.all()
     perfect = vehicle_counts(truth, vehicles)
     bounds = intervals(counts, perfect)
@@ -58,12 +72,11 @@ def method_figures(
         bounds["roc_auc"] = max(min(low, 1 - doubt), 0.0), min(max(high, doubt), 1.0)
     difference = None
     if rules is not None and both:
-        theirs = np.nan_to_num(rules.said, nan=0.5)
-        gain, interval = np.where(truth, credit - theirs, theirs - credit), None
+        gain, interval = decisions.right(truth) - rules.right(truth), None
         value = float(gain[truth].mean() + gain[~truth].mean()) / 2
         if draws is not None:
-            own, other = (metrics(draws @ c) for c in (counts, confusion(truth, theirs, groups)))
-            drawn = own["balanced_accuracy"] - other["balanced_accuracy"]
+            theirs = metrics(draws @ confusion(truth, rules.credit, groups))["balanced_accuracy"]
+            drawn = metrics(draws @ counts)["balanced_accuracy"] - theirs
             low, high = _interval(drawn, gain, truth, 0.5)
             interval = min(low, value - doubt), max(high, value + doubt)
         difference = Difference(value=value, interval=interval)

@@ -12,8 +12,9 @@ from svbrd.rules.scoring.figures import RuleFigures, Scores
 from svbrd.rules.scoring.metrics import Distribution
 from svbrd.trajectories.signals import Window
 from svbrd.trajectories.splits import Unit
+from svbrd.wording import counted, window_name
 
-RULES = "rules"  # the name of our own method
+RULES, OURS = "rules", "Our rules"  # the name and the title of our own method
 METRICS = {
     "balanced_accuracy": "Balanced accuracy",
     "accuracy": "Accuracy",
@@ -43,6 +44,12 @@ class MethodFigures(Scores):
     versus_rules: Difference | None = None
     roc: Curve = Field(default=[], exclude=True, repr=False)
     calibration: Curve = Field(default=[], exclude=True, repr=False)
+
+    @property
+    def figure(self) -> str:
+        """Balanced accuracy with its interval, for a sentence."""
+        ends = " to ".join(f"{100 * end:.{int(0.99 < end < 1)}f}" for end in self.interval or ())
+        return f"{self.balanced_accuracy or 0:.0%}" + (f" (95% interval {ends})" if ends else "")
 
     def numbers(self) -> dict[str, float | None]:
         """Flat, with each interval as two columns."""
@@ -82,6 +89,10 @@ class MethodResult(MethodFigures):
     # Balanced accuracy per window and per vehicle, with the sites of each class counting alike.
     sites_alike: dict[str, float] = {}
 
+    @property
+    def in_words(self) -> str:
+        return "our rules" if self.name == RULES else f"“{self.title}” ({self.name})"
+
 
 class Skipped(Frozen):
     name: str
@@ -115,10 +126,48 @@ class Comparison(Tabular, Frozen):
     def method(self, name: str) -> MethodResult | None:
         return next((method for method in self.methods if method.name == name), None)
 
-    def headline(self) -> str:
-        from svbrd.eval.outcome import outcome_of  # which needs these types
+    @property
+    def listed(self) -> list[MethodResult]:
+        """The methods, then the trivial baseline."""
+        return [*self.methods, *filter(None, [self.always])]
 
-        return outcome_of(self)
+    def headline(self) -> str:
+        """What won, on what data, and how surely."""
+        first, second = ({*self.tested[name].sites} for name in self.classes)
+        sites, lone = first | second, len(first ^ second)
+        counts = "; ".join(
+            f"{own.vehicles:,} by {name}, in {counted(own.recordings, 'recording')}"
+            for name, own in self.tested.items()
+        )
+        told = (
+            f"On {'SIMULATED ' * self.simulated}drives that no method learned from ({counts}; "
+            f"at {counted(len(sites) or 1, 'site')}), {self._ranking()}"
+        )
+        if len(sites) > 1 and {*self.methods[0].folds} == sites:
+            told += " Each site was scored without learning from it."
+        elif len(sites) > 1 and lone:
+            told += (
+                f" Only one class was tested at {counted(lone, 'site')}, where a method that has "
+                "learned from the site can score by recognising it; --folds site rules that out."
+            )
+        return told
+
+    def _ranking(self) -> str:
+        scored = [own for own in self.methods if own.balanced_accuracy is not None]
+        if not scored:
+            return "one class is missing, so no method can be ranked."
+        best, *others = sorted(scored, key=lambda own: -(own.balanced_accuracy or 0))
+        told = f"{best.in_words} scored {'best, with ' if others else ''}{best.figure}"
+        told += f" balanced accuracy on {window_name(self.window)}"
+        if best.vehicle and self.window != "pass":
+            told += f", and {best.vehicle.figure} per vehicle"
+        told += "; 50% is chance."
+        if not best.interval:
+            return f"{told} There are too few {self.unit}s of one class to say how sure this is."
+        if best.interval[0] <= 0.5:
+            return f"{told} That is not clearly better than chance."
+        rules = self.method(RULES)
+        return f"{told} {_margin(best, others, rules)}" if rules and others else told
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each method, per window and per vehicle, with every figure and its interval."""
@@ -133,13 +182,33 @@ class Comparison(Tabular, Frozen):
                 "predict_seconds": method.predict_seconds,
                 "simulated": self.simulated,
             }
-            for method in (*self.methods, *filter(None, [self.always]))
+            for method in self.listed
             for per, own in (("window", method), ("vehicle", method.vehicle))
             if own
         )
 
     def _shown(self) -> pd.DataFrame:
         return self.to_frame().filter(regex="^(method|per|count|balanced_accuracy|versus_rules)")
+
+
+def _margin(best: MethodResult, others: list[MethodResult], rules: MethodResult) -> str:
+    """How the rules stand against the others, which are in order, by the paired intervals."""
+
+    def ends(own: MethodResult) -> Interval:
+        return (own.versus_rules and own.versus_rules.interval) or (0, 0)
+
+    if best is not rules:
+        behind = "clearly behind" if ends(best)[0] > 0 else "behind by a gap that may be chance"
+        return f"Our rules scored {rules.figure} per window, {behind}."
+    if others[0].balanced_accuracy == best.balanced_accuracy:
+        return f"That is a tie with {others[0].in_words}."
+    close = [own for own in others if ends(own)[1] >= 0]
+    rival = (close or others)[0]
+    score = f"{rival.in_words}, at {rival.balanced_accuracy:.0%}"
+    if not close:
+        return f"That is clearly ahead of every other method; the next is {score}."
+    more = f", and so may that over {len(close) - 1} more" if close[1:] else ""
+    return f"The lead over {score}, may be chance{more}."
 
 
 class RuleVersion(Frozen):

@@ -1,7 +1,9 @@
 """Our rules as a method of a comparison: discovered anew in each fold, or a stored library."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -11,19 +13,28 @@ import numpy as np
 from svbrd.agent.graph import run_graph
 from svbrd.agent.llm.proposer import model_proposer
 from svbrd.agent.nodes import Nodes
+from svbrd.agent.session_data import session_tracks
 from svbrd.agent.state import Settings
+from svbrd.errors import InputError
 from svbrd.eval.comparison import Method, Prediction
-from svbrd.eval.folds import Fold
+from svbrd.eval.folds import Design, Fold, unseen_split
 from svbrd.eval.metrics import Decisions
-from svbrd.eval.results import RuleVersion, ScoredLibrary, ScoredRule
+from svbrd.eval.results import OURS, RULES, RuleVersion, ScoredLibrary, ScoredRule
+from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent
+from svbrd.rules.bundle import LibraryBundle, LibraryName, locate
 from svbrd.rules.language.measurer import Measurer
-from svbrd.rules.rule import Library
+from svbrd.rules.rule import Library, rule_number
 from svbrd.rules.scoring.figures import Verification
 from svbrd.rules.scoring.metrics import distributions_of, figures_alone
 from svbrd.rules.scoring.scorecard import apply, per_vehicle
-from svbrd.trajectories.splits import Unit
-from svbrd.trajectories.table import natural
+from svbrd.rules_db.libraries import read_library, rule_of
+from svbrd.rules_db.lineage import Lineage, rejected_in, versions_of
+from svbrd.rules_db.sessions import read_session
+from svbrd.rules_db.store import Store
+from svbrd.trajectories.classes import require_classes
+from svbrd.trajectories.splits import Unit, split_unit
+from svbrd.trajectories.table import Tracks, natural
 from svbrd.wording import counted, window_name
 
 if TYPE_CHECKING:
@@ -44,23 +55,17 @@ class LearnedLibrary:
     matched: tuple[str, ...] = ()  # how the classes' instruments were made alike for learning
 
 
+@dataclass(frozen=True, eq=False)
 class Discoveries:
     """Discovery as a method. A session that several methods need runs once in each fold."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        unit: Unit,
-        base_url: str | None = None,
-        progress: Progress = silent,
-    ) -> None:
-        self.settings, self._unit, self._base_url, self._progress = (
-            settings,
-            unit,
-            base_url,
-            progress,
-        )
-        self._done = WeakKeyDictionary[Fold, dict[Settings, LearnedLibrary]]()
+    settings: Settings
+    unit: Unit
+    base_url: str | None = None
+    progress: Progress = silent
+    _done: WeakKeyDictionary[Fold, dict[Settings, LearnedLibrary]] = field(
+        default_factory=WeakKeyDictionary
+    )
 
     def learned(self, fold: Fold, **changes: object) -> LearnedLibrary:
         settings, done = self.settings.changed(**changes), self._done.setdefault(fold, {})
@@ -68,29 +73,64 @@ class Discoveries:
             done[settings] = self._discover(fold, settings)
         return done[settings]
 
-    def method(self, name: str, title: str, **changes: object) -> Method:
+    def method(self, name: str = RULES, title: str = OURS, **changes: object) -> Method:
         """Discovery with these changes to the settings."""
-        return Method(
-            name, title, lambda fold: predict(self.learned(fold, **changes), fold, self._unit)
-        )
+        return Method(name, title, lambda f: predict(self.learned(f, **changes), f, self.unit))
 
     def _discover(self, fold: Fold, settings: Settings) -> LearnedLibrary:
         """A whole session on the fold's learning data, with its own limits on a model's calls."""
         study, measuring = fold.study, 0.0 if settings.proposer == "llm" else fold.measuring_seconds
-        began, model = (
-            perf_counter(),
-            model_proposer(settings, self._base_url, progress=self._progress),
-        )
+        began = perf_counter()
+        model = model_proposer(settings, self.base_url, progress=self.progress)
         state = run_graph(Nodes(study, settings, model))
         seconds, (library, candidates) = measuring + perf_counter() - began, state.numbered()
         versions = (RuleVersion(rule=c.rule, reason=c.reason, fate=c.fate) for c in candidates)
         verifications = {c.rule.text: c.verification for c in state.kept if c.verification}
         return LearnedLibrary(
-            library, refinements(versions), state.stop or "", seconds, verifications, study.changes
+            library, _refinements(versions), state.stop or "", seconds, verifications, study.changes
         )
 
 
-def refinements(versions: Iterable[RuleVersion]) -> list[list[RuleVersion]]:
+def stored_library(
+    tracks: Tracks, found: LibraryBundle, db: AnyPath, library: LibraryName, settings: Settings
+) -> tuple[LearnedLibrary, Design, list[str]]:
+    """The library at the window asked for, the design to score it in, and notes for the user."""
+    own = found.library.changed(window=settings.window or found.library.window)
+    require_classes(tracks, own.classes)
+    split, notes = unseen_split(tracks, found.learned, partial(_session_data, db, library))
+    if found.learned and own.window != found.library.window:
+        notes.append(f"The library's thresholds are for {window_name(found.library.window)}.")
+    unit = "vehicle" if split.unit == "vehicle" else split_unit(tracks.segments)
+    history = _refinements(_versions(db, library))
+    learned = LearnedLibrary(own, history, verifications=found.verifications)
+    return learned, Design([split], own.setup(tracks.simulated), unit, settings.seed), notes
+
+
+def _versions(db: AnyPath, library: LibraryName) -> Iterator[RuleVersion]:
+    """The versions up to each of a stored library's rules, then those that discovery left out."""
+    if isinstance(number := locate(library), Path):
+        return
+    with Store(db).reading() as view:
+        stored = read_library(view, number)
+        latest = {rule_number(rule.id): rule.version for rule in stored.library.rules}
+        for row in rejected_in(view, Lineage(view).sessions(stored.id)):
+            latest.setdefault(row.number, row.version)
+        for own, last in latest.items():
+            for row in versions_of(view, own)[:last]:
+                fate = row.fate or ("replaced" if row.version < last else "")
+                yield RuleVersion(rule=rule_of(row), reason=row.reason, fate=fate)
+
+
+def _session_data(db: AnyPath, library: LibraryName) -> Tracks:
+    if isinstance(number := locate(library), Path):
+        raise InputError("This library does not come with it.")
+    with Store(db).reading() as view:
+        stored = read_library(view, number)
+        session = read_session(view, stored.session_id)
+    return session_tracks(session, stored.library.smoothing)
+
+
+def _refinements(versions: Iterable[RuleVersion]) -> list[list[RuleVersion]]:
     """The versions of each hypothesis that was revised or left out."""
     lines: dict[str, list[RuleVersion]] = {}
     for version in versions:
@@ -105,16 +145,10 @@ def predict(learned: LearnedLibrary, fold: Fold, unit: Unit) -> Prediction:
     windows = apply(library, measurer)
     vehicles = per_vehicle(windows, by_label=True)
     seconds = perf_counter() - began
-    cards = [
-        ScoredRule(
-            **dict(entry),
-            alone=alone,
-            distributions=distributions_of(entry.rule, measurer, library.classes),
-        )
-        for entry, alone in zip(
-            library.entries, figures_alone(windows, measurer, unit), strict=True
-        )
-    ]
+    cards = []
+    for entry, alone in zip(library.entries, figures_alone(windows, measurer, unit), strict=True):
+        distributions = distributions_of(entry.rule, measurer, library.classes)
+        cards.append(ScoredRule(**dict(entry), alone=alone, distributions=distributions))
     why = f"no rule for {window_name(library.window)} in fold {fold.split.name}: {learned.stopped}."
     matched = [f"for learning in fold {fold.split.name}: {change}" for change in learned.matched]
     return Prediction(

@@ -1,6 +1,6 @@
 """Results as tables of text, the same in the terminal, the report and the manual."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from svbrd.eval.results import (
@@ -11,7 +11,6 @@ from svbrd.eval.results import (
     Interval,
     Leakage,
     MethodFigures,
-    MethodResult,
     Skipped,
 )
 from svbrd.wording import percent, window_name
@@ -39,79 +38,53 @@ def span(ends: Interval | None, sign: str = "") -> str:
 
 
 def with_interval(figures: MethodFigures | None, metric: str = "balanced_accuracy") -> str:
-    return (
-        per_cent(getattr(figures, metric)) + span(figures.intervals.get(metric)) if figures else "-"
-    )
+    if not figures:
+        return "-"
+    return per_cent(getattr(figures, metric)) + span(figures.intervals.get(metric))
 
 
-def lead(difference: Difference | None) -> str:
+def signed(difference: Difference | None) -> str:
     return f"{100 * difference.value:+z.1f}{span(difference.interval, '+')}" if difference else ""
 
 
-def listed(comparison: Comparison) -> list[MethodResult]:
-    return [*comparison.methods, *filter(None, [comparison.always])]
-
-
-def summary(
-    comparison: Comparison, title: str = "Balanced accuracy", per: str = "window"
-) -> TextTable:
-    """The headline table. `per` names the cases; without vehicles' figures, ROC-AUC is shown."""
-    methods = listed(comparison)
-    vehicles = any(method.vehicle for method in methods)
+def summary(comparison: Comparison, title: str = "Balanced accuracy") -> TextTable:
+    """The headline table."""
     rows = [
         [
-            method.name,
-            with_interval(method),
-            lead(method.versus_rules),
-            with_interval(method.vehicle) if vehicles else per_cent(method.roc_auc),
-            per_cent(method.accuracy),
+            m.name,
+            with_interval(m),
+            signed(m.versus_rules),
+            with_interval(m.vehicle),
+            per_cent(m.accuracy),
         ]
-        for method in methods
+        for m in comparison.listed
     ]
-    first = methods[0]
-    counts = f"{first.count:,} {per}s"
-    counts += f" of {first.vehicle.count:,} vehicles" if first.vehicle else ""
-    caption = f"Per cent, on {counts}. "
+    first, unit = comparison.methods[0], comparison.unit
+    vehicles = f" of {first.vehicle.count:,} vehicles" if first.vehicle else ""
+    caption = f"Per cent, on {first.count:,} windows{vehicles}. "
     if first.intervals:
-        caption += (
-            f"In brackets: 95% intervals, resampling {comparison.groups:,} {comparison.unit}s."
-        )
+        caption += f"In brackets: 95% intervals, resampling {comparison.groups:,} {unit}s."
     else:
-        caption += f"Too few {comparison.unit}s of one class for intervals."
-    for method in methods:
-        if method.unknown >= 0.0005:
-            caption += (
-                f" {method.name}: {per_cent(method.unknown)}% undecided, counted as half right."
-            )
-    simulated = ", SIMULATED data" if comparison.simulated else ""
-    return TextTable(
-        f"{title}, {window_name(comparison.window)}{simulated}",
-        (
-            *("Method", f">Per {per}", f">Versus rules, per {per}"),
-            *(">Per vehicle" if vehicles else ">ROC-AUC", ">Accuracy"),
-        ),
-        rows,
-        caption,
-    )
+        caption += f"Too few {unit}s of one class for intervals."
+    for own in comparison.methods:
+        if own.unknown >= 0.0005:
+            caption += f" {own.name}: {per_cent(own.unknown)}% undecided, counted as half right."
+    title += f", {window_name(comparison.window)}{', SIMULATED data' * comparison.simulated}"
+    headers = ("Method", ">Per window", ">Versus rules, per window", ">Per vehicle", ">Accuracy")
+    return TextTable(title, headers, rows, caption)
 
 
 def tested(comparison: Comparison) -> TextTable:
-    rows = [
-        [
-            name,
-            *(f"{n:,}" for n in (own.recordings, own.vehicles, own.windows)),
-            ", ".join(own.sites) or "one, unnamed",
-        ]
-        for name, own in comparison.tested.items()
-    ]
+    rows = []
+    for name, own in comparison.tested.items():
+        counts = (f"{n:,}" for n in (own.recordings, own.vehicles, own.windows))
+        rows.append([name, *counts, ", ".join(own.sites) or "one, unnamed"])
     headers = ("Class", ">Recordings", ">Vehicles", ">Windows", "Sites")
     caption = "A vehicle counts once for each recording that it is in."
     return TextTable("Test data", headers, rows, caption)
 
 
-def by_fold(
-    comparison: Comparison, title: str = "Balanced accuracy per window, by fold"
-) -> TextTable:
+def by_fold(comparison: Comparison) -> TextTable:
     """A column a fold; or, if the folds are the sites, `by_site`."""
     folds = list(comparison.methods[0].folds)
     if set(folds) == {own.site for own in comparison.methods[0].sites}:
@@ -121,10 +94,10 @@ def by_fold(
         for m in comparison.methods
     ]
     headers = ("Method", *(f">Tested on {fold}" for fold in folds), ">Mean", ">Pooled")
-    caption = "Per cent. A fold that lacks a class has no figure, and is not in the mean."
-    return TextTable(
-        title, headers, rows, caption if any("-" in row for row in rows) else "Per cent."
-    )
+    caption = "Per cent."
+    if any("-" in row for row in rows):
+        caption += " A fold that lacks a class has no figure, and is not in the mean."
+    return TextTable("Balanced accuracy per window, by fold", headers, rows, caption)
 
 
 def by_site(comparison: Comparison, most: int = 4) -> TextTable:
@@ -135,42 +108,32 @@ def by_site(comparison: Comparison, most: int = 4) -> TextTable:
     def both(window: float, vehicle: float) -> str:
         return f"{per_cent(window)} / {per_cent(vehicle):>5}"
 
-    rows = [
-        [
-            f"{at[0].site} {at[0].label}",
-            f"{at[0].vehicles:,}",
-            *(both(s.window, s.vehicle) for s in at),
-        ]
-        for at in zip(*(method.sites for method in methods), strict=True)
-    ]
+    rows = []
+    for at in zip(*(method.sites for method in methods), strict=True):
+        cells = (both(own.window, own.vehicle) for own in at)
+        rows.append([f"{at[0].site} {at[0].label}", f"{at[0].vehicles:,}", *cells])
     rows.append(["Sites alike", "", *(both(**method.sites_alike) for method in methods)])
-    return TextTable(
-        "Each site, scored after learning from the others",
-        ("Site and class", ">Vehicles", *(f">{method.name}" for method in methods)),
-        rows,
+    caption = (
         "Per cent right, per window / per vehicle. The last row is balanced accuracy, with the "
         "sites of each class counting alike."
-        + " These are the best methods; --json has all."
-        * (len(others) >= most),
     )
+    if len(others) >= most:
+        caption += " These are the best methods; --json has all."
+    headers = ("Site and class", ">Vehicles", *(f">{method.name}" for method in methods))
+    return TextTable("Each site, scored after learning from the others", headers, rows, caption)
 
 
 def details(comparison: Comparison, per: str = "window") -> TextTable:
     """Every metric with its interval, per window or per vehicle."""
     rows = []
-    for method in listed(comparison):
-        own = method if per == "window" else method.vehicle
-        if own:
+    for method in comparison.listed:
+        if own := method if per == "window" else method.vehicle:
             cells = (with_interval(own, metric) for metric in METRICS)
-            rows.append([method.name, *cells, per_cent(own.unknown), lead(own.versus_rules)])
+            rows.append([method.name, *cells, per_cent(own.unknown), signed(own.versus_rules)])
+    columns = (*METRICS.values(), "Unknown", f"Versus rules, per {per}")
     return TextTable(
         f"All figures per {per}",
-        (
-            "Method",
-            *(f">{name}" for name in METRICS.values()),
-            ">Unknown",
-            f">Versus rules, per {per}",
-        ),
+        ("Method", *(f">{name}" for name in columns)),
         rows,
         f"Per cent. {comparison.classes[0]} is the positive class. The last column is the paired "
         "difference in balanced accuracy.",
@@ -178,17 +141,10 @@ def details(comparison: Comparison, per: str = "window") -> TextTable:
 
 
 def costs(comparison: Comparison) -> TextTable:
-    rows = [
-        [
-            *(method.name, method.title),
-            "; ".join(dict.fromkeys(method.settings.values())),
-            *(
-                "-" if s is None else f"{s:.2f}"
-                for s in (method.fit_seconds, method.predict_seconds)
-            ),
-        ]
-        for method in comparison.methods
-    ]
+    rows = []
+    for own in comparison.methods:
+        times = ("-" if s is None else f"{s:.2f}" for s in (own.fit_seconds, own.predict_seconds))
+        rows.append([own.name, own.title, "; ".join(dict.fromkeys(own.settings.values())), *times])
     headers = ("Method", "What it is", "Chosen on the learning data", ">Fit", ">Predict")
     caption = (
         "Times are in seconds, over all folds. They include measuring and tuning, but not reading."
@@ -198,14 +154,10 @@ def costs(comparison: Comparison) -> TextTable:
 
 def by_length(sweep: Sequence[Comparison]) -> TextTable:
     names = list(dict.fromkeys(method.name for own in sweep for method in own.methods))
-    rows = [
-        [
-            *(f"{own.window:g}", f"{own.methods[0].count:,}"),
-            *(with_interval(own.method(name)) for name in names),
-            per_cent(own.methods[0].unknown),
-        ]
-        for own in sweep
-    ]
+    rows = []
+    for own in sweep:
+        rules, cells = own.methods[0], (with_interval(own.method(name)) for name in names)
+        rows.append([f"{own.window:g}", f"{rules.count:,}", *cells, per_cent(rules.unknown)])
     headers = (">Window, s", ">Scored", *(f">{name}" for name in names), ">Rules unknown")
     caption = "Per cent, with 95% intervals. Every method learns anew at each length."
     return TextTable("Balanced accuracy per window, by its length", headers, rows, caption)
@@ -228,46 +180,34 @@ def leaked(leakage: Leakage) -> TextTable:
     )
 
 
-def of_experiments(experiments: Experiments) -> dict[str, tuple[TextTable, list[str]]]:
-    """By experiment: its table, and what it skipped."""
-    ablations, sites, leakage = experiments.ablations, experiments.sites, experiments.leakage
-    sheets = {}
-    if ablations:
-        sheets["ablations"] = (
-            summary(ablations, "Ablations: balanced accuracy"),
-            _aside(ablations),
-        )
-    if sites:
-        title = "Leaving one site out: balanced accuracy per window"
-        sheets["sites"] = by_fold(sites, title), _aside(sites)
-    if experiments.sweep:
-        lines = dict.fromkeys(line for own in experiments.sweep for line in _aside(own))
-        sheets["sweep"] = by_length(experiments.sweep), list(lines)
-    if leakage:
-        sheets["leakage"] = leaked(leakage), _aside(leakage.grouped)
-    return sheets
+def of_experiments(experiments: Experiments) -> Iterator[tuple[str, TextTable, list[str]]]:
+    """Each experiment's name, its table, and its notes with what it skipped."""
+
+    def notes(*parts: Comparison) -> list[str]:
+        return list(dict.fromkeys(line for p in parts for line in (*p.notes, *skips(p.skipped))))
+
+    if ablations := experiments.ablations:
+        yield "ablations", summary(ablations, "Ablations: balanced accuracy"), notes(ablations)
+    if sites := experiments.sites:
+        yield "sites", by_fold(sites), notes(sites)
+    if sweep := experiments.sweep:
+        yield "sweep", by_length(sweep), notes(*sweep)
+    if leakage := experiments.leakage:
+        yield "leakage", leaked(leakage), notes(leakage.grouped)
 
 
 def remarks(comparison: Comparison) -> list[str]:
     """How many verdicts the rules were sure enough to give; what was not scored, and why."""
-    lines = list(comparison.notes)
-    given = [
+    rules = comparison.methods[0]
+    given = " and ".join(
         f"{percent(own.given)} of {per}s ({percent(own.right)} right)"
-        for ours in comparison.methods[:1]
-        for per, own in (("window", ours), ("vehicle", ours.vehicle))
-        if own and own.given is not None
-    ]
-    if given:
-        lines.insert(
-            0, f"Those are forced choices. The rules give a verdict on {' and '.join(given)}."
-        )
+        for per, own in (("window", rules), ("vehicle", rules.vehicle))
+        if own
+    )
+    lines = [f"Those are forced choices. The rules give a verdict on {given}.", *comparison.notes]
     if comparison.left_out:
         lines.append(f"Not scored: {comparison.left_out:,} windows, too short or at a standstill.")
     return lines + skips(comparison.skipped)
-
-
-def _aside(comparison: Comparison) -> list[str]:
-    return [*comparison.notes, *skips(comparison.skipped)]
 
 
 def skips(skipped: Sequence[Skipped]) -> list[str]:

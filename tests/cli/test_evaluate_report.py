@@ -72,6 +72,12 @@ def test_the_first_sentence_says_what_won_on_what_data_and_how_surely(report):
     assert "recognising" in result.changed(tested=lone).headline()
 
 
+def test_a_tie_is_not_called_a_lead(report):
+    rules, other = report[1].methods[:2]
+    tied = [rules, other.changed(balanced_accuracy=rules.balanced_accuracy)]
+    assert "That is a tie with “Logistic" in report[1].changed(methods=tied).headline()
+
+
 def test_a_report_overwrites_no_input(cli):
     followers(seconds=5).to_csv("runs.methods.csv", index=False)
     before = Path("runs.methods.csv").read_bytes()

@@ -1,4 +1,4 @@
-"""The paper's classifiers under leave-one-out, and tuned ones that it did not try."""
+"""The paper's features and classifiers under leave-one-out, and tuned ones that it did not try."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pywt
 from sklearn import config_context
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -15,8 +16,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 from svbrd.eval.baselines.tuning import log_odds, measured
-from svbrd.eval.style.features import EXTRACTORS, STYLE_SIGNALS, dwt, features
-from svbrd.eval.style.rules import MEASURES
+from svbrd.eval.style.rules import MEASURES, STYLE_SIGNALS
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.parser import parse
 from svbrd.trajectories.arrays import Bools, Floats, Ints
@@ -28,7 +28,41 @@ _INNER_FOLDS = 3
 _LINEAR = partial(SVC, kernel="linear")
 _SVMS = (*(partial(_LINEAR, C=c) for c in (0.1, 1, 10)), SVC, partial(SVC, C=10))
 
+_Extractor = Callable[[Floats], Sequence[float]]  # from a driver's series to its features
 _Choice = tuple[Floats, Callable[[], Any]]  # a row of features a driver, and a classifier's maker
+
+
+def dwt(series: Floats, levels: int = 1) -> list[float]:
+    """The energy a coefficient of each Daubechies 4 detail, then of the approximation.
+
+    A total would mostly measure how long the driver was watched.
+    """
+    energies = []
+    for _ in range(levels):
+        series, detail = pywt.dwt(series, "db4")
+        energies.append(float(np.mean(detail**2)))
+    return [*energies, float(np.mean(series**2))]
+
+
+def dft(series: Floats) -> list[float]:
+    """The amplitudes of the first ten Fourier coefficients."""
+    return list(np.abs(np.fft.rfft(series, norm="forward")[:10]))
+
+
+def stats(series: Floats) -> list[float]:
+    return [series.max(), series.min(), series.mean(), series.std(), np.quantile(series, 0.85)]
+
+
+EXTRACTORS: dict[str, _Extractor] = {"dwt": dwt, "dft": dft, "stats": stats}
+
+
+def features(
+    drivers: Tracks, extract: _Extractor, signals: Sequence[str] = STYLE_SIGNALS
+) -> Floats:
+    """A row a driver."""
+    # PyWavelets refuses the read-only arrays that pandas gives.
+    columns = (np.split(drivers.numbers(name).copy(), drivers.bounds[1:-1]) for name in signals)
+    return np.hstack([[extract(series) for series in column] for column in columns])
 
 
 def classifiers(drivers: Tracks, seed: int) -> Iterator[tuple[str, str, list[_Choice]]]:
@@ -59,9 +93,8 @@ def classifiers(drivers: Tracks, seed: int) -> Iterator[tuple[str, str, list[_Ch
 
 
 def name_of(extractor: str, signals: Sequence[str]) -> str:
-    return f"svm-{extractor}" + (
-        "" if len(signals) == len(STYLE_SIGNALS) else f":{'+'.join(signals)}"
-    )
+    some = f":{'+'.join(signals)}" if len(signals) < len(STYLE_SIGNALS) else ""
+    return f"svm-{extractor}{some}"
 
 
 def left_out_odds(options: Sequence[_Choice], truth: Bools, held: Ints) -> Floats:

@@ -1,15 +1,16 @@
 """What `svbrd style` found, and the tables that show it."""
 
+# ruff: noqa: RUF012  (pydantic copies a default for each instance)
+
 from itertools import combinations
 
 import pandas as pd
 
-from svbrd.eval.results import Difference, MethodResult
-from svbrd.eval.style.baselines import name_of
-from svbrd.eval.style.comparison import Recognition
-from svbrd.eval.style.features import EXTRACTORS, STYLE_SIGNALS
-from svbrd.eval.style.risk import LEVELS, STYLE, Thresholds
-from svbrd.eval.tables import TextTable, listed, per_cent
+from svbrd.eval.results import Comparison, Difference, MethodResult
+from svbrd.eval.style.baselines import EXTRACTORS, name_of
+from svbrd.eval.style.risk import LEVELS, STYLE, STYLES, Thresholds
+from svbrd.eval.style.rules import STYLE_SIGNALS
+from svbrd.eval.tables import TextTable, per_cent
 from svbrd.rules.frozen import Frozen
 from svbrd.rules.rule import Library
 
@@ -28,14 +29,28 @@ class Driver(Frozen):
     median_mmtc: float  # s
 
 
-class Styles(Recognition):
+class Styles(Comparison):
+    """Each driver's style, and a comparison per driver. It has no methods if none was made."""
+
+    classes: tuple[str, str] = STYLES
+    # By method: how many more drivers it gets wrong than the rules do.
+    extra_errors: dict[str, Difference] = {}
+    library: Library | None = None  # learned from all drivers, and so not scored
     thresholds: Thresholds
     correlations: dict[str, float | None]  # between the surrogates
     drivers: list[Driver]
 
+    def headline(self) -> str:
+        count = sum(own.style == STYLES[0] for own in self.drivers)
+        drivers = f"{len(self.drivers):,} {'SIMULATED ' * self.simulated}drivers"
+        return f"Of {drivers}, {count:,} are in the riskier cluster, called {STYLES[0]}."
+
     def to_frame(self) -> pd.DataFrame:
         """A row a driver."""
         return pd.DataFrame(map(dict, self.drivers))
+
+    def _shown(self) -> pd.DataFrame:
+        return self.to_frame().groupby(STYLE)[LEVELS].mean().reset_index()
 
 
 def style_tables(styles: Styles) -> list[TextTable]:
@@ -73,7 +88,7 @@ def _methods(styles: Styles) -> TextTable:
             *(method.name, f"{errors(method):g}", _more(styles.extra_errors.get(method.name))),
             *map(per_cent, (method.accuracy, method.precision, method.recall, method.roc_auc)),
         ]
-        for method in listed(styles)
+        for method in styles.listed
         if ":" not in method.name
     ]
     caption = f"On {styles.groups:,} drivers. In brackets: 95% intervals. The rest is per cent."
@@ -101,9 +116,8 @@ def _combinations(styles: Styles) -> TextTable:
         for signals in combinations(STYLE_SIGNALS, size + 1)
     ]
     headers = ("Signals", *(f">{name}" for name in EXTRACTORS))
-    return TextTable(
-        "Accuracy of the linear SVM by signals and features", headers, rows, "Per cent."
-    )
+    title = "Accuracy of the linear SVM by signals and features"
+    return TextTable(title, headers, rows, "Per cent.")
 
 
 def _rules(library: Library) -> TextTable:

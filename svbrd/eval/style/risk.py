@@ -18,7 +18,8 @@ from svbrd.trajectories.splits import groups_of
 from svbrd.trajectories.table import Tracks, as_text
 
 STYLE = "style"  # the column that holds one of STYLES
-STYLES = AGGRESSIVE, NORMAL = "aggressive", "normal"
+NORMAL = "normal"
+STYLES = "aggressive", NORMAL
 LEVELS = ["safe", "low_risk", "high_risk", "dangerous"]
 LEAST_SECONDS = 5.0  # of moving behind a leader
 _G = 9.81

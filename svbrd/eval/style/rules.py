@@ -10,8 +10,7 @@ from svbrd.agent.state import Settings
 from svbrd.eval.comparison import Method, Prediction
 from svbrd.eval.folds import Fold
 from svbrd.eval.metrics import Decisions
-from svbrd.eval.results import RULES
-from svbrd.eval.style.features import STYLE_SIGNALS
+from svbrd.eval.results import OURS, RULES
 from svbrd.eval.style.risk import STYLE, STYLES
 from svbrd.rules.behaviour import behaviour_of
 from svbrd.rules.language.measurer import Measurer
@@ -21,6 +20,7 @@ from svbrd.rules.scoring.scorecard import apply, prior_odds
 from svbrd.trajectories.splits import split_unit
 from svbrd.trajectories.table import Tracks
 
+STYLE_SIGNALS = ("accel", "gap", "rel_speed")
 SETUP = Setup(window="pass", label=STYLE, classes=STYLES)
 TIME_SEEN = "duration(gap > 0)"
 
@@ -83,12 +83,9 @@ def three_signals(drivers: Tracks) -> Tracks:
 
 def learn_rules(drivers: Tracks, measures: Sequence[str], seed: int) -> Library:
     """A library whose base holds the drivers' own odds of the styles, as the baselines' does."""
+    known = BEHAVIOURS if measures else ()
     settings = Settings(
-        label=STYLE,
-        window="pass",
-        seed=seed,
-        behaviours=BEHAVIOURS if measures else (),
-        measures=tuple(measures),
+        label=STYLE, window="pass", seed=seed, behaviours=known, measures=tuple(measures)
     )
     study = make_study(drivers, SETUP, split_unit(drivers.segments), seed)
     outcome = run_graph(Nodes(study, settings)).outcome
@@ -103,4 +100,4 @@ def rules_method(measures: Sequence[str]) -> Method:
         verdicts = apply(library, Measurer(fold.test))
         return Prediction(Decisions(verdicts.odds, verdicts.forced))
 
-    return Method(RULES, "Our rules", run)
+    return Method(RULES, OURS, run)

@@ -23,7 +23,7 @@ def show_evaluation(result: Evaluation, by_fold: bool, report: Path | None) -> N
     show_sheet(tables.summary(result), tables.remarks(result))
     if by_fold:
         show_sheet(tables.by_fold(result))
-    for own, lines in tables.of_experiments(result.experiments).values():
+    for _, own, lines in tables.of_experiments(result.experiments):
         show_sheet(own, lines)
     for line in tables.skips(result.experiments.skipped):
         out.print(f"\n{line}")
@@ -34,11 +34,11 @@ def show_evaluation(result: Evaluation, by_fold: bool, report: Path | None) -> N
 
 def show_styles(styles: Styles, to: Path | None, tracks_out: Path | None) -> None:
     from svbrd.eval.style.results import style_tables
-    from svbrd.eval.tables import remarks
+    from svbrd.eval.tables import skips
 
     for own in style_tables(styles):
         show_sheet(own)
-    out.print("", *remarks(styles), sep="\n")
+    out.print("", *styles.notes, *skips(styles.skipped), sep="\n")
     if to:
         out.print(f"Wrote {len(styles.drivers):,} drivers to {to}.", soft_wrap=True)
     if tracks_out:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from svbrd.api.calibrate import Calibration
-    from svbrd.api.share import Share
+    from svbrd.eval.share import Share
 
 
 def show_verdicts(verdicts: pd.DataFrame, per: str, to: Path) -> None:

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from svbrd.api.style import style
-from svbrd.eval.comparison import compare
-from svbrd.eval.style import baselines, comparison, features, risk, rules
+from svbrd.eval.comparison import compare_methods
+from svbrd.eval.style import baselines, comparison, risk, rules
 from svbrd.eval.style.results import Styles, errors, style_tables
 from svbrd.rules.language.parser import parse
 from svbrd.trajectories.source import load
@@ -91,9 +91,9 @@ def test_every_aggressive_driver_runs_more_risk_than_every_normal_one(risky):
 
 def test_features_of_known_series():
     wave = 3 + 2 * np.cos(2 * np.pi * 4 * np.arange(200) / 200)
-    assert features.dft(wave) == pytest.approx([3, 0, 0, 0, 1, 0, 0, 0, 0, 0], abs=1e-9)
-    assert features.dwt(np.full(100, 3.0), 2) == pytest.approx([0, 0, 4 * 9], abs=1e-9)
-    assert features.stats(np.arange(101.0)) == pytest.approx([100, 0, 50, 850**0.5, 85])
+    assert baselines.dft(wave) == pytest.approx([3, 0, 0, 0, 1, 0, 0, 0, 0, 0], abs=1e-9)
+    assert baselines.dwt(np.full(100, 3.0), 2) == pytest.approx([0, 0, 4 * 9], abs=1e-9)
+    assert baselines.stats(np.arange(101.0)) == pytest.approx([100, 0, 50, 850**0.5, 85])
 
 
 def test_methods_get_the_three_signals_and_nothing_that_makes_the_label():
@@ -104,10 +104,10 @@ def test_methods_get_the_three_signals_and_nothing_that_makes_the_label():
         "vehicle",
         "label",
         "t",
-        *features.STYLE_SIGNALS,
+        *rules.STYLE_SIGNALS,
     }
     assert set().union(*(parse(text).signals for text in rules.MEASURES)) == set(
-        features.STYLE_SIGNALS
+        rules.STYLE_SIGNALS
     )
 
 
@@ -150,6 +150,12 @@ def test_the_comparison_and_a_discovery_from_the_written_tracks(cli):
     assert all(len(row) == len(sheet.headers) for sheet in shown for row in sheet.rows)
 
 
+def test_styles_show_in_a_notebook_without_a_comparison():
+    found = style(traffic(9), compare=False)
+    assert "Of 9 SIMULATED drivers, 3 are" in repr(found)
+    assert "high_risk" in found._repr_html_()
+
+
 def test_few_drivers_get_a_style_and_no_comparison(cli):
     traffic(9).to_csv("cars.csv", index=False)
     shown = cli("style", "cars.csv").out
@@ -188,5 +194,7 @@ def test_on_ngsim_the_rules_err_less_than_the_papers_best(shared):
     assert name == "svm-dwt"
     theirs = np.sum((baselines.left_out_odds(options, truth, np.arange(336)) >= 0) != truth)
     assert theirs == 70  # 79.2%, as an independent run of the paper's method gives
-    ours = compare([rules.rules_method(rules.MEASURES)], comparison.design_of(drivers, fold, 0))[0]
+    ours = compare_methods(
+        [rules.rules_method(rules.MEASURES)], comparison.design_of(drivers, fold, 0)
+    )[0]
     assert errors(ours.methods[0]) < theirs
