@@ -1,6 +1,7 @@
 """Numbers that no road traffic gives stop a command or are left out, and it always says so."""
 
 import contextlib
+import re
 from pathlib import Path
 
 import numpy as np
@@ -150,6 +151,76 @@ def test_speeds_alone_must_be_like_traffic_unless_their_unit_is_stated(
     with pytest.raises(InputError, match=cause):
         load(scaled(alone, names, factor))
     assert len(load(scaled(alone, names, factor).rename(columns={"speed": "speed (m/s)"})))
+
+
+def stop_and_go(top, accel, brake, gap=2.5, vehicles=4):
+    """Vehicles that speed up to `top`, cruise, brake and stand, as their leaders do."""
+    t = np.arange(900) / 10
+    knots = np.cumsum([0, top / accel, 8, top / brake, 6])
+    speed = np.interp(t % knots[-1], knots, [0, top, top, 0, 0])
+    one = {"t": t, "speed": speed, "leader_speed": speed, "gap": gap}
+    return pd.concat([pd.DataFrame({"vehicle": i, **one}) for i in range(vehicles)])
+
+
+def abreast(lanes=3, width=3.6):
+    """A slow queue on straight lanes, in which nothing but the lanes shows the unit."""
+    vehicle, step = np.divmod(np.arange(30 * 200), 200)
+    x = vehicle // lanes * 9 + vehicle % lanes * 2 + step * 0.4 + np.sin(step / 40)
+    return pd.DataFrame({"vehicle": vehicle, "t": step / 10, "x": x, "y": vehicle % lanes * width})
+
+
+@pytest.mark.parametrize(
+    ("frame", "cause"),
+    [
+        (stop_and_go(8, 1.0, 1.5, gap=2), "speed up by 3.3 m/s2"),
+        (stop_and_go(7, 0.8, 1.5), "stop 8 m behind their leaders"),
+        (stop_and_go(4, 0.4, 1).assign(leader_length=lambda f: 4 + f["vehicle"] / 4), "leaders"),
+        (abreast(), "lanes are 11.8 apart"),
+    ],
+    ids=["speeding up", "queue", "lengths", "lanes"],
+)
+def test_slow_driving_wholly_in_feet_stops_and_the_options_restore_it(cli, frame, cause):
+    lengths = frame.columns.drop(["vehicle", "t"])
+    scaled(frame, lengths, 1 / 0.3048).to_csv("feet.csv", index=False)
+    with pytest.raises(InputError, match=cause) as stop:
+        load("feet.csv")
+    options = re.search("as in (.*); or", str(stop.value))[1].split()
+    cli("convert", "feet.csv", "--out", "a.csv", *options)
+    np.testing.assert_allclose(pd.read_csv("a.csv")["speed"], load(frame).rows["speed"], atol=1e-4)
+
+
+def test_other_signs_of_a_wrong_unit(drives):
+    gentle = stop_and_go(9, 0.3, 1, gap=10)
+    in_kmh = scaled(gentle, SPEEDS, 3.6).drop(columns="leader_speed")
+    with pytest.raises(InputError, match=r"follow at 0\.\d+ s.*speed=speed:km/h"):
+        load(in_kmh)
+    with pytest.raises(InputError, match="whole numbers"):
+        load(in_kmh.drop(columns="gap").round({"speed": 0}))
+    with pytest.raises(InputError, match="mph and feet"):
+        load(scaled(scaled(drives, SPEEDS, 2.237), ["gap"], 3.281))
+    with pytest.raises(InputError, match="vx=vx:km/h --column vy=vy:km/h"):
+        load(abreast().assign(vx=4 * 3.6, vy=0.0))
+    t = np.arange(600) / 10
+    circle = pd.DataFrame({"vehicle": 1, "t": t, "x": 12 * np.cos(t / 2), "y": 12 * np.sin(t / 2)})
+    with pytest.raises(InputError, match="take bends"):
+        load(scaled(circle, ["x", "y"], 3.281))
+    assert len(load(circle)) == 600
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        stop_and_go(30, 2.6, 9.5),
+        stop_and_go(14, 3.0, 9, gap=6),
+        stop_and_go(42, 0.8, 6, gap=10),
+        stop_and_go(22, 0.5, 3).assign(length=16.5, width=2.5, leader_length=16.5),
+        abreast(width=10),
+    ],
+    ids=["emergency stops", "brisk in town", "motorway", "trucks", "parallel roads"],
+)
+def test_hard_driving_in_si_units_is_read(frame):
+    assert not load(frame).dropped
+    assert not load(frame.drop(columns=["gap", "leader_speed"], errors="ignore")).dropped
 
 
 @pytest.mark.parametrize(

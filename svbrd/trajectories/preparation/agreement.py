@@ -17,14 +17,14 @@ _STEPS, _STEP_SECONDS = 16, 0.15  # a span has so many steps, of about this leng
 _SPANS = 40  # of a segment, at most
 _MOST_SPANS = 6000  # of a table, unless it has more segments
 _ENOUGH, _NEARLY_ALL = 12, 0.85  # spans that must show a change, and the share that must err alike
-_TOLERANCE = 1.5  # a factor
+_TOLERANCE = 1.3  # a factor; the mildest mix-up, mph with feet, gives 1.47
 _UNRELATED = 1.5  # m/s that a gap's rate is off by in most spans, if the speeds are not its own
 _MOST_LEFT_OUT = 0.25  # share of the rows; if more disagree, it is the table and not a few tracks
 # The size of each unit that a column is often left in, and how to say so.
 _SPEED_UNITS = {"km/h": 1 / 3.6, "mph": 0.44704, "ft/s": 0.3048}
 _LENGTH_UNITS = {"ft": 0.3048, "cm": 0.01, "mm": 0.001, "km": 1000}
 _UNITS = {
-    **dict.fromkeys(("speed", "leader_speed"), _SPEED_UNITS),
+    **dict.fromkeys(("speed", "leader_speed", "vx"), _SPEED_UNITS),
     **dict.fromkeys(("gap", "x"), _LENGTH_UNITS),
     "accel": {"ft/s2": 0.3048, "g": 9.80665},
     "t": {"ms": 0.001, "min": 60, "h": 3600},
@@ -77,7 +77,7 @@ def _spans(t: Floats, bounds: Ints) -> tuple[Ints, Ints]:
 
 
 def _pairs(rows: pd.DataFrame, at: Ints) -> Iterator[_Pair]:
-    names = ["t", "speed", "leader_speed", "rel_speed", "gap", "x", "y", "accel"]
+    names = ["t", "speed", "leader_speed", "rel_speed", "gap", "x", "y", "vx", "vy", "accel"]
     have = {name: rows[name].to_numpy()[at] for name in names if name in rows}
 
     def pair(what: str, column: str, rate: str, values: Floats, least: float) -> _Pair:
@@ -89,11 +89,13 @@ def _pairs(rows: pd.DataFrame, at: Ints) -> Iterator[_Pair]:
     if have.keys() >= {"gap", "rel_speed"}:
         have["gap"] = np.where(have["gap"] > 0, have["gap"], np.nan)
         yield pair("gaps that disagree with speeds and times", "gap", "speed", have["rel_speed"], 1)
-    if have.keys() >= {"speed", "x", "y"}:
-        place, driven = have["x"] + 1j * have["y"], np.trapezoid(have["speed"], have["t"])
+    rate = "speed" if "speed" in have or "vy" not in have else "vx"
+    if have.keys() >= {rate, "x", "y"}:
+        speed = have["speed"] if rate == "speed" else np.hypot(have["vx"], have["vy"])
+        place, driven = have["x"] + 1j * have["y"], np.trapezoid(speed, have["t"])
         # Bends make the chord too short, and noise makes the path too long.
         moved = np.clip(driven, abs(place[:, -1] - place[:, 0]), abs(np.diff(place)).sum(axis=1))
-        yield _Pair("positions that disagree with speeds and times", "x", "speed", moved, driven, 5)
+        yield _Pair("positions that disagree with speeds and times", "x", rate, moved, driven, 5)
     if have.keys() >= {"speed", "accel"}:
         what = "speeds that disagree with accelerations and times"
         yield pair(what, "speed", "accel", have["accel"], 1)
@@ -131,16 +133,22 @@ def _likely_cause(pair: _Pair, spans: Bools, rows: pd.DataFrame, at: Ints) -> st
     causes += [("t", unit, size / ratio) for unit, size in _UNITS["t"].items() if ratio]
     if pair.column == "gap" and {"speed", "leader_speed"} <= set(rows.columns):
         own, leader = (rows[name].iloc[at[spans, 0]].mean() for name in ("speed", "leader_speed"))
-        if not 1 / _TOLERANCE < leader / own < _TOLERANCE:
+        if not 1 / 1.5 < leader / own < 1.5:
             name, times = (
                 ("leader_speed", leader / own) if leader > own else ("speed", own / leader)
             )
             causes = [(name, unit, size * times) for unit, size in _SPEED_UNITS.items()]
+    if pair.rate == "speed" and abs(ratio / 1.467 - 1) < 0.05:
+        given = {"speed": "mph", "leader_speed": "mph", "gap": "ft", "x": "ft", "y": "ft"}
+        options = " ".join(f"--column {n}={n}:{unit}" for n, unit in given.items() if n in rows)
+        return f"It may be in mph and feet. If so, pass {options}, with your own column names."
     name, unit, left = min(causes, key=lambda cause: abs(cause[2] - 1))
     if step.is_integer() and 0 < ratio < 0.6 and abs(left - 1) > 0.04:
         return f"Its times may be frame numbers. If so, pass --column t=t:{1 / ratio:.0f}fps."
     if abs(left - 1) < 0.09:
-        also = {"speed": "leader_speed", "x": "y"}.get(name, "") if len(causes) > 3 else ""
+        also = (
+            {"speed": "leader_speed", "x": "y", "vx": "vy"}.get(name, "") if len(causes) > 3 else ""
+        )
         options = " ".join(f"--column {n}={n}:{unit}" for n in (name, also) if n in rows)
         return f"Its {name} may be in {unit}. If so, pass {options}, with your own column names."
     if ratio < -0.5:

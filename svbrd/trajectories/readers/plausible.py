@@ -1,154 +1,263 @@
 """Checks that a table's numbers fit their units, and that each recording is a single run."""
 
 import re
+import shlex
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from svbrd.errors import InputError
-from svbrd.trajectories.arrays import Floats
+from svbrd.trajectories.arrays import Floats, bounds_of, changes, ranges
+from svbrd.trajectories.preparation.agreement import disagreements
 from svbrd.trajectories.preparation.impossible import LEAPS
 from svbrd.trajectories.preparation.prepare import MAX_HOLE
 from svbrd.trajectories.readers.roles import ROLES, UNITS, RoleColumn
 from svbrd.trajectories.signals import RATE
 from svbrd.trajectories.table import WALKING
 
-_FASTEST = 45.0  # m/s, or 162 km/h, for a quarter of the time
-_MOST_POWER = 55.0  # W/kg for a fiftieth of the time; no recording that we have is above 33
+# Figures that grow with a wrong unit: the level that is unusual in SI units, the level that road
+# traffic does not reach, and what a message says. `benchmarks/units.py` tries them on real data.
+_EVIDENCE = {
+    "speed": (45, 45, "speeds of {:.0f} are too high for m/s"),
+    "power": (42, 110, "vehicles speed up like a sports car ({:.0f} W/kg)"),
+    "accel": (3.1, 4.5, "vehicles often speed up by {:.1f} m/s2"),
+    "top": (36, np.inf, "speeds often reach {:.0f} m/s"),
+    "cornering": (6, 9, "vehicles take bends at {:.0f} m/s2"),
+    "queue": (7, np.inf, "vehicles stop {:.0f} m behind their leaders"),
+    "flow": (1.25, 2, "vehicles mostly follow at {1:.2f} s"),
+}
 _SLUGGISH = 0.04  # m/s2 of the hardest change in speed, for each m/s of its range
-_LONGEST = 12.0  # m; a car in feet is about 15
+_LONGEST, _WIDEST = 12.0, 4.0  # m; a car in feet is about 15 by 6
+_LANE, _LANE_IN_FEET = (2.7, 4.3), (10.2, 13.2)
+_IN_FEET = {"m": "ft", "m/s": "ft/s", "m/s2": "ft/s2", "m/s3": "ft/s3"}
 # What one of km/h, mph, feet or metres in place of another does to speed over speed by position.
 _MIX_UPS = (3.6, 2.237, 3.281, 1.467, 0.278, 0.447, 0.305, 0.682)
-_FEW = 8  # vehicles, which are enough to judge by
+_VEHICLES, _ROWS = 64, 40_000  # of a sample, at most; but 8 vehicles are taken however long
 _SAME_PLACE = 2.0  # m; the side of a square that cannot hold the centres of two cars
 _OF_VEHICLE = re.compile("type|class|kind|categ|width|height|length|make|colou?r|_given")
 _RUN_NAMES = re.compile("run|trial|session|case|scen|seed|day|date|period|video|file|rec|exp|sim")
 
 
-def steps(rows: pd.DataFrame, *names: str) -> dict[str, Floats]:
-    """For a few vehicles, `dt` and each column's change `d<name>` and value, sample by sample."""
-    recording, vehicle = (rows[name].cat.codes.to_numpy() for name in ("recording", "vehicle"))
-    which = np.zeros(len(rows), np.int8)
-    for number in range(_FEW):
-        row = number * len(rows) // _FEW
-        which[(recording == recording[row]) & (vehicle == vehicle[row])] = number + 1
-    picked = np.flatnonzero(which)
-    picked = picked[np.lexsort((rows["t"].to_numpy()[picked], which[picked]))]
-    values = {name: rows[name].to_numpy()[picked] for name in ("t", *names) if name in rows}
-    few = {name: column[1:] for name, column in values.items()}
-    few |= {f"d{name}": np.diff(column) for name, column in values.items()}
-    keep = (np.diff(which[picked]) == 0) & (few["dt"] > 0)
-    return {name: column[keep] for name, column in few.items()}
+class Sample:
+    """Some vehicles from all over a table, each in order of time. A column it lacks is NaN."""
+
+    def __init__(self, rows: pd.DataFrame) -> None:
+        recording, vehicle = (rows[name].cat.codes.to_numpy() for name in ("recording", "vehicle"))
+        runs = bounds_of(changes(recording, vehicle))
+        starts, lengths = runs[:-1], np.diff(runs)
+        key = recording[starts] * np.int64(vehicle.max() + 2) + vehicle[starts]
+        spread = np.arange(_VEHICLES) * 0.618 % 1 * len(rows)  # its first few are spread out too
+        number = pd.Index(pd.unique(key[np.searchsorted(runs, spread, "right") - 1]))
+        number = number.get_indexer(pd.Index(key))
+        held = np.cumsum(np.bincount(number + 1, lengths)[1:])
+        taken = (number >= 0) & (number < max(8, np.searchsorted(held, _ROWS)))
+        at, number = ranges(starts[taken], lengths[taken]), number[taken].repeat(lengths[taken])
+        order = np.lexsort((rows["t"].to_numpy()[at], number))
+        self._table, self.rows, self.vehicle = rows, at[order], number[order]
+        self.t = self["t"]
+        dt = np.diff(self.t, prepend=np.nan)
+        self.dt = np.where(changes(self.vehicle) | (dt <= 0), np.nan, dt)
+        self.step = typical(self.dt, 0.25)
+
+    def __getitem__(self, name: str) -> Floats:
+        if name not in self._table or not pd.api.types.is_numeric_dtype(self._table[name]):
+            return np.full(len(self.rows), np.nan)
+        return self._table[name].to_numpy()[self.rows].astype(float)
+
+    def position(self, x: str = "x", y: str = "y") -> NDArray[np.complex128]:
+        return self[x] + 1j * (self[y] if y in self._table else 0)
+
+    def rate(self, values: NDArray[Any], seconds: int, leap: float = np.inf) -> NDArray[Any]:
+        """Change a second over the past `seconds`; NaN across a hole or a step above `leap`."""
+        lag = seconds * int(np.clip(np.nan_to_num(np.rint(1 / self.step)), 1, 30))
+        broken = ~(np.abs(np.diff(values, prepend=0)) <= leap) | ~(self.dt < 1.2 * MAX_HOLE)
+        broken &= np.diff(self.t, prepend=0) != 0  # a repeated row is no hole
+        piece = np.cumsum(broken | changes(self.vehicle))
+        dt = self.t - np.roll(self.t, lag)
+        whole = (piece == np.roll(piece, lag)) & (dt > 0)
+        return np.where(whole, (values - np.roll(values, lag)) / dt, np.nan)
+
+    def speed_ratio(self, x: str = "x", y: str = "y") -> float:
+        """Speed as given over speed by position, while moving. It is 1 where the units agree."""
+        moving = (self["speed"] > 2) & (self.dt <= 2 * typical(self.dt))
+        travelled = np.abs(np.diff(self.position(x, y), prepend=np.nan))
+        return typical((self["speed"] * self.dt / travelled)[moving])
 
 
-def typical(values: Floats, quantile: float = 0.5) -> float:
-    """A quantile of the finite values; NaN, which fails every comparison, if there are few."""
+def typical(values: Floats, quantile: float = 0.5, least: int = 5) -> float:
+    """A quantile of the finite values; NaN, which fails every comparison, if under `least`."""
     values = np.sort(values[np.isfinite(values)])
-    return float(values[int(quantile * len(values))]) if len(values) >= 5 else np.nan
-
-
-def speed_ratio(few: Mapping[str, Floats], x: str = "x", y: str = "y") -> float:
-    """Speed as given over speed by position, while moving. It is 1 where the units agree."""
-    moving = (few["speed"] > 2) & (few["dt"] <= 2 * typical(few["dt"]))
-    travelled = np.hypot(few[f"d{x}"], few.get(f"d{y}", 0))
-    return typical((few["speed"] * few["dt"] / travelled)[moving])
+    return float(values[int(quantile * len(values))]) if len(values) >= least else np.nan
 
 
 def check_plausible(rows: pd.DataFrame, roles: Mapping[str, RoleColumn]) -> None:
-    def fix(role: str, unit: str) -> str:
-        return f"--column '{role}={roles[role].header}:{unit}'"
+    """Raise if the numbers show that a column is not in the unit that it was read in."""
+
+    def fix(**units: str) -> str:
+        options = (f"{r}={roles[r].header}:{unit}" for r, unit in units.items() if r in roles)
+        return " ".join(f"--column {shlex.quote(option)}" for option in options)
 
     def unstated(role: str) -> bool:
         return role in roles and roles[role].unit is None
 
-    few = steps(rows, "x", "y", "speed", "length", "lat", "lon")
-    step = typical(few["dt"], 0.25)
-    if step > MAX_HOLE + 0.101 or (step < 1e-4 and unstated("t")):
+    few = Sample(rows)
+    if few.step > MAX_HOLE + 0.101 or (few.step < 1e-4 and unstated("t")):
         raise InputError(
-            f"Its samples are {step:.3g} s apart, and svbrd needs at least one a second. If its "
-            f"times are not seconds, say so: {fix('t', 'ms' if step > 1 else 'days')}, or "
-            f"{fix('t', '25fps')} for frame numbers."
+            f"Its samples are {few.step:.3g} s apart, and svbrd needs at least one a second. If "
+            f"its times are not seconds, say so: {fix(t='ms' if few.step > 1 else 'days')}, or "
+            f"{fix(t='25fps')} for frame numbers."
         )
-    if "lat" in few:
-        reach = typical(np.abs(few["lat"]), 0.9), typical(np.abs(few["lon"]), 0.9)
-        if reach[0] > 90 or (unstated("lat") and reach[0] < np.pi / 2 and reach[1] < np.pi):
-            raise InputError(
-                "Its latitudes and longitudes do not look like degrees. Say what they are, as in "
-                f"{fix('lat', 'rad')} {fix('lon', 'rad')}, or check that they are not swapped."
-            )
+    lat, lon = (typical(np.abs(few[name]), 0.9) for name in ("lat", "lon"))
+    if lat > 90 or (unstated("lat") and lat < np.pi / 2 and lon < np.pi):
+        raise InputError(
+            "Its latitudes and longitudes do not look like degrees. Say what they are, as in "
+            f"{fix(lat='rad', lon='rad')}, or check that they are not swapped."
+        )
     if "speed" in roles and typical(few["speed"], 0.1) < -1:
         raise InputError(
             "Many of its speeds are negative. If the sign is a direction, pass "
             f"--column 'vx={roles['speed'].header}:m/s' --column speed=."
         )
-    if "x" in few:
-        _check_positions(few, roles, fix("x", "ft"))
-    motion = next((role for role in ("speed", "x") if role in roles), "")
-    # Where there are gaps, they tell the frame rate: see `preparation/agreement.py`.
-    framed = step == 1 and unstated("t") and not {"gap", "leader_speed"} <= roles.keys()
-    if unstated(motion) and (unlike := _unlike_traffic(few, step, framed)):
-        likely = fix(motion, "km/h" if motion == "speed" else "ft")
-        likely = fix("t", "25fps") if framed and "too high" not in unlike else likely
-        likely = fix("t", "min") if step < 0.005 and "harder" in unlike else likely
-        raise InputError(
-            f"{unlike}. Say what its units are, as in {likely}; or, if they are right, "
-            f"{fix(motion, UNITS[motion])}."
-        )
-    if unstated("length") and (length := typical(few["length"], 0.1)) > _LONGEST:
-        raise InputError(
-            f"Its vehicles are {length:.3g} long, which looks like feet. Say what they are, as "
-            f"in {fix('length', 'ft')} or {fix('length', 'm')}."
-        )
-
-
-def _check_positions(
-    few: Mapping[str, Floats], roles: Mapping[str, RoleColumn], example: str
-) -> None:
-    advice = f"Say what its positions, speeds and times are in, as in {example}."
-    pace = np.hypot(few["dx"], few.get("dy", 0)) / few["dt"]
-    if "speed" in roles:
-        if all(roles[name].unit for name in ("x", "speed")):
-            return
-        ratio = speed_ratio(few)
+    if {"x", "speed"} <= roles.keys() and (unstated("x") or unstated("speed")):
+        ratio = few.speed_ratio()
         if ratio > 4.5 or ratio < 0.2 or any(abs(ratio / mix - 1) < 0.02 for mix in _MIX_UPS):
             raise InputError(
                 f"Its speeds are {ratio:.3g} times what its positions and times give, so their "
-                f"units differ. {advice}"
+                f"units differ. Say what its positions, speeds and times are in, as in {fix(x='ft')}."
             )
-    elif roles["x"].unit is None:
-        far = typical(np.abs(few["x"]), 0.9) > 180 or typical(np.abs(few.get("y", pace)), 0.9) > 180
-        if "y" in few and not far and 0 < typical(pace, 0.9) < 1e-3:
+    elif unstated("x") and "y" in roles and max(typical(abs(few[n]), 0.9) for n in "xy") <= 180:
+        if 0 < typical(np.abs(np.diff(few.position(), prepend=np.nan)) / few.dt, 0.9) < 1e-3:
             raise InputError(
                 "Its positions hardly change, as if they were degrees. If they are, pass "
                 f"--column 'lon={roles['x'].header}' --column 'lat={roles['y'].header}'."
             )
 
+    as_read = {r: UNITS[r] for r in roles if unstated(r) and UNITS.get(r) in _IN_FEET}
+    motion = next((role for role in ("speed", "x", "vx") if role in roles), "")
+    # A gap or a position that agrees with the speeds is in the same unit of length.
+    tied = "x" in roles or {"gap", "leader_speed"} <= roles.keys()
+    in_feet = {role: _IN_FEET[unit] for role, unit in as_read.items()}
+    unlike, likely = _sized_in_feet(rows, few, as_read), in_feet
+    if not unlike and motion in as_read:
+        unlike = _too_lively(few, tied)
+        if unlike and tied:  # if they do not agree, that tells the cause better
+            disagreements(rows.iloc[few.rows], ~(few.dt <= MAX_HOLE))
+        if unlike and few.step < 0.005:
+            likely = {"t": "min"}
+        elif not tied:
+            likely = {role: "km/h" for role, unit in as_read.items() if unit == "m/s"}
+    if not unlike and motion in as_read:
+        # Where there are gaps, they tell the frame rate: see `preparation/agreement.py`.
+        framed = few.step == 1 and unstated("t") and not {"gap", "leader_speed"} <= roles.keys()
+        unlike, likely = _too_slow(few, framed), {"t": "25fps"} if framed else {motion: "UNIT"}
+    if unlike:
+        raise InputError(
+            f"{unlike}. Say what its units are, as in {fix(**likely)}; or, if they are right, "
+            f"{fix(**as_read)}."
+        )
 
-def _unlike_traffic(few: Mapping[str, Floats], step: float, framed: bool) -> str:
-    """Why a table's speeds, in m/s and seconds, are not those of road traffic; or empty."""
-    dt = few["dt"]
-    speed = few["speed"] if "speed" in few else np.hypot(few["dx"], few.get("dy", 0)) / dt
-    if (fast := typical(speed, 0.75)) > _FASTEST:
-        return f"Its speeds of {fast:.0f} are too high for m/s"
-    if len(dt) < 60 * RATE and dt[dt <= MAX_HOLE].sum() < 60:  # too little to tell
+
+def _sized_in_feet(rows: pd.DataFrame, few: Sample, unstated: Mapping[str, str]) -> str:
+    """What shows that vehicles or lanes were measured in feet; or empty."""
+    width = typical(few["width"], 0.1)
+    if "length" in unstated and (length := typical(few["length"], 0.1)) > _LONGEST:
+        return (
+            "" if width < _WIDEST else f"Its vehicles are {length:.3g} long, which looks like feet"
+        )
+    leaders = np.unique(few["leader_length"].round(1))  # one or two may be trucks
+    if "leader_length" in unstated and (length := typical(leaders, 0.1, least=4)) > _LONGEST:
+        return f"Its leaders are {length:.3g} long or more, which looks like feet"
+    if {"x", "y"} <= unstated.keys() and (spacing := _lane_spacing(rows)):
+        return f"Its lanes are {spacing:.3g} apart, which looks like feet"
+    return ""
+
+
+def _lane_spacing(rows: pd.DataFrame) -> float:
+    """The distance between vehicles that drive abreast, if it is a lane's width in feet; or 0."""
+    recording = rows["recording"].cat.codes.to_numpy()
+    t, own = rows["t"].to_numpy(), np.flatnonzero(recording == recording[len(rows) // 2])
+    first = own[:: 1 + len(own) // 40]
+    instants = np.unique(np.rint(t[first] * RATE))
+    tick = np.rint(t[own] * RATE)
+    places = []
+    for later in (0, RATE):
+        at = np.flatnonzero(np.isin(tick, instants + later))
+        place = rows[["vehicle", "x", "y"]].iloc[own[at]].assign(tick=tick[at] - later)
+        places.append(place.drop_duplicates(["tick", "vehicle"]).groupby("tick").head(150))
+    seen = places[0].merge(places[1], on=["tick", "vehicle"], suffixes=("", "1"))
+    seen["at"] = seen["x"] + 1j * seen["y"]
+    seen["way"] = seen["x1"] + 1j * seen["y1"] - seen["at"]
+    seen = seen.loc[seen["way"].abs() > 3, ["tick", "at", "way"]]
+    pairs = seen.merge(seen, on="tick", suffixes=("", "2"))
+    at, way, other, its_way = (pairs[n].to_numpy() for n in ("at", "way", "at2", "way2"))
+    apart = (other - at) * (way / np.abs(way)).conj()
+    aside = np.abs(apart.imag)[(np.abs(apart.real) < 60) & (np.abs(np.angle(its_way / way)) < 0.1)]
+    metres, feet = ((aside > low) & (aside < high) for low, high in (_LANE, _LANE_IN_FEET))
+    return typical(aside[feet]) if feet.sum() > 3 * metres.sum() + 20 else 0
+
+
+def _motion(few: Sample) -> tuple[Floats, Floats, Floats]:
+    """Speed and the accelerations along and across the path, over seconds so that noise cancels.
+
+    A spike is left out later, and is no sign of a unit.
+    """
+    least, per_second = LEAPS["speed"]
+    velocity, speed = few.rate(few.position(), 2), few["speed"]
+    leap = least + per_second * few.step
+    if np.isnan(speed).all():
+        speed = np.abs(velocity)
+    else:
+        spiked = np.abs(np.diff(speed, prepend=0)) > leap
+        speed = few.rate(np.where(spiked, np.nan, np.nancumsum(speed * few.dt)), 1)
+    across = (few.rate(velocity, 2, leap) * velocity.conj()).imag / np.abs(velocity)
+    return speed, few.rate(speed, 2, leap), np.abs(across)
+
+
+def _too_lively(few: Sample, tied: bool) -> str:
+    """Why the motion is too large for SI units; or empty.
+
+    It takes one figure that traffic does not reach, or unusually hard speeding up together with
+    another unusual figure. Braking is no evidence, since any car can brake hard.
+    """
+    given, (speed, accel, across) = few["speed"], _motion(few)
+    if np.isnan(given).all():
+        given = np.abs(np.diff(few.position(), prepend=np.nan)) / few.dt
+    enough = int(np.clip(np.nan_to_num(25 / few.step), 25, 250))  # samples, to judge by
+    standing = np.where(given < 0.5, few["gap"], np.nan)
+    queues = pd.Series(standing).where(standing > 0).groupby(few.vehicle).median().to_numpy()
+    figures = {
+        "speed": typical(given if np.isnan(speed).all() else speed, 0.75),
+        "power": typical(accel * speed, 0.98, enough),
+        "accel": typical(accel, 0.98, enough),
+        "top": typical(speed, 0.98),
+        "cornering": typical(across, 0.99, enough),
+        "queue": typical(queues, 0.5, least=3),
+        "flow": np.nan if tied else typical((given / few["gap"])[given > 5], 0.5, enough),
+    }
+    beyond = [name for name, value in figures.items() if value > _EVIDENCE[name][1]]
+    unusual = [name for name, value in figures.items() if value > _EVIDENCE[name][0]]
+    if beyond or (len(unusual) > 1 and unusual[0] in ("power", "accel")):
+        said = (_EVIDENCE[n][2].format(figures[n], 1 / figures[n]) for n in beyond[:1] or unusual)
+        return "Its " + ", and its ".join(said)
+    levels = np.unique(given[np.isfinite(given)])
+    if not tied and len(levels) > 15 and few.step < 1.1 and (levels % 1 == 0).all():
+        return "Its speeds are whole numbers, as a speedometer's are in km/h or mph"
+    return ""
+
+
+def _too_slow(few: Sample, framed: bool) -> str:
+    """Why the motion is too slow for road traffic; or empty. `framed` if `t` may count frames."""
+    if len(few.t) < 60 * RATE and few.dt[few.dt <= MAX_HOLE].sum() < 60:  # too little to tell
         return ""
+    speed, accel, _ = _motion(few)
     top = typical(speed, 0.99)
     if top < WALKING and typical(speed, 0.2) > top / 10:  # a queue would stop now and then
         return f"Nothing in it moves faster than {top:.2g} m/s, as if it were of people walking"
-    if "speed" not in few:
-        return ""
-    # Acceleration over about three seconds, in which noise cancels.
-    count, part = int(np.clip(1 / step, 2, 30)), slice(100_000)
-    kernel = np.convolve(np.ones(count), np.ones(2 * count))
-    least, per_second = LEAPS["speed"]  # a spike is left out later, and is no sign of a unit
-    change = np.where(np.abs(few["dspeed"]) > least + per_second * dt, 0, few["dspeed"])
-    accel = np.convolve(change[part], kernel, "same") / np.convolve(dt[part], kernel, "same")
-    if typical(accel[: len(dt)] * speed[part], 0.98) > _MOST_POWER:
-        return "Its vehicles speed up harder than a sports car, as if a unit were wrong"
     spread = typical(speed, 0.98) - typical(speed, 0.02)
-    hardest = typical(np.abs(accel), 0.998)
-    if framed and spread > 2 and hardest < min(_SLUGGISH * spread, 0.5):
+    if framed and spread > 2 and typical(np.abs(accel), 0.998) < min(_SLUGGISH * spread, 0.5):
         return "Its speeds change far too slowly, as if its times were frame numbers"
     return ""
 
