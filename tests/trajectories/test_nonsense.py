@@ -201,7 +201,9 @@ def test_other_signs_of_a_wrong_unit(drives):
     with pytest.raises(InputError, match="vx=vx:km/h --column vy=vy:km/h"):
         load(abreast().assign(vx=4 * 3.6, vy=0.0))
     t = np.arange(600) / 10
-    circle = pd.DataFrame({"vehicle": 1, "t": t, "x": 12 * np.cos(t / 2), "y": 12 * np.sin(t / 2)})
+    circle = pd.DataFrame(
+        {"vehicle": 1, "t": t, "x": 25 * np.cos(t * 0.4), "y": 25 * np.sin(t * 0.4)}
+    )
     with pytest.raises(InputError, match="take bends"):
         load(scaled(circle, ["x", "y"], 3.281))
     assert len(load(circle)) == 600

@@ -133,7 +133,7 @@ def text(column: Cells) -> Text:
     codes = (column.indices.fill_null(-1) if column.null_count else column.indices).to_numpy()
     used = np.zeros(len(column.dictionary) + 1, dtype=bool)  # filtering keeps the old values
     used[codes[changes(codes)]] = True
-    values = zip(column.dictionary.to_pylist(), used, strict=False)
+    values = zip(column.dictionary.to_pylist(), used.tolist(), strict=False)
     names = [_trimmed(value) if use else None for value, use in values]
     if all(_WHOLE.fullmatch(name) for name in names if name):  # ids that went through floats
         names = [name and name.partition(".")[0] for name in names]
@@ -141,9 +141,9 @@ def text(column: Cells) -> Text:
 
 
 def _trimmed(value: object) -> str | None:
-    if value is None or value != value:
-        return None
-    return plain_text(value if isinstance(value, str) else cell_text(value)) or None
+    if isinstance(value, str):  # a table may have a million ids, and nearly all are ASCII
+        return (value.strip() if value.isascii() else plain_text(value)) or None
+    return None if value is None or value != value else cell_text(value)
 
 
 def renamed(column: Text, rename: Callable[[str], str | None]) -> Text:

@@ -79,7 +79,7 @@ def unpacked_name(path: Path) -> Path:
 
 def plain_text(text: str) -> str:
     """Text trimmed, with one form for what looks alike: accents, no-break and zero-width spaces."""
-    return unicodedata.normalize("NFC", text if text.isascii() else text.translate(_SPACES)).strip()
+    return unicodedata.normalize("NFC", text.translate(_SPACES)).strip()
 
 
 def stem_of(path: Path) -> str:

@@ -67,8 +67,13 @@ class Sample:
             return np.full(len(self.rows), np.nan)
         return self._table[name].to_numpy()[self.rows].astype(float)
 
-    def position(self, x: str = "x", y: str = "y") -> NDArray[np.complex128]:
+    def position(self, x: str = "x", y: str = "y") -> NDArray[Any]:
         return self[x] + 1j * (self[y] if y in self._table else 0)
+
+    def pace(self, x: str = "x", y: str = "y") -> Floats:
+        """Speed by position, from each sample to the next."""
+        pace: Floats = np.abs(np.diff(self.position(x, y), prepend=np.nan)) / self.dt
+        return pace
 
     def rate(self, values: NDArray[Any], seconds: int, leap: float = np.inf) -> NDArray[Any]:
         """Change a second over the past `seconds`; NaN across a hole or a step above `leap`."""
@@ -83,8 +88,7 @@ class Sample:
     def speed_ratio(self, x: str = "x", y: str = "y") -> float:
         """Speed as given over speed by position, while moving. It is 1 where the units agree."""
         moving = (self["speed"] > 2) & (self.dt <= 2 * typical(self.dt))
-        travelled = np.abs(np.diff(self.position(x, y), prepend=np.nan))
-        return typical((self["speed"] * self.dt / travelled)[moving])
+        return typical((self["speed"] / self.pace(x, y))[moving])
 
 
 def typical(values: Floats, quantile: float = 0.5, least: int = 5) -> float:
@@ -126,14 +130,14 @@ def check_plausible(rows: pd.DataFrame, roles: Mapping[str, RoleColumn]) -> None
         if ratio > 4.5 or ratio < 0.2 or any(abs(ratio / mix - 1) < 0.02 for mix in _MIX_UPS):
             raise InputError(
                 f"Its speeds are {ratio:.3g} times what its positions and times give, so their "
-                f"units differ. Say what its positions, speeds and times are in, as in {fix(x='ft')}."
+                "units differ. Say what its positions, speeds and times are in, as in "
+                f"{fix(x='ft', y='ft')}."
             )
-    elif unstated("x") and "y" in roles and max(typical(abs(few[n]), 0.9) for n in "xy") <= 180:
-        if 0 < typical(np.abs(np.diff(few.position(), prepend=np.nan)) / few.dt, 0.9) < 1e-3:
-            raise InputError(
-                "Its positions hardly change, as if they were degrees. If they are, pass "
-                f"--column 'lon={roles['x'].header}' --column 'lat={roles['y'].header}'."
-            )
+    elif unstated("x") and "y" in roles and _like_degrees(few):
+        raise InputError(
+            "Its positions hardly change, as if they were degrees. If they are, pass "
+            f"--column 'lon={roles['x'].header}' --column 'lat={roles['y'].header}'."
+        )
 
     as_read = {r: UNITS[r] for r in roles if unstated(r) and UNITS.get(r) in _IN_FEET}
     motion = next((role for role in ("speed", "x", "vx") if role in roles), "")
@@ -158,6 +162,11 @@ def check_plausible(rows: pd.DataFrame, roles: Mapping[str, RoleColumn]) -> None
             f"{unlike}. Say what its units are, as in {fix(**likely)}; or, if they are right, "
             f"{fix(**as_read)}."
         )
+
+
+def _like_degrees(few: Sample) -> bool:
+    near = all(typical(np.abs(few[axis]), 0.9) <= 180 for axis in "xy")
+    return near and 0 < typical(few.pace(), 0.9) < 1e-3
 
 
 def _sized_in_feet(rows: pd.DataFrame, few: Sample, unstated: Mapping[str, str]) -> str:
@@ -223,18 +232,17 @@ def _too_lively(few: Sample, tied: bool) -> str:
     another unusual figure. Braking is no evidence, since any car can brake hard.
     """
     given, (speed, accel, across) = few["speed"], _motion(few)
-    if np.isnan(given).all():
-        given = np.abs(np.diff(few.position(), prepend=np.nan)) / few.dt
+    given = few.pace() if np.isnan(given).all() else given
     enough = int(np.clip(np.nan_to_num(25 / few.step), 25, 250))  # samples, to judge by
     standing = np.where(given < 0.5, few["gap"], np.nan)
-    queues = pd.Series(standing).where(standing > 0).groupby(few.vehicle).median().to_numpy()
+    queues = pd.Series(standing).where(standing > 0).groupby(few.vehicle).median()
     figures = {
         "speed": typical(given if np.isnan(speed).all() else speed, 0.75),
         "power": typical(accel * speed, 0.98, enough),
         "accel": typical(accel, 0.98, enough),
         "top": typical(speed, 0.98),
         "cornering": typical(across, 0.99, enough),
-        "queue": typical(queues, 0.5, least=3),
+        "queue": typical(np.asarray(queues, np.float64), 0.5, least=3),
         "flow": np.nan if tied else typical((given / few["gap"])[given > 5], 0.5, enough),
     }
     beyond = [name for name, value in figures.items() if value > _EVIDENCE[name][1]]
