@@ -7,6 +7,10 @@ from .api.compare import compare as compare
 from .api.convert import convert as convert
 from .api.demo import demo as demo
 from .api.discover import discover as discover
+from .api.edits import add_rule as add_rule
+from .api.edits import edit_rule as edit_rule
+from .api.edits import retire_rule as retire_rule
+from .api.edits import revert_rule as revert_rule
 from .api.evaluate import evaluate as evaluate
 from .api.explain import explain as explain
 from .api.extract import extract as extract
@@ -14,16 +18,12 @@ from .api.fetch import fetch_openacc as fetch_openacc
 from .api.inspect import inspect as inspect
 from .api.libraries import list_libraries as list_libraries
 from .api.libraries import switch_library as switch_library
-from .api.rules import add_rule as add_rule
 from .api.rules import diff_libraries as diff_libraries
 from .api.rules import diff_rule as diff_rule
-from .api.rules import edit_rule as edit_rule
 from .api.rules import export_library as export_library
 from .api.rules import library_history as library_history
 from .api.rules import list_rules as list_rules
 from .api.rules import rejected_rules as rejected_rules
-from .api.rules import retire_rule as retire_rule
-from .api.rules import revert_rule as revert_rule
 from .api.rules import rule_history as rule_history
 from .api.rules import show_rule as show_rule
 from .api.sessions import replay as replay

@@ -3,16 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from svbrd.agent.llm.proposer import Analyst
+from svbrd.agent.llm.tools import Tools
 from svbrd.agent.search.proposer import SearchProposer, behaviours_for
-from svbrd.agent.state import (
-    Briefing,
-    Candidate,
-    Proposals,
-    Proposer,
-    SessionResult,
-    Settings,
-    State,
-)
+from svbrd.agent.state import Candidate, SessionResult, Settings, State
 from svbrd.agent.verifier import Verifier
 from svbrd.progress import Progress, silent
 from svbrd.rules.language.parser import parse
@@ -45,35 +38,38 @@ class Nodes:
     ) -> None:
         """`test` gives the test data, and only the judge node calls it."""
         self.study, self.settings, self.test, self.model = study, settings, test, model
-        self.search = SearchProposer(study, settings, progress)
-        self.proposers: list[Proposer] = [model] if model else []
-        self.proposers += [] if settings.proposer == "llm" else [self.search]
+        searches = settings.proposer != "llm"
+        self.search = SearchProposer(study, settings, progress) if searches else None
+        self.tools = Tools(study, settings.simple)  # the model's
 
     def discover(self, state: State) -> Update:
         """Ask the model for its next step. Once it has finished, add each proposer's new rules."""
         matched = [] if state.round or state.tried else self.study.changes
-        state, log = self._ask(state)
-        log = [*(f"matched  {change}" for change in matched), *log]
+        log = [f"matched  {change}" for change in matched]
+        if self.model:
+            state = self.model.ask(self.tools, state, log)
         if state.notebook.request:
             return state, log
         state = state.changed(round=state.round + 1, reflections=0)
-        briefing = self._briefing(state)
-        start = self.settings.start if state.round == 1 else ()
-        offers = (
-            [("the starting library", Proposals(rules=start, tried=len(start)))] if start else []
-        )
-        offers += [(f"the {p.origin}", p.discover(briefing)) for p in self.proposers]
-        candidates = list(state.candidates)
-        for source, offer in offers:
-            count = counted(self._add(candidates, offer.rules, source, state.round), "rule")
-            log += [*offer.notes, f"Round {state.round}: {source} proposed {count}"]
-        state = _after(state, candidates, [offer for _, offer in offers])
-        return state.changed(losses=(*state.losses, briefing.fit.loss)), log
+        fit, tried, offers = fit_points(state.kept_rules, self.study), state.tried, []
+        if state.round == 1 and (start := self.settings.start):
+            offers.append(("starting library", list(start), list[str]()))
+            tried += len(start)
+        if self.model:
+            offers.append(("model", list(state.notebook.proposed), []))
+        if self.search:
+            offers.append(("search", *self.search.discover(state, fit)))
+            tried += len(self.search.measures) * (state.round == 1)
+        for source, rules, notes in offers:
+            before, state = len(state.candidates), self._with_new(state, rules, source)
+            count = counted(len(state.candidates) - before, "rule")
+            log += [*notes, f"Round {state.round}: the {source} proposed {count}"]
+        return _task_closed(state, tried=tried, losses=(*state.losses, fit.loss)), log
 
     def measure(self, state: State) -> Update:
         """Run the tools that the model asked for. Each new expression is a hypothesis tried."""
         assert self.model
-        notebook, log = self.model.measure(self._briefing(state))
+        notebook, log = self.model.measure(self.tools, state)
         tried = state.tried + len(notebook.ideas) - len(state.notebook.ideas)
         return state.changed(notebook=notebook, tried=tried), log
 
@@ -83,48 +79,30 @@ class Nodes:
             state = state.changed(chance=None)
         elif state.chance or not state.reflections:
             state = self._tested_against_chance(state)
-        verifier = Verifier(self._briefing(state))
-        verifier.run()
-        state = state.changed(candidates=tuple(verifier.candidates))
+        verifier = Verifier(self.study, self.settings, state)
+        state = verifier.run()
         stop = state.stop or self._reason_to_stop(state, verifier.fit.loss)
         return state.changed(stop=stop), verifier.log
 
     def reflect(self, state: State) -> Update:
         """Have the proposers revise or drop the weak rules. The model may measure first."""
-        weak = self.weak_rules(state)
+        weak, log = self.weak_rules(state), list[str]()
         # A rule goes back to the search if it came from there, or if there is no model.
-        searched = [c for c in weak if self.search in self.proposers and c.rule.origin == "search"]
-        modelled = [c for c in weak if self.model and c not in searched]
-        state, log = self._ask(state, modelled) if modelled else (state, [])
-        if state.notebook.request:
-            return state, log
-        briefing, offers = self._briefing(state), []
-        candidates = [c.changed(reflected=True) if c in weak else c for c in state.candidates]
-        for proposer in self.proposers:
-            if not (own := [c for c in weak if (c in modelled) == (proposer is self.model)]):
-                continue
-            offers.append(offer := proposer.reflect(briefing, own))
-            log += [*offer.notes, f"The {proposer.origin} reflected on {counted(len(own), 'rule')}"]
-            self._add(candidates, offer.rules, f"the {proposer.origin}", state.round)
-            for revision in offer.revisions:
-                parent, reason = revision.of, revision.reason
-                if revision.rule is None:
-                    at, note = state.candidates.index(parent), f"{parent.note}; {reason}"
-                    candidates[at] = candidates[at].changed(status="dropped", note=note)
-                    log.append(f"dropped  {parent.rule.name}: {reason}")
-                    continue
-                rule = revision.rule.changed(
-                    version=parent.rule.version + 1, origin=proposer.origin
-                )
-                candidates.append(
-                    Candidate(number=parent.number, rule=rule, round=state.round, reason=reason)
-                )
-        state = _after(state, candidates, offers)
-        return state.changed(reflections=state.reflections + 1), log
+        modelled = [c for c in weak if not self.search or c.rule.origin != "search"]
+        if self.model and modelled:
+            state = self.model.ask(self.tools, state, log, modelled)
+            if state.notebook.request:
+                return state, log
+            state = self._revised_by_model(state, modelled, log)
+        searched = [c for c in weak if not self.model or c not in modelled]
+        if self.search and searched:
+            state = self._revised_by_search(self.search, state, searched, log)
+        candidates = tuple(c.changed(reflected=True) if c in weak else c for c in state.candidates)
+        return _task_closed(state, candidates=candidates, reflections=state.reflections + 1), log
 
     def judge(self, state: State) -> Update:
         """Fit the final library, and score it once on the test data."""
-        library = fit_library([candidate.rule for candidate in state.kept], self.study)
+        library = fit_library(state.kept_rules, self.study)
         strongest = sorted(library.entries, key=lambda entry: -abs(entry.fired - entry.silent))
         library = library.changed(entries=tuple(strongest))
         test = self.test() if library.entries else None
@@ -136,11 +114,9 @@ class Nodes:
         """What to reflect on next: the failed rules that would add most."""
         if state.chance or state.reflections >= _REFLECTIONS or not self.settings.verify:
             return []
-        fresh = [
-            (c, c.verification) for c in state.candidates if c.verification and not c.reflected
-        ]
-        failed = sorted((p for p in fresh if p[0].status == "weak"), key=lambda p: -p[1].gain)
-        return [candidate for candidate, _ in failed][:_MOST_WEAK]
+        failed = [c for c in state.candidates if c.status == "weak" and not c.reflected]
+        failed.sort(key=lambda c: -c.verification.gain if c.verification else 0)
+        return failed[:_MOST_WEAK]
 
     def _tested_against_chance(self, state: State) -> State:
         """Only measures chosen blind can be compared with shuffled labels.
@@ -173,31 +149,53 @@ class Nodes:
             return f"reached the limit of {counted(state.round, 'round')}"
         return None
 
-    def _ask(self, state: State, weak: Sequence[Candidate] = ()) -> Update:
-        if not self.model:
-            return state, []
-        notebook, log = self.model.ask(self._briefing(state), weak)
-        return state.changed(notebook=notebook), log
+    def _revised_by_model(self, state: State, weak: list[Candidate], log: list[str]) -> State:
+        """A proposal under a weak rule's name revises it. The others are new."""
+        log.append(f"The model reflected on {counted(len(weak), 'rule')}")
+        by_name, proposed = {c.rule.name: c for c in weak}, state.notebook.proposed
+        state = self._with_new(state, [r for r in proposed if r.name not in by_name], "model")
+        for rule in (rule for rule in proposed if rule.name in by_name):
+            state = _revised(state, by_name[rule.name], rule, "revised by the model")
+        return state
 
-    def _add(self, candidates: list[Candidate], rules: Sequence[Rule], by: str, round: int) -> int:
-        """Append a candidate for each of `rules` that is new, and return how many are."""
-        known = {candidate.rule.text for candidate in candidates}
+    def _revised_by_search(
+        self, search: SearchProposer, state: State, weak: list[Candidate], log: list[str]
+    ) -> State:
+        """Each rule gets the context in which it holds, or is dropped."""
+        log.append(f"The search reflected on {counted(len(weak), 'rule')}")
+        fit, why = fit_points(state.kept_rules, self.study), "no context makes it hold"
+        for one in weak:
+            best, tried = search.in_context(one.rule, state, fit)
+            state = state.changed(tried=state.tried + tried)
+            if best:
+                reason = f"it fails mostly outside {best.context}"
+                state = _revised(state, one, best.changed(origin="search"), reason)
+            else:
+                state = state.replaced(
+                    one, one.changed(status="dropped", note=f"{one.note}; {why}")
+                )
+                log.append(f"dropped  {one.rule.name}: {why}")
+        return state
+
+    def _with_new(self, state: State, rules: Sequence[Rule], source: str) -> State:
+        """The state with a candidate for each of `rules` that is new."""
+        known = {candidate.rule.text for candidate in state.candidates}
         new = {r.text: r for r in rules if r.text not in known and r.kind in self.settings.kinds}
-        for rule in new.values():
-            number = max((candidate.number for candidate in candidates), default=0) + 1
-            rule, reason = rule.changed(id="", version=1), f"proposed by {by} in round {round}"
-            candidates.append(Candidate(number=number, rule=rule, round=round, reason=reason))
-        return len(new)
-
-    def _briefing(self, state: State) -> Briefing:
-        fit = fit_points([candidate.rule for candidate in state.kept], self.study)
-        return Briefing(self.study, self.settings, state, fit)
+        first = max((candidate.number for candidate in state.candidates), default=0) + 1
+        reason = f"proposed by the {source} in round {state.round}"
+        added = (
+            Candidate(number=number, rule=rule.changed(id="", version=1), reason=reason)
+            for number, rule in enumerate(new.values(), first)
+        )
+        return state.changed(candidates=(*state.candidates, *added))
 
 
-def _after(state: State, candidates: list[Candidate], offers: list[Proposals]) -> State:
-    return state.changed(
-        candidates=tuple(candidates),
-        notebook=state.notebook.closed(),
-        tried=state.tried + sum(offer.tried for offer in offers),
-        stop=next((offer.spent for offer in offers if offer.spent), None),
-    )
+def _revised(state: State, parent: Candidate, rule: Rule, reason: str) -> State:
+    rule = rule.changed(version=parent.rule.version + 1)
+    revision = Candidate(number=parent.number, rule=rule, reason=reason)
+    return state.changed(candidates=(*state.candidates, revision))
+
+
+def _task_closed(state: State, **fields: object) -> State:
+    """The state once the model's proposals are handed over. A spent limit ends the session."""
+    return state.changed(notebook=state.notebook.closed(), stop=state.notebook.spent, **fields)

@@ -21,10 +21,10 @@ from svbrd.files import AnyPath
 from svbrd.progress import Progress
 from svbrd.rules.learning.study import Study, learning_windows, make_study
 from svbrd.rules.rule import Rule, rule_number
-from svbrd.rules_db.libraries import add_library, add_measurement, add_version, next_number
-from svbrd.rules_db.sessions import add_session, all_sessions, read_session, record_step
+from svbrd.rules_db.libraries import add_library, add_measurements, add_version, next_number
+from svbrd.rules_db.sessions import add_session, all_sessions, read_session
 from svbrd.rules_db.store import Store
-from svbrd.rules_db.tables import SessionRow
+from svbrd.rules_db.tables import SessionRow, StepRow
 from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.fingerprint import Fingerprint
 from svbrd.trajectories.matching import checksum_of, families, fingerprints_of, recognised
@@ -106,7 +106,8 @@ def run_session(
 
     def record(step: int, node: str, log: list[str]) -> None:
         with store.writing() as db:
-            record_step(db, number, step, node, log)
+            # A step that is repeated after a kill replaces its first run.
+            db.merge(StepRow(session_id=number, step=step, node=node, log=log))
         listener(step, node, log)
 
     with closing(store.connect()) as connection:
@@ -133,11 +134,10 @@ def _store(db: Session, session: SessionRow, state: State) -> None:
         parent, number = latest.get(one.rule.id), rule_number(one.rule.id)
         rule = add_version(db, one.rule, session.id, one.reason, parent, number, one.fate)
         latest[rule.id] = rule
-        if one.verification:
-            add_measurement(db, rule, one.verification)
+        add_measurements(db, rule, one.verification)
     library = library.with_rules(latest[rule.id] for rule in library.rules)
     for rule, figures in zip(library.rules, state.outcome.alone, strict=False):
-        add_measurement(db, rule, figures)
+        add_measurements(db, rule, figures)
     reason = f"discovered in session {session.id}"
     add_library(db, library, session.id, reason, state.outcome.held_out)
     session.status, session.note = "finished", state.stop or ""

@@ -1,9 +1,8 @@
-"""What a session knows between steps, and what its proposers exchange with it."""
+"""A session's settings, and what it knows between steps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, ValidationError
 
@@ -11,9 +10,7 @@ from svbrd.agent.llm.notebook import Notebook
 from svbrd.errors import InputError
 from svbrd.rules.behaviour import Behaviour
 from svbrd.rules.frozen import Frozen
-from svbrd.rules.learning.points import LogisticFit
-from svbrd.rules.learning.study import Study
-from svbrd.rules.rule import Library, Origin, Rule, RuleKind
+from svbrd.rules.rule import Library, Rule, RuleKind
 from svbrd.rules.scoring.figures import Performance, RuleFigures, Verification
 from svbrd.trajectories.windows import parse_window
 
@@ -71,7 +68,6 @@ class Candidate(Frozen):
 
     number: int
     rule: Rule
-    round: int
     reason: str  # why this version was made
     # proposed: waits for verify. kept: in the library. weak: failed verification.
     # redundant: verified, but adds nothing. replaced: by a later version. dropped: by reflection.
@@ -113,6 +109,15 @@ class State(Frozen):
     def kept(self) -> list[Candidate]:
         return [candidate for candidate in self.candidates if candidate.status == "kept"]
 
+    @property
+    def kept_rules(self) -> list[Rule]:
+        return [candidate.rule for candidate in self.kept]
+
+    def replaced(self, old: Candidate, *new: Candidate) -> "State":
+        """The state with `new`, or with nothing, in the place of a candidate."""
+        at = self.candidates.index(old)
+        return self.changed(candidates=(*self.candidates[:at], *new, *self.candidates[at + 1 :]))
+
     def numbered(self, first: int = 1) -> tuple[Library, list[Candidate]]:
         """A finished session's library and candidates, with rule ids from `first` on.
 
@@ -126,39 +131,3 @@ class State(Frozen):
             library.with_rules(rule.changed(id=ids[number_of[rule]]) for rule in library.rules),
             [c.changed(rule=c.rule.changed(id=ids[c.number])) for c in self.candidates],
         )
-
-
-@dataclass(frozen=True)
-class Briefing:
-    """What a proposer may see: the learning data and the session so far. Never the test data."""
-
-    study: Study
-    settings: Settings
-    state: State
-    fit: LogisticFit  # the library as it stands
-
-
-@dataclass(frozen=True)
-class Revision:
-    of: Candidate
-    rule: Rule | None  # None drops it
-    reason: str
-
-
-@dataclass(frozen=True)
-class Proposals:
-    rules: Sequence[Rule] = ()
-    revisions: Sequence[Revision] = ()
-    tried: int = 0  # hypotheses looked at to arrive at these
-    notes: Sequence[str] = ()  # for the user, such as why a model's reply was of no use
-    spent: str | None = None  # the limit that was reached, if one was
-
-
-class Proposer(Protocol):
-    origin: Origin
-
-    def discover(self, briefing: Briefing) -> Proposals:
-        """New rules, aimed at what the library still gets wrong."""
-
-    def reflect(self, briefing: Briefing, weak: Sequence[Candidate]) -> Proposals:
-        """Revisions of weak rules, from their failure cases."""

@@ -1,8 +1,9 @@
 """The verify node's work: each proposal is graded and checked, and the library chosen anew."""
 
-from svbrd.agent.state import Briefing, Candidate
+from svbrd.agent.state import Candidate, Settings, State
 from svbrd.rules.learning.points import MOST_OVERLAP, fit_points
 from svbrd.rules.learning.selection import select
+from svbrd.rules.learning.study import Study
 from svbrd.rules.learning.thresholds import graded
 from svbrd.rules.learning.verification import verify_rule
 from svbrd.rules.rule import Rule
@@ -12,23 +13,24 @@ _BETTER = 1.02  # a revision of a kept rule must multiply its gain by this
 
 
 class Verifier:
-    """After `run`, `candidates`, `fit` and `log` hold the result."""
+    """After `run`, `fit` is that of the rules kept, and `log` has each decision."""
 
-    def __init__(self, briefing: Briefing) -> None:
-        self._study, self._settings, self._state = briefing.study, briefing.settings, briefing.state
-        self.candidates, self.fit = list(self._state.candidates), briefing.fit
-        self.log: list[str] = []
+    def __init__(self, study: Study, settings: Settings, state: State) -> None:
+        self._study, self._settings, self._state = study, settings, state
+        self.fit, self.log = fit_points(state.kept_rules, study), list[str]()
 
-    def run(self) -> None:
-        waiting = [c for c in self.candidates if c.status == "proposed"]
+    def run(self) -> State:
+        """The state with every waiting candidate kept or rejected."""
+        waiting = [c for c in self._state.candidates if c.status == "proposed"]
         self._study.measurer.prefetch([tree for c in waiting for tree in c.rule.trees])
         for candidate in waiting:
             if candidate.rule.version == 1:
                 self._try_new(candidate)
             else:
                 self._try_revision(candidate)
-        if any(c.status == "proposed" for c in self.candidates):
+        if any(c.status == "proposed" for c in self._state.candidates):
             self._choose()
+        return self._state
 
     def _try_new(self, candidate: Candidate) -> None:
         asked, rule = candidate.rule, self._graded(candidate.rule)
@@ -44,13 +46,13 @@ class Verifier:
 
     def _try_revision(self, candidate: Candidate) -> None:
         """A revision becomes a version only if it verifies better than its parent does now."""
-        earlier = [c for c in self.candidates if c.number == candidate.number and c != candidate]
-        parent, rule = earlier[-1], self._graded(candidate.rule)
+        versions = [c for c in self._state.candidates if c.number == candidate.number]
+        parent, rule = versions[-2], self._graded(candidate.rule)
         result = self._verify(rule, parent.rule)
         bar = _BETTER * self.fit.without(parent.rule).gain(parent.rule)
         no_better = rule.text == parent.rule.text or (parent.status == "kept" and result.gain < bar)
         if result.problems or no_better:
-            self.candidates.remove(candidate)
+            self._state = self._state.replaced(candidate)
             why = "; ".join(result.problems) or "it is no better"
             self.log.append(f"unchanged  {parent.rule.name}: its revision failed: {why}")
         else:
@@ -59,7 +61,7 @@ class Verifier:
 
     def _choose(self) -> None:
         """Choose among all that are verified: a rule that was left out may now be needed."""
-        pool = [c for c in self.candidates if c.status in ("proposed", "kept", "redundant")]
+        pool = [c for c in self._state.candidates if c.status in ("proposed", "kept", "redundant")]
         kept, shares = select(list(dict.fromkeys(c.rule for c in pool)), self._study)
         self.fit = fit_points(kept, self._study)
         for candidate in sorted(pool, key=lambda c: -shares[c.rule]):
@@ -83,14 +85,12 @@ class Verifier:
         return result.changed(problems=(state.chance, *result.problems)) if state.chance else result
 
     def _update(self, candidate: Candidate, **fields: object) -> Candidate:
-        place = self.candidates.index(candidate)
-        self.candidates[place] = candidate.changed(**fields)
-        return self.candidates[place]
+        self._state = self._state.replaced(candidate, new := candidate.changed(**fields))
+        return new
 
     def _settle(self, candidate: Candidate, status: str, note: str) -> None:
         self._update(candidate, status=status, note=note)
         rule = candidate.rule
         word = "refined" if status == "kept" and rule.version > 1 else status
-        self.log.append(
-            f"{word}  " + (rule.headline if status == "kept" else f"{rule.name}: {note}")
-        )
+        account = rule.headline if status == "kept" else f"{rule.name}: {note}"
+        self.log.append(f"{word}  {account}")

@@ -7,8 +7,9 @@ from svbrd.files import AnyPath
 from svbrd.rules.bundle import built_ins, locate
 from svbrd.rules.library_file import read_library_file
 from svbrd.rules_db.cards import LibrarySummary, stored_libraries
-from svbrd.rules_db.libraries import activate, read_library
+from svbrd.rules_db.libraries import read_library
 from svbrd.rules_db.store import Store
+from svbrd.rules_db.tables import ActivationRow
 
 
 def list_libraries(db: AnyPath = "rules.db") -> list[LibrarySummary]:
@@ -20,11 +21,8 @@ def list_libraries(db: AnyPath = "rules.db") -> list[LibrarySummary]:
     for name, path in built_ins().items():
         file = read_library_file(path)
         own = file.library
-        listed.append(
-            LibrarySummary(
-                name, len(own.rules), own.window, own.simulated, file.held_out, file.description
-            )
-        )
+        about = len(own.rules), own.window, own.simulated, file.held_out, file.description
+        listed.append(LibrarySummary(name, *about))
     return listed
 
 
@@ -34,5 +32,5 @@ def switch_library(library: int | str, *, db: AnyPath = "rules.db") -> int:
         return import_library(found, db=db).library
     with Store(db).writing() as change:
         number = read_library(change, found).id
-        activate(change, number)
+        change.add(ActivationRow(library_id=number))
     return number

@@ -1,11 +1,9 @@
-"""Reading, changing, exporting and comparing rules. Only a change imports numpy or reads data."""
+"""Reading, exporting and comparing rules. None of it imports numpy or reads data."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from svbrd.editing.edit import Edit
 from svbrd.errors import InputError
 from svbrd.files import AnyPath, replacing
 from svbrd.outputs import check_output, marked
@@ -21,14 +19,17 @@ from svbrd.rules_db.cards import (
     card_of,
     stored_libraries,
 )
-from svbrd.rules_db.libraries import find_library, read_library, version_row
-from svbrd.rules_db.lineage import Lineage, rejected_in, version_of, versions_of
+from svbrd.rules_db.libraries import (
+    Lineage,
+    find_library,
+    read_library,
+    rejected_in,
+    version_of,
+    version_row,
+    versions_of,
+)
 from svbrd.rules_db.sessions import read_session
 from svbrd.rules_db.store import Store
-
-if TYPE_CHECKING:
-    from svbrd.editing.editor import EditResult
-    from svbrd.trajectories.source import Data
 
 _EXPORT = marked("a library that 'svbrd rules export' wrote", rb"\A# An svbrd rule library")
 
@@ -58,15 +59,8 @@ def list_rules(db: AnyPath = "rules.db", library: LibraryName = None) -> Library
         stored = read_library(view, found)
         lineage, about = Lineage(view), read_session(view, stored.session_id).info
         cards = [card_of(lineage, stored, version_row(view, rule)) for rule in stored.library.rules]
-    return LibraryCards(
-        stored.id,
-        stored.library,
-        stored.held_out,
-        cards,
-        about.description,
-        about.credit,
-        stored.parent_id,
-    )
+    words = about.description, about.credit
+    return LibraryCards(stored.id, stored.library, stored.held_out, cards, *words, stored.parent_id)
 
 
 def rule_history(
@@ -177,82 +171,3 @@ def export_library(
         with replacing(Path(out)) as scratch:
             scratch.write_text(text, encoding="utf-8", newline="\n")
     return text
-
-
-def add_rule(
-    condition: str | None = None,
-    *,
-    behaviour: str | None = None,
-    thresholds: Sequence[float] | None = None,
-    context: str | None = None,
-    favours: str | None = None,
-    name: str | None = None,
-    description: str | None = None,
-    reason: str = "",
-    dry_run: bool = False,
-    db: AnyPath = "rules.db",
-    data: "Data | None" = None,
-) -> "EditResult":
-    """Add a condition as typed, or a behaviour by name. The data gives what is not told.
-
-    With `dry_run`, this and the other edits return their effect and store nothing.
-    """
-    edit = Edit("add", "", condition, context, favours, description, 0, behaviour, thresholds, name)
-    return _save(db, data, edit, reason, dry_run)
-
-
-def edit_rule(
-    rule: str | int,
-    *,
-    condition: str | None = None,
-    behaviour: str | None = None,
-    thresholds: Sequence[float] | None = None,
-    context: str | None = None,
-    favours: str | None = None,
-    name: str | None = None,
-    description: str | None = None,
-    reason: str = "",
-    dry_run: bool = False,
-    db: AnyPath = "rules.db",
-    data: "Data | None" = None,
-) -> "EditResult":
-    """Make a new version as typed, and refit the points. An empty `context` removes it."""
-    edit = Edit(
-        "edit", rule, condition, context, favours, description, 0, behaviour, thresholds, name
-    )
-    return _save(db, data, edit, reason, dry_run)
-
-
-def retire_rule(
-    rule: str | int,
-    *,
-    reason: str = "",
-    dry_run: bool = False,
-    db: AnyPath = "rules.db",
-    data: "Data | None" = None,
-) -> "EditResult":
-    """Take a rule out of the library. `revert_rule` brings it back."""
-    return _save(db, data, Edit("retire", rule), reason, dry_run)
-
-
-def revert_rule(
-    rule: str | int,
-    to: int,
-    *,
-    reason: str = "",
-    dry_run: bool = False,
-    db: AnyPath = "rules.db",
-    data: "Data | None" = None,
-) -> "EditResult":
-    """Make a new version that reads as version `to` did.
-
-    If that gives the rules of an earlier library, its points and verdicts come back exactly.
-    """
-    return _save(db, data, Edit("revert", rule, version=to), reason, dry_run)
-
-
-def _save(db: AnyPath, data: "Data | None", edit: Edit, reason: str, dry_run: bool) -> "EditResult":
-    from svbrd.editing.editor import Editor  # slow to import
-
-    editor = Editor(db, data)
-    return editor.preview(edit) if dry_run else editor.save(edit, reason)

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from sqlmodel import Session
+from sqlmodel import Session, select
 
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
-from svbrd.rules_db.calls import CallRow, Usage, read_calls, read_judgements, usage_of
-from svbrd.rules_db.sessions import all_sessions, read_steps
+from svbrd.rules_db.calls import CallRow, JudgementRow, Usage, read_calls, usage_of
+from svbrd.rules_db.sessions import all_sessions
 from svbrd.rules_db.store import Store
+from svbrd.rules_db.tables import StepRow
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,9 @@ def replay(session: int, *, db: AnyPath = "rules.db") -> Replay:
         summary = next((own for own in _summaries(view) if own.id == session), None)
         if summary is None:
             raise InputError(f"There is no session {session}. 'svbrd sessions' lists them.")
-        decided = {row.step: (row.node, row.log) for row in read_steps(view, session)}
-        for row in read_judgements(view, session):
+        nodes = view.exec(select(StepRow).filter_by(session_id=session))
+        decided = {row.step: (row.node, row.log) for row in nodes}
+        for row in view.exec(select(JudgementRow).filter_by(session_id=session)):
             case = f"vehicle {row.vehicle} of {row.recording}, {row.t_start:g} to {row.t_end:g} s"
             decided[row.step] = (case, [f"{row.verdict or 'no verdict'}: {row.reasoning}"])
         calls = defaultdict[int, list[CallRow]](list)

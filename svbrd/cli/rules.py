@@ -1,7 +1,9 @@
 import shlex
 import sys
+from collections.abc import Callable
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -9,20 +11,8 @@ import svbrd
 from svbrd.cli import options
 from svbrd.cli.options import LearningData, source_of
 from svbrd.errors import InputError
+from svbrd.ui.terminal import rules as view
 from svbrd.ui.terminal.output import out, print_json, progress_bars
-from svbrd.ui.terminal.rules import (
-    show_card,
-    show_change,
-    show_difference,
-    show_history,
-    show_imported,
-    show_libraries,
-    show_library,
-    show_rejected,
-)
-
-if TYPE_CHECKING:
-    from svbrd.editing.edit import Edit
 
 command = Typer(help="Read, change and share the active library's rules.", no_args_is_help=True)
 
@@ -45,7 +35,49 @@ Thresholds = Annotated[
 Condition = Annotated[
     str | None, Option("--condition", help="A yes-or-no rule, such as 'std(jerk) < 0.8'.")
 ]
-DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and store nothing.")]
+
+
+def _version(text: str) -> int:
+    """2 for 2 and v2."""
+    digits = text.strip().lower().removeprefix("v")
+    if not digits.isdecimal() or len(digits) > 18:
+        raise InputError(f"A version is a number, such as 2, not {text!r:.40}.")
+    return int(digits)
+
+
+def _change_command(check: Callable[..., None]) -> None:
+    """Register a change, with the options that all changes share after those of `check`.
+
+    `check` is named after an `Edit`'s action, and its parameters after the other fields.
+    """
+
+    def run(
+        reason: Reason = "",
+        db: options.Db = options.DEFAULT_DB,
+        dry_run: Annotated[
+            bool, Option("--dry-run", help="Show what would change, and store nothing.")
+        ] = False,
+        as_json: options.Json = False,
+        data: LearningData = None,
+        scene: options.Scene = None,
+        labels: options.Labels = None,
+        columns: options.Columns = None,
+        **fields: Any,
+    ) -> None:
+        check(**fields)
+        from svbrd.editing.editor import Edit, Editor  # slow to import
+
+        asked = Edit(check.__name__, **fields)  # type: ignore[arg-type]
+        with progress_bars() as progress:
+            editor = Editor(db, source_of(data, scene, labels, columns), progress)
+            change = editor.preview(asked) if dry_run else editor.save(asked, reason)
+        undo = ["svbrd", "libraries", "switch", str(change.parent)]
+        undo += [] if db == options.DEFAULT_DB else ["--db", str(db)]
+        return print_json(change) if as_json else view.show_change(change, shlex.join(undo))
+
+    *both, _ = (one for part in (check, run) for one in signature(part).parameters.values())
+    run.__signature__ = Signature(both)  # type: ignore[attr-defined]
+    command.command(check.__name__, help=check.__doc__)(run)
 
 
 @command.command("list")
@@ -56,10 +88,7 @@ def list_(
 ) -> None:
     """Print the active library as a scorecard."""
     listed = svbrd.list_rules(db, library)
-    if as_json:
-        print_json([card.as_dict() for card in listed.cards])
-    else:
-        show_library(listed)
+    return print_json([c.as_dict() for c in listed.cards]) if as_json else view.show_library(listed)
 
 
 @command.command()
@@ -73,14 +102,12 @@ def show(
     """Show a rule's card: its meaning, expression, figures and origin."""
     card = svbrd.show_rule(rule, db=db, library=library, version=version)
     if as_json:
-        print_json(card.as_dict())
-    else:
-        show_card(
-            card, svbrd.list_rules(db, library), svbrd.rule_history(rule, db=db, library=library)
-        )
+        return print_json(card.as_dict())
+    versions = svbrd.rule_history(rule, db=db, library=library)
+    return view.show_card(card, svbrd.list_rules(db, library), versions)
 
 
-@command.command()
+@_change_command
 def add(
     behaviour: Behaviour = None,
     thresholds: Thresholds = None,
@@ -89,27 +116,13 @@ def add(
     favours: Favours = None,
     name: Name = None,
     description: Description = None,
-    reason: Reason = "",
-    db: options.Db = options.DEFAULT_DB,
-    dry_run: DryRun = False,
-    as_json: options.Json = False,
-    data: LearningData = None,
-    scene: options.Scene = None,
-    labels: options.Labels = None,
-    columns: options.Columns = None,
 ) -> None:
     """Add a rule of your own, and see what it does."""
-    from svbrd.editing.edit import Edit
-
     if behaviour is None and condition is None:
         raise InputError("Say what to add: --behaviour NAME, or --condition.")
-    asked = Edit(
-        "add", "", condition, context, favours, description, 0, behaviour, thresholds, name
-    )
-    _change(asked, reason, db, source_of(data, scene, labels, columns), dry_run, as_json)
 
 
-@command.command()
+@_change_command
 def edit(
     rule: Id,
     thresholds: Thresholds = None,
@@ -119,63 +132,25 @@ def edit(
     favours: Favours = None,
     name: Name = None,
     description: Description = None,
-    reason: Reason = "",
-    db: options.Db = options.DEFAULT_DB,
-    dry_run: DryRun = False,
-    as_json: options.Json = False,
-    data: LearningData = None,
-    scene: options.Scene = None,
-    labels: options.Labels = None,
-    columns: options.Columns = None,
 ) -> None:
     """Make a new version of a rule, and see which figures and verdicts change."""
-    from svbrd.editing.edit import Edit
-
-    asked = Edit(
-        "edit", rule, condition, context, favours, description, 0, behaviour, thresholds, name
-    )
-    if asked == Edit("edit", rule):
+    if {thresholds, behaviour, condition, context, favours, name, description} == {None}:
         raise InputError("Say what to change, such as --thresholds, --condition or --context.")
-    _change(asked, reason, db, source_of(data, scene, labels, columns), dry_run, as_json)
 
 
-@command.command()
-def retire(
-    rule: Id,
-    reason: Reason = "",
-    db: options.Db = options.DEFAULT_DB,
-    dry_run: DryRun = False,
-    as_json: options.Json = False,
-    data: LearningData = None,
-    scene: options.Scene = None,
-    labels: options.Labels = None,
-    columns: options.Columns = None,
-) -> None:
+@_change_command
+def retire(rule: Id) -> None:
     """Take a rule out of the library. It stays in the history."""
-    from svbrd.editing.edit import Edit
-
-    asked = Edit("retire", rule)
-    _change(asked, reason, db, source_of(data, scene, labels, columns), dry_run, as_json)
 
 
-@command.command()
+@_change_command
 def revert(
     rule: Id,
-    to: Annotated[str, Option("--to", metavar="VERSION", help="The version to go back to.")],
-    reason: Reason = "",
-    db: options.Db = options.DEFAULT_DB,
-    dry_run: DryRun = False,
-    as_json: options.Json = False,
-    data: LearningData = None,
-    scene: options.Scene = None,
-    labels: options.Labels = None,
-    columns: options.Columns = None,
+    version: Annotated[
+        int, Option("--to", metavar="VERSION", parser=_version, help="The version to go back to.")
+    ],
 ) -> None:
     """Go back to an earlier version of a rule, or bring a retired one back."""
-    from svbrd.editing.edit import Edit
-
-    asked = Edit("revert", rule, version=_version(to) or 0)
-    _change(asked, reason, db, source_of(data, scene, labels, columns), dry_run, as_json)
 
 
 @command.command()
@@ -192,11 +167,11 @@ def history(
     """List a rule's versions, or the changes to the library."""
     if rule is None and not rejected:
         listed = svbrd.library_history(db)
-        return print_json(listed) if as_json else show_libraries(listed)
+        return print_json(listed) if as_json else view.show_libraries(listed)
     cards = svbrd.rejected_rules(db) if rule is None else svbrd.rule_history(rule, db=db)
     if as_json:
         return print_json([card.as_dict() for card in cards])
-    return show_rejected(cards) if rule is None else show_history(cards)
+    return view.show_rejected(cards) if rule is None else view.show_history(cards)
 
 
 @command.command()
@@ -218,12 +193,10 @@ def diff(
     if rule is None:
         found = svbrd.diff_libraries(before, after, db=db)
     else:
-        found = svbrd.diff_rule(rule, _version(before), _version(after), db=db)
-    if as_json:
-        rules = [[card and card.as_dict() for card in pair] for pair in found.rules]
-        print_json({**vars(found), "rules": rules})
-    else:
-        show_difference(found)
+        old, new = (None if text is None else _version(text) for text in (before, after))
+        found = svbrd.diff_rule(rule, old, new, db=db)
+    rules = [[card and card.as_dict() for card in pair] for pair in found.rules]
+    return print_json({**vars(found), "rules": rules}) if as_json else view.show_difference(found)
 
 
 @command.command()
@@ -256,33 +229,4 @@ def import_(
 ) -> None:
     """Store a library file as the active library. The database may be new."""
     imported = svbrd.import_library(file, db=db, reason=reason)
-    if as_json:
-        print_json(imported)
-    else:
-        show_imported(imported)
-
-
-def _change(
-    asked: "Edit", reason: str, db: Path, data: "svbrd.Source | None", dry_run: bool, as_json: bool
-) -> None:
-
-    from svbrd.editing.editor import Editor
-
-    with progress_bars() as progress:
-        editor = Editor(db, data, progress)
-        change = editor.preview(asked) if dry_run else editor.save(asked, reason)
-    if as_json:
-        print_json(change)
-        return
-    with_db = [] if db == options.DEFAULT_DB else ["--db", str(db)]
-    show_change(change, shlex.join(["svbrd", "libraries", "switch", str(change.parent), *with_db]))
-
-
-def _version(text: str | None) -> int | None:
-    """2 for 2 and v2."""
-    if text is None:
-        return None
-    digits = text.strip().lower().removeprefix("v")
-    if not digits.isdecimal() or len(digits) > 18:
-        raise InputError(f"A version is a number, such as 2, not {text!r:.40}.")
-    return int(digits)
+    return print_json(imported) if as_json else view.show_imported(imported)

@@ -1,8 +1,10 @@
 """The data that an edit is verified on: a session's own, or what is given in its place."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 from sqlmodel import Session
 
 from svbrd.agent.session_data import session_tracks, source_record, stored_split
@@ -26,6 +28,9 @@ from svbrd.trajectories.fingerprint import Fingerprint
 from svbrd.trajectories.matching import checksum_of, fingerprints_of, recognised
 from svbrd.trajectories.source import Data, Source, as_source, load
 from svbrd.trajectories.splits import Split, Unit, split_by, split_unit, whole_groups
+from svbrd.trajectories.table import Tracks
+
+Fingerprints = dict[Role, list[Fingerprint]]
 
 
 class NoData(InputError):
@@ -36,30 +41,16 @@ class NoData(InputError):
 class EditData:
     """The data that edits to a library are measured on."""
 
-    session: SessionRow  # of the library
-    source: dict[str, object]  # where the data was found
+    session: SessionRow  # the library's, with the source, checksum and unit of this data
+    previewer: Previewer
     # For data that the session did not learn from: the fingerprints of a new session, by role.
-    fingerprints: dict[Role, list[Fingerprint]] | None = None
-    checksum: str = ""
-    unit: Unit = "recording"
-
-    @property
-    def note(self) -> str | None:
-        if self.fingerprints is None:
-            return None
-        learned, held = len(self.fingerprints["learn"]), len(self.fingerprints["test"])
-        kept = f" The {held:,} that the library was tested on stay out." if held else ""
-        changed = "The data has changed. " if self.session.checksum else ""
-        return (
-            f"{changed}The library now learns from {learned:,} {self.unit}s of this data, "
-            f"so no evaluation will count them.{kept}"
-        )
+    fingerprints: Fingerprints | None = None
+    note: str | None = None  # for the user
 
     def record(self, db: Session) -> "EditData":
         """Store what the library is about to learn from, and where that is."""
         if self.fingerprints is None:
-            if self.source:
-                read_session(db, self.session.id).source = self.source
+            read_session(db, self.session.id).source = self.session.source
             return self
         row = SessionRow(
             kind="edit",
@@ -67,45 +58,56 @@ class EditData:
             note=f"edits on other data, going on from session {self.session.id}",
             # The credit stays; the description was of a library that had not seen this data.
             settings=self.session.info.model_copy(update={"description": ""}).stored(),
-            source=self.source,
-            checksum=self.checksum,
-            unit=self.unit,
+            **self.session.model_dump(include={"source", "checksum", "unit"}),
         )
-        return EditData(add_session(db, row, self.fingerprints), self.source)
+        return EditData(add_session(db, row, self.fingerprints), self.previewer)
 
 
-def edit_data(
-    store: Store, session_id: int, library: Library, data: Data | None
-) -> tuple[EditData, Previewer]:
+def edit_data(store: Store, session_id: int, library: Library, data: Data | None) -> EditData:
     """The learning part of `data`, which is by default the session's own, ready to measure on."""
     with store.reading() as db:
         session = read_session(db, session_id)
     stamp = stamp_of(session.source) if data is None else None
     if stamp and (previewer := cached_previewer(session, library, stamp)):
-        return EditData(session, session.source), previewer
-    found, split = _split(store, session, library, data)
+        return EditData(session, previewer)
+    tracks, source = _tracks(session, library, data)
+    fingerprints, note = None, None
+    if data is None or (checksum := checksum_of(tracks)) == session.checksum:
+        split, session.source = stored_split(store, session, tracks), source or session.source
+    else:
+        split, fingerprints = _new_split(store, session, library, tracks)
+        learned, held = len(fingerprints["learn"]), len(fingerprints["test"])
+        note = "The data has changed. " * bool(session.checksum) + (
+            f"The library now learns from {learned:,} {split.unit}s of this data, so no evaluation "
+            "will count them."
+        )
+        note += f" The {held:,} that the library was tested on stay out." * bool(held)
+        session.source, session.checksum, session.unit = source, checksum, split.unit
     learning = split.learning()
-    setup = library.setup(learning.simulated)
-    study = make_study(learning, setup, split.unit, session.info.seed)
-    return found, keep(learning, study, session, library, stamp) or Previewer(learning, study)
+    study = make_study(learning, library.setup(learning.simulated), split.unit, session.info.seed)
+    previewer = keep(learning, study, session, library, stamp) or Previewer(learning, study)
+    return EditData(session, previewer, fingerprints, note)
 
 
-def _split(
-    store: Store, session: SessionRow, library: Library, data: Data | None
-) -> tuple[EditData, Split]:
-    """`data` split as the library's record demands."""
-    if data is None:
-        try:
-            tracks = session_tracks(session, library.smoothing)
-        except InputError as error:
-            raise NoData(
-                f"{error} An edit is verified on labelled trajectories: give them with --data."
-            ) from error
-        return EditData(session, session.source), stored_split(store, session, tracks)
-    source = _read_alike(data, session)
-    tracks = labelled(load(source, library.smoothing, on_disk=True), library.label)
-    if (checksum := checksum_of(tracks)) == session.checksum:
-        return EditData(session, source_record(source)), stored_split(store, session, tracks)
+def _tracks(
+    session: SessionRow, library: Library, data: Data | None
+) -> tuple[Tracks, dict[str, Any]]:
+    """The labelled tracks, and the `source_record` of any `data`."""
+    if data is not None:
+        data = _read_alike(data, session)
+        tracks = load(data, library.smoothing, on_disk=True)
+        return labelled(tracks, library.label), source_record(data)
+    try:
+        return session_tracks(session, library.smoothing), {}
+    except InputError as error:
+        advice = "An edit is verified on labelled trajectories: give them with --data."
+        raise NoData(f"{error} {advice}") from error
+
+
+def _new_split(
+    store: Store, session: SessionRow, library: Library, tracks: Tracks
+) -> tuple[Split, Fingerprints]:
+    """The split of data that is not the session's. What the library was tested on stays out."""
     if set(classes_of(tracks)) != set(library.classes):
         raise InputError(
             f"The library tells {' from '.join(library.classes)}, but the data's classes are "
@@ -122,31 +124,26 @@ def _split(
     if held.all():
         raise InputError("The library was tested on all of this data, so no edit may use it.")
     by_vehicle = held.any() and any(known.vehicle for known in tested)
-    unit = "vehicle" if by_vehicle else split_unit(tracks.segments)
+    unit: Unit = "vehicle" if by_vehicle else split_unit(tracks.segments)
     split = split_by(tracks, whole_groups(tracks, held, unit), unit)
     learning = fingerprints_of(split.learning(), unit)
     testing = fingerprints_of(test, unit) if (test := split.test()) else []
-    fingerprints: dict[Role, list[Fingerprint]] = {
+    return split, {
         "learn": learning,
         "test": testing,
         "inherited": _without(learned, learning),
         "tested earlier": _without(tested, testing),
     }
-    return EditData(session, source_record(source), fingerprints, checksum, unit), split
 
 
 def _read_alike(data: Data, session: SessionRow) -> Data:
     """`data` with the session's scene, labels and columns wherever it gives none of its own."""
-    if not session.source or not source_record(data):
+    if not session.source or isinstance(data, pd.DataFrame | Tracks):
         return data
-    given, former = as_source(data), Source(**session.source)  # type: ignore[arg-type]
+    given, former = as_source(data), Source(**session.source)
     scene, labels = (p if p and Path(p).exists() else None for p in (former.scene, former.labels))
-    return replace(
-        given,
-        scene=given.scene or scene,
-        labels=given.labels or labels,
-        columns=given.columns or former.columns,
-    )
+    scene, labels = given.scene or scene, given.labels or labels
+    return Source(given.paths, scene, labels, given.columns or former.columns)
 
 
 def _without(fingerprints: list[Fingerprint], others: list[Fingerprint]) -> list[Fingerprint]:

@@ -11,6 +11,7 @@ from svbrd.rules.bundle import LibraryBundle, locate, rule_hash, scorecard_hash,
 from svbrd.rules.library_file import read_library_file
 from svbrd.rules.rule import Rule, checked_text, rule_number
 from svbrd.rules_db.libraries import (
+    Lineage,
     StoredLibrary,
     add_library,
     add_measurements,
@@ -18,7 +19,6 @@ from svbrd.rules_db.libraries import (
     next_number,
     read_library,
 )
-from svbrd.rules_db.lineage import Lineage
 from svbrd.rules_db.sessions import LEARNED, add_session, read_fingerprints
 from svbrd.rules_db.store import Store
 from svbrd.rules_db.tables import SessionInfo, SessionRow
@@ -46,18 +46,12 @@ def import_library(file: AnyPath, *, db: AnyPath = "rules.db", reason: str = "")
         source = _exported_from(change, given)
         session_id = source.session_id if source else _new_session(change, given, why)
         rules = _store_rules(change, given, source, session_id, why)
-        library = given.library.with_rules(rules)
-        number = add_library(
-            change, library, session_id, why, given.held_out, source.id if source else None
-        )
+        library, parent = given.library.with_rules(rules), source.id if source else None
+        number = add_library(change, library, session_id, why, given.held_out, parent)
     ids = {old.id: new.id for old, new in zip(given.library.rules, rules, strict=True)}
-    return Imported(
-        number,
-        rules,
-        renamed={old: new for old, new in ids.items() if old != new},
-        changed=[ids[old] for old in given.changed],
-        edited=bool(given.exported_as),
-    )
+    renamed = {old: new for old, new in ids.items() if old != new}
+    changed = [ids[old] for old in given.changed]
+    return Imported(number, rules, renamed, changed, edited=bool(given.exported_as))
 
 
 def _exported_from(db: Session, given: LibraryBundle) -> StoredLibrary | None:
@@ -75,12 +69,8 @@ def _exported_from(db: Session, given: LibraryBundle) -> StoredLibrary | None:
 
 
 def _new_session(db: Session, given: LibraryBundle, why: str) -> int:
-    info = SessionInfo(
-        label=given.library.label,
-        seed=given.seed,
-        description=given.description,
-        credit=given.credit,
-    )
+    words = {"description": given.description, "credit": given.credit}
+    info = SessionInfo(label=given.library.label, seed=given.seed, **words)
     row = SessionRow(kind="import", status="finished", note=why, settings=info.stored())
     return add_session(db, row, {"inherited": given.learned, "tested earlier": given.tested}).id
 
@@ -100,5 +90,5 @@ def _store_rules(
         number = rule_number(rule.id) if free else None
         first = rule if free else rule.changed(version=1)
         stored.append(add_version(db, first, session_id, why, parent, number))
-        add_measurements(db, stored[-1], given.figures.get(rule.id, (None, None)))
+        add_measurements(db, stored[-1], *given.figures.get(rule.id, (None, None)))
     return stored

@@ -28,8 +28,7 @@ from svbrd.rules.rule import Library, rule_number
 from svbrd.rules.scoring.figures import Verification
 from svbrd.rules.scoring.metrics import distributions_of, figures_alone
 from svbrd.rules.scoring.scorecard import apply, per_vehicle
-from svbrd.rules_db.libraries import read_library, rule_of
-from svbrd.rules_db.lineage import Lineage, rejected_in, versions_of
+from svbrd.rules_db.libraries import Lineage, read_library, rejected_in, rule_of, versions_of
 from svbrd.rules_db.sessions import read_session
 from svbrd.rules_db.store import Store
 from svbrd.trajectories.classes import require_classes

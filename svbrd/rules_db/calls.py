@@ -5,18 +5,16 @@ from dataclasses import dataclass
 
 from sqlmodel import Field, Session, SQLModel, col, func, select
 
-from svbrd.rules_db.tables import now
+from svbrd.rules_db.tables import DatedRow
 
 _AT_ONCE = 500  # SQLite limits the variables in a statement
 
 
-class CallRow(SQLModel, table=True):
+class CallRow(DatedRow, table=True):
     __tablename__ = "calls"
 
-    id: int = Field(default=None, primary_key=True)
     session_id: int | None = Field(default=None, foreign_key="sessions.id", index=True)
     step: int  # of a discovery; or the number of the case that was judged
-    created: str = Field(default_factory=now)
     server: str  # without any key
     model: str
     digest: str = Field(index=True)  # of the request; empty if the reply is never to be reused
@@ -76,11 +74,6 @@ def read_calls(db: Session, session_id: int) -> list[CallRow]:
 def usable_call(db: Session, digest: str) -> CallRow | None:
     same = select(CallRow).where(CallRow.digest == digest, col(CallRow.usable))
     return db.exec(same.order_by(col(CallRow.id)).limit(1)).first()
-
-
-def read_judgements(db: Session, session_id: int) -> list[JudgementRow]:
-    own = select(JudgementRow).where(JudgementRow.session_id == session_id)
-    return list(db.exec(own.order_by(col(JudgementRow.step))))
 
 
 def known_verdicts(db: Session, digests: Sequence[str]) -> dict[str, tuple[str | None, str]]:

@@ -11,13 +11,13 @@ from svbrd.rules.language.words import unit_of
 from svbrd.rules.rule import Entry, Library, Rule
 from svbrd.rules.scoring.figures import Performance, RuleFigures, Verification
 from svbrd.rules_db.libraries import (
+    Lineage,
     StoredLibrary,
     active_id,
+    measurements,
     read_library,
     rule_of,
-    version_measurements,
 )
-from svbrd.rules_db.lineage import Lineage
 from svbrd.rules_db.tables import VersionRow
 from svbrd.trajectories.signals import Window
 
@@ -98,18 +98,15 @@ class LibraryCards(Tabular):
 def card_of(lineage: Lineage, stored: StoredLibrary, row: VersionRow) -> RuleCard:
     db, rule = lineage.db, rule_of(row)
     entry = next((entry for entry in stored.library.entries if entry.rule == rule), None)
-    if entry or row.fate:
-        status = IN_LIBRARY if entry else row.fate
-    elif retired := lineage.retirement(row):
+    status = IN_LIBRARY if entry else row.fate
+    if not status and (retired := lineage.retirement(row)):
         status = f"taken out in library {retired.id} ({retired.reason})"
-    else:
-        status = "not in the library"
     parent = db.get(VersionRow, row.parent_id) if row.parent_id else None
     return RuleCard(
         rule,
-        status,
+        status or "not in the library",
         entry.points if entry else None,
-        *version_measurements(db, row, stored.session_id),
+        *measurements(db, rule, stored.session_id),
         reason=row.reason,
         parent=parent.version if parent else None,
         session=row.session_id,

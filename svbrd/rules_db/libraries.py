@@ -1,7 +1,10 @@
-"""Reading and adding rule versions, their measurements, and libraries."""
+"""Reading and adding rule versions, their measurements and libraries, and how they descend."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from sqlmodel import Session, col, func, select
 
@@ -16,6 +19,7 @@ from svbrd.rules_db.store import Store
 from svbrd.rules_db.tables import ActivationRow, EntryRow, LibraryRow, MeasurementRow, VersionRow
 
 _RULE_FIELDS = set(Rule.model_fields) - {"id"}
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -76,12 +80,8 @@ def add_library(
         version_id = version_row(db, entry.rule).id
         points = list(entry.points)
         db.add(EntryRow(library_id=row.id, position=position, version_id=version_id, points=points))
-    activate(db, row.id)
+    db.add(ActivationRow(library_id=row.id))
     return row.id
-
-
-def activate(db: Session, library_id: int) -> None:
-    db.add(ActivationRow(library_id=library_id))
 
 
 def rule_of(row: VersionRow) -> Rule:
@@ -110,50 +110,31 @@ def add_version(
     source = version_row(db, parent) if parent else None
     number = source.number if source else number or next_number(db)
     latest = db.exec(select(func.max(VersionRow.version)).where(VersionRow.number == number)).one()
-    row = VersionRow(
-        **{
-            **rule.model_dump(mode="json", include=_RULE_FIELDS),
-            "version": latest + 1 if latest else rule.version,
-        },
-        number=number,
-        parent_id=source.id if source else None,
-        session_id=session_id,
-        reason=reason,
-        fate=fate,
-    )
+    own = rule.model_dump(mode="json", include=_RULE_FIELDS)
+    own |= {"number": number, "version": latest + 1 if latest else rule.version}
+    parent_id = source.id if source else None
+    row = VersionRow(**own, parent_id=parent_id, session_id=session_id, reason=reason, fate=fate)
     db.add(row)
     db.flush()
     return rule_of(row)
 
 
-def add_measurement(
-    db: Session, rule: Rule, figures: Verification | RuleFigures, session_id: int | None = None
+def add_measurements(
+    db: Session, rule: Rule, *both: Verification | RuleFigures | None, session_id: int | None = None
 ) -> None:
     """Store a rule's `Verification` on the learning data, or its `RuleFigures` on the test data.
 
     The learning data is that of `session_id`; by default, of the session that made the version.
     """
-    version = version_row(db, rule)
-    data = _learning(version, session_id) if isinstance(figures, Verification) else "test"
-    db.add(
-        MeasurementRow(version_id=version.id, data=data, figures=figures.model_dump(mode="json"))
-    )
-
-
-def add_measurements(db: Session, rule: Rule, both: Measurements) -> None:
-    for figures in both:
-        if figures:
-            add_measurement(db, rule, figures)
+    row = version_row(db, rule)
+    for one in filter(None, both):
+        data = _learning(row, session_id) if isinstance(one, Verification) else "test"
+        db.add(MeasurementRow(version_id=row.id, data=data, figures=one.model_dump(mode="json")))
 
 
 def measurements(db: Session, rule: Rule, session_id: int | None = None) -> Measurements:
     """The latest figures of a stored version: on the learning data, and on the test data."""
-    return version_measurements(db, version_row(db, rule), session_id)
-
-
-def version_measurements(
-    db: Session, version: VersionRow, session_id: int | None = None
-) -> Measurements:
+    version = version_row(db, rule)
     own = select(MeasurementRow).where(MeasurementRow.version_id == version.id)
     latest = {row.data: row.figures for row in db.exec(own.order_by(col(MeasurementRow.id)))}
     learning = latest.get(_learning(version, session_id), latest.get("learning"))
@@ -184,3 +165,79 @@ def find_library(db: AnyPath = "rules.db", library: LibraryName = None) -> Libra
             tested=read_fingerprints(view, session.id, TESTED),
             **session.info.model_dump(include={"seed", "description", "credit"}),
         ).assuming_trust()
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """Every library of a database with its rule versions, read once."""
+
+    db: Session
+
+    @cached_property
+    def libraries(self) -> dict[int, LibraryRow]:
+        """Every library by its id, oldest first."""
+        rows = self.db.exec(select(LibraryRow).order_by(col(LibraryRow.id)))
+        return {row.id: row for row in rows}
+
+    @cached_property
+    def members(self) -> dict[int, dict[int, VersionRow]]:
+        """Each library's rule versions, by rule number."""
+        members: dict[int, dict[int, VersionRow]] = {number: {} for number in self.libraries}
+        entries = select(EntryRow.library_id, VersionRow).join(VersionRow)
+        for library_id, version in self.db.exec(entries):
+            members[library_id][version.number] = version
+        return members
+
+    def ancestors(self, library_id: int) -> list[int]:
+        """A library, the one that it was made from, and so on."""
+        line = [library_id]
+        while (parent := self.libraries[line[-1]].parent_id) is not None:
+            line.append(parent)
+        return line
+
+    def sessions(self, library_id: int) -> set[int]:
+        return {self.libraries[number].session_id for number in self.ancestors(library_id)}
+
+    def family(self, library_id: int) -> list[int]:
+        """The libraries that share a session with one of its ancestors, oldest first."""
+        sessions = self.sessions(library_id)
+        return [row.id for row in self.libraries.values() if row.session_id in sessions]
+
+    def with_same_rules(self, library_id: int, rules: Sequence[Rule]) -> int | None:
+        """The nearest library of the family that has exactly these rules, in any version."""
+        wanted = sorted(rule.logic for rule in rules)
+        for number in [*self.ancestors(library_id), *reversed(self.family(library_id))]:
+            own = self.members[number].values()
+            if sorted(rule_of(row).logic for row in own) == wanted:
+                return number
+        return None
+
+    def retirement(self, version: VersionRow) -> LibraryRow | None:
+        """The latest library that was made by taking this version's rule out."""
+        for row in reversed(self.libraries.values()):
+            had = self.members[row.parent_id].get(version.number) if row.parent_id else None
+            if had and had.id == version.id and version.number not in self.members[row.id]:
+                return row
+        return None
+
+
+def versions_of(db: Session, number: int) -> list[VersionRow]:
+    """Every version of a rule, oldest first."""
+    own = select(VersionRow).where(VersionRow.number == number).order_by(col(VersionRow.version))
+    if not (versions := list(db.exec(own))):
+        raise InputError(f"There is no rule R{number}. 'svbrd rules list' shows the rules.")
+    return versions
+
+
+def version_of(rule_id: str, versions: dict[int, _T], version: int) -> _T:
+    if version not in versions:
+        known = ", ".join(map(str, versions))
+        raise InputError(f"{rule_id} has no version {version}. Its versions: {known}.")
+    return versions[version]
+
+
+def rejected_in(db: Session, sessions: set[int]) -> list[VersionRow]:
+    """The last version of each hypothesis that these sessions tried and left out."""
+    own = select(VersionRow).where(col(VersionRow.session_id).in_(sessions))
+    last = {row.number: row for row in db.exec(own.order_by(col(VersionRow.id)))}
+    return [row for _, row in sorted(last.items()) if row.fate]

@@ -1,4 +1,4 @@
-"""Reading and adding sessions, with the data that they saw and the steps that they took."""
+"""Reading and adding sessions, with the data that they saw."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -7,7 +7,7 @@ from sqlalchemy import insert
 from sqlmodel import Session, col, select
 
 from svbrd.errors import InputError
-from svbrd.rules_db.tables import SessionRow, SplitRow, StepRow
+from svbrd.rules_db.tables import SessionRow, SplitRow
 from svbrd.trajectories.fingerprint import Fingerprint
 
 # What a session did with some data; or, for the last two, what the sessions before it did.
@@ -46,13 +46,3 @@ def read_fingerprints(db: Session, session_id: int, roles: Sequence[Role]) -> li
     own = (SplitRow.session_id == session_id, col(SplitRow.role).in_(roles))
     fingerprints = db.exec(select(SplitRow.mark).where(*own).order_by(col(SplitRow.id)))
     return [Fingerprint.model_validate(mark) for mark in fingerprints]
-
-
-def record_step(db: Session, session_id: int, step: int, node: str, log: list[str]) -> None:
-    """Store a node's log. A step that is repeated after a kill replaces its first run."""
-    db.merge(StepRow(session_id=session_id, step=step, node=node, log=log))
-
-
-def read_steps(db: Session, session_id: int) -> list[StepRow]:
-    own = select(StepRow).where(StepRow.session_id == session_id)
-    return list(db.exec(own.order_by(col(StepRow.step))))

@@ -8,8 +8,9 @@ from sqlalchemy import JSON, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+class DatedRow(SQLModel):
+    id: int = Field(default=None, primary_key=True)
+    created: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
 
 class SessionInfo(BaseModel, frozen=True, extra="allow"):
@@ -28,13 +29,11 @@ class SessionInfo(BaseModel, frozen=True, extra="allow"):
         return self.model_dump(exclude_unset=True)
 
 
-class SessionRow(SQLModel, table=True):
+class SessionRow(DatedRow, table=True):
     """A discovery, an import, edits on other data, or a batch of a model's verdicts."""
 
     __tablename__ = "sessions"
 
-    id: int = Field(default=None, primary_key=True)
-    created: str = Field(default_factory=now)
     kind: str = "discovery"
     status: str = "unfinished"  # or "finished"
     note: str = ""  # why it stopped
@@ -71,16 +70,14 @@ class StepRow(SQLModel, table=True):
     log: list[str] = Field(sa_type=JSON)
 
 
-class VersionRow(SQLModel, table=True):
+class VersionRow(DatedRow, table=True):
     __tablename__ = "rule_versions"
     __table_args__ = (UniqueConstraint("number", "version"),)
 
-    id: int = Field(default=None, primary_key=True)
     number: int  # rule R7 is number 7
     version: int
     parent_id: int | None = Field(default=None, foreign_key="rule_versions.id")
     session_id: int = Field(foreign_key="sessions.id")
-    created: str = Field(default_factory=now)
     name: str = ""  # this and the next two are empty in versions from before schema 0003
     unit: str = ""
     dimension: str = ""
@@ -95,25 +92,21 @@ class VersionRow(SQLModel, table=True):
     fate: str = ""  # why discovery left it out of the library, if it did
 
 
-class BehaviourRow(SQLModel, table=True):
+class BehaviourRow(DatedRow, table=True):
     """One version of a behaviour that a person defined."""
 
     __tablename__ = "behaviours"
 
-    id: int = Field(default=None, primary_key=True)
-    created: str = Field(default_factory=now)
     behaviour: dict[str, Any] = Field(sa_type=JSON)  # a `Behaviour`; its versions share a name
     reason: str
     retired: bool
 
 
-class LibraryRow(SQLModel, table=True):
+class LibraryRow(DatedRow, table=True):
     __tablename__ = "libraries"
 
-    id: int = Field(default=None, primary_key=True)
     session_id: int = Field(foreign_key="sessions.id")
     parent_id: int | None = Field(default=None, foreign_key="libraries.id")
-    created: str = Field(default_factory=now)
     reason: str
     settings: dict[str, Any] = Field(sa_type=JSON)  # a `Library` without its entries
     held_out: dict[str, Any] | None = Field(default=None, sa_type=JSON)  # a `Performance`
@@ -128,21 +121,17 @@ class EntryRow(SQLModel, table=True):
     points: list[float] = Field(sa_type=JSON)
 
 
-class MeasurementRow(SQLModel, table=True):
+class MeasurementRow(DatedRow, table=True):
     __tablename__ = "measurements"
 
-    id: int = Field(default=None, primary_key=True)
     version_id: int = Field(foreign_key="rule_versions.id", index=True)
-    created: str = Field(default_factory=now)
     data: str  # "learning" holds a `Verification`; "test" holds `RuleFigures`
     figures: dict[str, Any] = Field(sa_type=JSON)
 
 
-class ActivationRow(SQLModel, table=True):
+class ActivationRow(DatedRow, table=True):
     """The latest row names the active library."""
 
     __tablename__ = "activations"
 
-    id: int = Field(default=None, primary_key=True)
     library_id: int = Field(foreign_key="libraries.id")
-    created: str = Field(default_factory=now)

@@ -12,11 +12,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from svbrd.api.discover import discover
-from svbrd.api.rules import add_rule, edit_rule
-from svbrd.editing.edit import Edit
-from svbrd.editing.editor import Editor
+from svbrd.api.edits import add_rule, edit_rule
+from svbrd.editing.editor import Edit, Editor
 from svbrd.rules.rule import Rule
-from svbrd.rules_db.libraries import add_measurement, add_version, find_library
+from svbrd.rules_db.libraries import add_measurements, add_version, find_library
 from svbrd.rules_db.store import Store
 from svbrd.ui.terminal import output
 from tests.support.planted import planted
@@ -176,7 +175,7 @@ def test_rejected_hypotheses_are_listed_and_stay_unverified_when_brought_in(cli)
     with Store("rules.db").writing() as db:
         rule = Rule(condition=GOOD, favours="AV", origin="search", kind="numerical")
         rule = add_version(db, rule, 1, "proposed", fate="weak: could be chance")
-        add_measurement(db, rule, verified.model_copy(update={"problems": ("could be chance",)}))
+        add_measurements(db, rule, verified.model_copy(update={"problems": ("could be chance",)}))
     rejected = {r["id"]: r for r in cli("rules", "history", "--rejected", "--json").json}
     assert rejected[rule.id]["status"] == "weak: could be chance"
     assert not set(rejected) & set(rules(cli))

@@ -3,8 +3,7 @@
 import pytest
 
 from svbrd.api.discover import discover
-from svbrd.editing.edit import Edit
-from svbrd.editing.editor import Editor
+from svbrd.editing.editor import Edit, Editor
 from svbrd.errors import InputError
 from svbrd.files import cache_folder
 from tests.support.planted import planted

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from svbrd.api.classify import classify
-from svbrd.api.rules import add_rule, edit_rule, export_library, list_rules
-from svbrd.editing.edit import Edit
-from svbrd.editing.editor import Editor
+from svbrd.api.edits import add_rule, edit_rule
+from svbrd.api.rules import export_library, list_rules
+from svbrd.editing.editor import Edit, Editor
 from svbrd.errors import InputError
 from svbrd.rules.bundle import built_ins
 from svbrd.rules.language.measurer import Measurer

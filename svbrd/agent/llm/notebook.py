@@ -24,11 +24,6 @@ class Note(Frozen):
     worth: float = 0.0  # the least worthy go first when even first lines do not fit
     turn: int = 0
 
-    @property
-    def line(self) -> str:
-        """As it stands in a session's log."""
-        return f"{self.word}  {self.text}"
-
 
 class Notebook(Frozen):
     notes: tuple[Note, ...] = ()

@@ -8,13 +8,13 @@ from svbrd.agent.llm.notebook import Notebook
 from svbrd.agent.llm.requests import Turn
 from svbrd.agent.llm.server import find_server
 from svbrd.agent.llm.tools import Tools
-from svbrd.agent.llm.words import LONGEST_NAME, LONGEST_SENTENCE
-from svbrd.agent.state import Briefing, Candidate, Proposals, Revision, Settings
+from svbrd.agent.llm.words import LONGEST_WORDS
+from svbrd.agent.state import Candidate, Settings, State
 from svbrd.errors import ModelError
 from svbrd.progress import Progress, silent, working
 from svbrd.prompts.render import count_tokens, fill_template, longest_fitting
 from svbrd.prompts.replies import Hypotheses
-from svbrd.rules.rule import MAX_RULES, Origin
+from svbrd.rules.rule import MAX_RULES
 from svbrd.rules_db.calls import read_calls
 from svbrd.rules_db.store import Store
 from svbrd.wording import counted
@@ -48,112 +48,80 @@ def model_proposer(
     if store and session_id:
         with store.reading() as db:
             dialogue.log = read_calls(db, session_id)
-    return Analyst(dialogue, progress)
+    return Analyst(dialogue, settings, progress)
 
 
 class Analyst:
     """`ask` and `measure` take turns until the model has finished its task.
 
-    `discover` or `reflect` then hands over what it proposed. All that lasts is in the notebook.
+    All that lasts, such as what it proposed, is in the state's notebook.
     """
 
-    origin: Origin = "model"
-
-    def __init__(self, dialogue: Dialogue, progress: Progress) -> None:
-        self._dialogue, self._progress = dialogue, progress
-        self._tools: Tools | None = None
+    def __init__(self, dialogue: Dialogue, settings: Settings, progress: Progress) -> None:
+        self._dialogue, self._settings, self._progress = dialogue, settings, progress
         self._context = context = dialogue.client.server.context_tokens
         self._room = min(context - min(_RESERVE, context // 3), _LONGEST_PROMPT)
         # The results of one request take at most half of the notebook.
         fitting = (self._room - _INSTRUCTIONS) // _IDEA_TOKENS // 2
         self._most_ideas = min(max(fitting, 4), MOST_IDEAS)
 
-    def ask(self, briefing: Briefing, weak: Sequence[Candidate] = ()) -> tuple[Notebook, list[str]]:
-        """The notebook with the model's next request, or with none once it has finished."""
-        notebook, log = briefing.state.notebook, list[str]()
+    def ask(
+        self, tools: Tools, state: State, log: list[str], weak: Sequence[Candidate] = ()
+    ) -> State:
+        """The state with the model's next request, or none once it has finished. Adds to `log`."""
+        notebook = state.notebook
         if not notebook.task:
-            notebook = self._begun(briefing, weak)
-            log = [f"The model {'reflects' if weak else 'investigates'}"]
+            share = _REFLECTION if weak else _LATER if state.round else _FIRST
+            calls = max(2, round(share * self._settings.limits.calls))
+            task = "reflect" if weak else "discover"
+            notebook = Turn(tools, state).review().changed(task=task, calls=calls)
+            log.append(f"The model {'reflects' if weak else 'investigates'}")
             log += [] if notebook.turn else [_KEY]
-        if not notebook.calls:
-            return notebook, log
-        affordable = self._affordable(briefing, self._prompt(briefing, notebook, weak))
-        notebook = notebook.changed(calls=min(notebook.calls, affordable))
-        exchange = self._exchange(briefing, self._prompt(briefing, notebook, weak))
-        request = exchange.items[0] if exchange.items else None
-        left = notebook.calls - 1 if request else 0
-        notebook = notebook.changed(request=request, calls=left, spent=exchange.spent)
-        return notebook, log + _account(exchange, self._dialogue.client.model)
+        if notebook.calls:
+            write = partial(self._prompt, tools, kept=state.kept, weak=weak)
+            affordable = self._affordable(state.step, write(notebook))
+            notebook = notebook.changed(calls=min(notebook.calls, affordable))
+            exchange = self._exchange(state, write(notebook))
+            request = exchange.items[0] if exchange.items else None
+            left = notebook.calls - 1 if request else 0
+            notebook = notebook.changed(request=request, calls=left, spent=exchange.spent)
+            log += _account(exchange, self._dialogue.client.model)
+        return state.changed(notebook=notebook)
 
-    def measure(self, briefing: Briefing) -> tuple[Notebook, list[str]]:
-        """The notebook with the tools' answers to the model's request."""
-        turn = Turn(self._tools_for(briefing), briefing.state)
+    def measure(self, tools: Tools, state: State) -> tuple[Notebook, list[str]]:
+        """The notebook with the tools' answers to the model's request, and their log."""
+        turn = Turn(tools, state)
         with working(self._progress, "Measuring the model's ideas"):
             notebook = turn.answer(self._dialogue, self._most_ideas)
-        return notebook, [note.line for note in turn.notes]
+        return notebook, [f"{note.word}  {note.text}" for note in turn.notes]
 
-    def discover(self, briefing: Briefing) -> Proposals:
-        notebook = briefing.state.notebook
-        return Proposals(rules=notebook.proposed, spent=notebook.spent)
-
-    def reflect(self, briefing: Briefing, weak: Sequence[Candidate]) -> Proposals:
-        """A proposal under a weak rule's name revises it. The others are new."""
-        notebook, by_name = briefing.state.notebook, {c.rule.name: c for c in weak}
-        revisions = [
-            Revision(by_name[rule.name], rule, "revised by the model")
-            for rule in notebook.proposed
-            if rule.name in by_name
-        ]
-        new = [rule for rule in notebook.proposed if rule.name not in by_name]
-        return Proposals(rules=new, revisions=revisions, spent=notebook.spent)
-
-    def _tools_for(self, briefing: Briefing) -> Tools:
-        if self._tools is None or self._tools.study is not briefing.study:
-            self._tools = Tools(briefing.study, briefing.settings.simple)
-        return self._tools
-
-    def _begun(self, briefing: Briefing, weak: Sequence[Candidate]) -> Notebook:
-        share = _REFLECTION if weak else _LATER if briefing.state.round else _FIRST
-        calls = max(2, round(share * briefing.settings.limits.calls))
-        notebook = Turn(self._tools_for(briefing), briefing.state).review()
-        return notebook.changed(task="reflect" if weak else "discover", calls=calls)
-
-    def _affordable(self, briefing: Briefing, prompt: str) -> int:
+    def _affordable(self, step: int, prompt: str) -> int:
         """The calls of this size that the limits allow, less one to check what is proposed."""
-        limits, step = briefing.settings.limits, briefing.state.step
+        limits = self._settings.limits
         # Not this step's own calls, or a step that is repeated would write another prompt.
         made = [call for call in self._dialogue.log if call.step < step and call.reply is not None]
         tokens = limits.tokens - sum(call.prompt_tokens + call.reply_tokens for call in made)
         calls = min(limits.calls - len(made), tokens // (count_tokens(prompt) + _RESERVE))
         return max(1, calls - 1)
 
-    def _prompt(self, briefing: Briefing, notebook: Notebook, weak: Sequence[Candidate]) -> str:
+    def _prompt(self, tools: Tools, notebook: Notebook, **task: object) -> str:
         """The instructions and the task, with as much of the notebook as there is room for."""
-        write = partial(
-            fill_template,
-            "analyst",
-            **self._tools_for(briefing).setting,
-            notebook=notebook,
-            weak=weak,
-            kept=briefing.state.kept,
-            most_ideas=self._most_ideas,
-            most_rules=MAX_RULES,
-            longest=(LONGEST_NAME, LONGEST_SENTENCE),
-        )
+        sizes = {"most_ideas": self._most_ideas, "most_rules": MAX_RULES, "longest": LONGEST_WORDS}
+        write = partial(fill_template, "analyst", notebook=notebook, **tools.setting | task | sizes)
         bare = longest_fitting(lambda _: write(entries=[]), self._context, _RESERVE)
         return write(entries=notebook.within(self._room - count_tokens(bare)))
 
-    def _exchange(self, briefing: Briefing, prompt: str) -> Exchange[Hypotheses]:
+    def _exchange(self, state: State, prompt: str) -> Exchange[Hypotheses]:
         dialogue, model = self._dialogue, self._dialogue.client.model
 
         def read(reply: Hypotheses) -> Parsed[Hypotheses]:
-            if reply.measure or reply.rules or briefing.state.notebook.turn:
+            if reply.measure or reply.rules or state.notebook.turn:
                 return [reply], []
             return [], ["The reply measures nothing and proposes nothing."]
 
         with working(self._progress, f"Asking {model}"):
-            exchange = dialogue.ask(briefing.state.step, prompt, Hypotheses, read)
-        if briefing.settings.proposer == "llm" and not any(c.usable for c in dialogue.log):
+            exchange = dialogue.ask(state.step, prompt, Hypotheses, read)
+        if self._settings.proposer == "llm" and not any(c.usable for c in dialogue.log):
             dialogue.forget(exchange)
             why = exchange.problems[0] if exchange.problems else ""
             stop = f"Stopped: {exchange.spent}." if exchange.spent else ""

@@ -8,7 +8,7 @@ from svbrd.agent.llm.dialogue import Dialogue
 from svbrd.agent.llm.ideas import LONGEST, one_line, tree_of
 from svbrd.agent.llm.notebook import Note, Notebook, idea_of
 from svbrd.agent.llm.tools import Check, Tools
-from svbrd.agent.llm.words import LONGEST_NAME, checked, wording_problem
+from svbrd.agent.llm.words import LONGEST_WORDS, checked, wording_problem
 from svbrd.agent.state import State
 from svbrd.prompts.replies import Hypothesis
 from svbrd.rules.behaviour import Behaviour, behaviour_of
@@ -42,7 +42,7 @@ class Turn:
             if one.rule.origin == "model" and one.fate:
                 title = f'{self._id(one.rule.expression)} "{one.rule.name}"'
                 self._note("not kept", f"{title}: {one.fate}", 0.3)
-        self._draft = tuple(candidate.rule for candidate in state.kept)
+        self._draft = tuple(state.kept_rules)
         for rule in self._draft:
             title = f'{self._id(rule.expression)} = {idea_of(rule.expression)} "{rule.name}"'
             by = "yours" if rule.origin == "model" else "from a standard vocabulary"
@@ -63,7 +63,7 @@ class Turn:
         scored = self._expressions(chain(*listed), _MOST_AT_ONCE)
         measured = self._expressions(request.measure, most)
         if rescored := bool(scored) and {idea_of(r.expression) for r in self._draft} != set(scored):
-            kept = {idea_of(one.rule.expression): one.rule for one in self._state.kept}
+            kept = {idea_of(rule.expression): rule for rule in self._state.kept_rules}
             self._draft = tuple(kept.get(one) or self._tools.rule(one) for one in scored)
             self._score()
         if measured:
@@ -79,13 +79,8 @@ class Turn:
         if again := refused and not calls and not notebook.sent_back:
             calls = 1
         blind = notebook.blind if notebook.turn else len(self._ideas)
-        return self._written().changed(
-            request=None,
-            calls=calls,
-            blind=blind,
-            proposed=proposed,
-            sent_back=notebook.sent_back or again,
-        )
+        later = self._written().changed(request=None, calls=calls, blind=blind, proposed=proposed)
+        return later.changed(sent_back=notebook.sent_back or again)
 
     def _written(self) -> Notebook:
         turn = self._notebook.turn + bool(self.notes or self._notebook.request)
@@ -183,4 +178,4 @@ def _literal(behaviour: Behaviour) -> Behaviour | None:
     sentence = behaviour_of(idea := idea_of(behaviour.expression)).sentence
     name = sentence.removeprefix("The ").rstrip(".")
     given = Hypothesis(name=name[0].upper() + name[1:], description=sentence, expression=idea)
-    return _behaviour(given, idea) if len(name) <= LONGEST_NAME else None
+    return _behaviour(given, idea) if len(name) <= LONGEST_WORDS["name"] else None

@@ -33,7 +33,7 @@ class Tools:
     """Each tool returns notes. Graded rules and rankings are remembered between calls."""
 
     def __init__(self, study: Study, simple: bool = False) -> None:
-        self.study, self._simple, self._parts = study, simple, list(parts_of(study))
+        self.study, self._simple = study, simple
         self._recorded: Bools = study.sensor == RECORDED
         self._everywhere = np.ones(len(study), dtype=bool)
         self.rule = lru_cache(None)(self._rule)
@@ -64,7 +64,7 @@ class Tools:
         problems = check(rule := self.rule(expression))
         sites = [
             (abs(turn - ranking.auc(among)), ranking.margin(among), part)
-            for part, _, among in self._parts
+            for part, _, among in parts_of(study)
         ]
         usual = _quartiles(values[self._recorded])
         others = [(ranking.correlation(self._ranking(r.expression)), r) for r in fit.rules]
@@ -99,21 +99,16 @@ class Tools:
         study, fit = self.study, fit_points(rules, self.study)
         odds = left_out_odds(rules, study)
         ranking, whole = Ranking(odds, study), self._right(odds)
-        vehicle = study.vehicle * len(SENSORS) + study.sensor
-        means = pd.Series(odds).groupby(vehicle).transform("mean").to_numpy()
+        means = pd.Series(odds).groupby(study.drive).transform("mean").to_numpy()
         without = [left_out_odds([r for r in rules if r is not one], study) for one in rules]
-        loss, fitted = self._loss(odds), fit.loss
+        figures = [(self._right(one), study.log_loss(one)) for one in without]
+        loss, fitted = study.log_loss(odds), fit.loss
         gains = sorted(((fit.gain(self.rule(one)) / fitted, one) for one in others), reverse=True)
         sound = ((gain, name(one)) for gain, one in gains if gain > 0 and not check(self.rule(one)))
-        parts = [
-            (
-                self._right(odds, own),
-                part,
-                ranking.auc(among),
-                [(label, self._right(odds, members)) for label, members in self._classes(own)],
-            )
-            for part, own, among in self._parts
-        ]
+        parts = []
+        for part, own, among in parts_of(study):
+            classes = [(label, self._right(odds, members)) for label, members in self._classes(own)]
+            parts.append((self._right(odds, own), part, ranking.auc(among), classes))
         facts = {
             "ids": [name(rule.expression) for rule in rules],
             "left_out": "site" if study.by_site else f"fifth of the {study.unit}s",
@@ -123,7 +118,7 @@ class Tools:
             "loss": loss,
             "sensors": [(how, self._right(odds, own)) for how, own in self._sensors()],
             "parts": sorted(parts)[:_MOST_PARTS],
-            "without": [(self._right(one) - whole, self._loss(one) / loss - 1) for one in without],
+            "without": [(right - whole, own / loss - 1) for right, own in figures],
             "additions": list(islice(sound, _ADDITIONS)),
         }
         return Note(word="scored", text=fill_template("scored", **facts), worth=whole)
@@ -137,28 +132,18 @@ class Tools:
             if named := [one for one in names.dropna().unique() if f" {one} ".casefold() in words]:
                 among &= names.isin(named).to_numpy()
         odds = left_out_odds(rules, study)
-        ranked = study.ids.assign(right=np.where(study.positive, odds, -odds)).reset_index(
-            drop=True
-        )
-        ranked = ranked[among].sort_values("right", kind="stable")
+        wrong_first = np.argsort(np.where(study.positive, odds, -odds), kind="stable")
+        ranked = study.ids.iloc[wrong_first[among[wrong_first]]]
         ranked = ranked.drop_duplicates(["recording", "vehicle"])
         turns = ranked.groupby(["site", "label"], observed=True, dropna=False).cumcount()
-        return [
-            Note(
-                word="looked",
-                text=fill_template(
-                    "looked",
-                    ids=ranked.loc[at],
-                    odds=odds[at],
-                    first=study.classes[0],
-                    values={
-                        name(r.expression): self._ranking(r.expression).values[at] for r in rules
-                    },
-                    window=excerpt(study.windows, at, _SECONDS),
-                ),
-            )
-            for at in turns.sort_values(kind="stable").index[:_SHOWN]
-        ] or [Note(word="refused", text=f"look: no window is of {where}")]
+        notes = []
+        for at in turns.sort_values(kind="stable").index[:_SHOWN]:
+            values = {name(r.expression): self._ranking(r.expression).values[at] for r in rules}
+            facts = {"ids": ranked.loc[at], "odds": odds[at], "first": study.classes[0]}
+            window = excerpt(study.windows, at, _SECONDS)
+            text = fill_template("looked", **facts, values=values, window=window)
+            notes.append(Note(word="looked", text=text))
+        return notes or [Note(word="refused", text=f"look: no window is of {where}")]
 
     def _classes(self, within: Bools) -> list[tuple[str, Bools]]:
         """Each class that is present `within`, with its windows there."""
@@ -174,9 +159,6 @@ class Tools:
         right = (odds > 0) == study.positive
         classes = self._classes(self._everywhere if within is None else within)
         return float(np.mean([np.average(right, weights=study.weight * own) for _, own in classes]))
-
-    def _loss(self, odds: Floats) -> float:
-        return float(self.study.weight @ (np.logaddexp(0, odds) - self.study.positive * odds))
 
 
 def _quartiles(values: Floats) -> list[float]:

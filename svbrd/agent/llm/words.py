@@ -21,7 +21,7 @@ from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.parser import RuleError
 from svbrd.trajectories.arrays import Floats
 
-LONGEST_NAME, LONGEST_SENTENCE = 36, 75  # characters, for a scorecard of 80 columns
+LONGEST_WORDS = {"name": 36, "sentence": 75}  # characters, for a scorecard of 80 columns
 LEAST_AGREEMENT = 0.7  # of pairs of windows; unrelated measures agree on half
 _READINGS = 3  # for one sentence, which cannot give every detail
 _PAIRS = 4000
@@ -36,14 +36,10 @@ _NUMBER = re.compile(r"(?<![\w./^-])\d+(?:\.\d+)?")
 
 def wording_problem(behaviour: Behaviour, classes: Sequence[str]) -> str:
     """What is plainly wrong with a behaviour's name or sentence; empty if nothing is."""
-    name, sentence = behaviour.name, behaviour.sentence
-    for what, text, most in (
-        ("name", name, LONGEST_NAME),
-        ("sentence", sentence, LONGEST_SENTENCE),
-    ):
-        if len(text) > most:
+    for what, most in LONGEST_WORDS.items():
+        if len(text := getattr(behaviour, what)) > most:
             return f"its {what} has {len(text)} characters, and may have {most}"
-    if _CODE.search(words := f"{name}. {sentence}"):
+    if _CODE.search(words := f"{behaviour.name}. {behaviour.sentence}"):
         return "its name and sentence must be plain words, with no code"
     if term := re.search(rf"\b({_JARGON})\b", words, re.IGNORECASE):
         return f"its words are for people who know no statistics, so do without '{term[0]}'"

@@ -1,21 +1,21 @@
 """The search proposer: it picks behaviours from the vocabulary, by the data alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
-from svbrd.agent.state import Briefing, Candidate, Proposals, Revision, Settings
+from svbrd.agent.state import Settings, State
 from svbrd.progress import Progress, silent, working
 from svbrd.rules.behaviour import Behaviour, vocabulary
 from svbrd.rules.language.parser import parse
 from svbrd.rules.language.tree import Node, number_text
 from svbrd.rules.learning.chance import discoveries, p_values
-from svbrd.rules.learning.points import vote_of
+from svbrd.rules.learning.points import LogisticFit, vote_of
 from svbrd.rules.learning.selection import select
 from svbrd.rules.learning.study import Study
 from svbrd.rules.learning.suspects import suspects
 from svbrd.rules.learning.thresholds import graded, threshold_grid
 from svbrd.rules.learning.verification import problems_of
-from svbrd.rules.rule import Origin, Rule, kind_of
+from svbrd.rules.rule import Rule, kind_of
 from svbrd.trajectories.signals import RATE
 
 # What a context may set a bound on: the circumstances in which a rule holds.
@@ -46,8 +46,6 @@ def screened_measures(study: Study, settings: Settings, progress: Progress = sil
 
 
 class SearchProposer:
-    origin: Origin = "search"
-
     def __init__(self, study: Study, settings: Settings, progress: Progress) -> None:
         self._study, self._settings, self._progress = study, settings, progress
 
@@ -65,57 +63,36 @@ class SearchProposer:
         found = discoveries(p_values(self.measures, study), len(texts)) if texts else 1
         rules = {}
         for done, behaviour in enumerate(behaviours, start=1):
-            rule = graded(Rule.of(behaviour, self.origin), study, settings.simple)
+            rule = graded(Rule.of(behaviour, "search"), study, settings.simple)
             if rule.graded:
                 vote = vote_of(rule, study)
                 rules[rule] = not (settings.verify and problems_of(vote, study, len(texts), found))
             self._progress("Trying each behaviour", done, len(behaviours))
         return rules
 
-    def discover(self, briefing: Briefing) -> Proposals:
-        """The behaviours that resamples choose beside the rules kept, each at its best."""
-        state = briefing.state
-        if state.round > 1 and all(c.rule.origin == self.origin for c in state.kept):
-            return Proposals()
+    def discover(self, state: State, fit: LogisticFit) -> tuple[list[Rule], list[str]]:
+        """The behaviours that resamples choose beside the kept rules, at their best; and a log."""
+        if state.round > 1 and all(rule.origin == "search" for rule in fit.rules):
+            return [], []
         tried = {candidate.rule.name for candidate in state.candidates}
         new = {rule: sound for rule, sound in self._rules.items() if rule.name not in tried}
         with working(self._progress, "Finding the behaviours that recur"):
-            pool = [*briefing.fit.rules, *filter(new.get, new)]
-            shares = select(pool, self._study)[1]
-        picked = sorted(
-            (r for r in new if shares.get(r, 0) > _RARELY), key=lambda rule: -shares[rule]
-        )
+            shares = select([*fit.rules, *filter(new.get, new)], self._study)[1]
+        picked = sorted((r for r in new if shares.get(r, 0) > _RARELY), key=lambda r: -shares[r])
         # The strongest ideas that fail go to verify too, so that reflection can try to save them.
         failing = [] if state.round > 1 else [rule for rule in new if not new[rule]]
-        failing.sort(key=lambda rule: -briefing.fit.gain(rule))
+        failing.sort(key=lambda rule: -fit.gain(rule))
         best: dict[str, Rule] = {}
         for rule in (*picked, *failing[:_RUNNERS_UP]):
             best.setdefault(rule.name, rule)
-        notes = [f"The search tried {len({rule.name for rule in new})} behaviours"]
-        return Proposals(
-            list(best.values()), tried=len(self.measures) * (state.round == 1), notes=notes
-        )
+        return list(best.values()), [f"The search tried {len({r.name for r in new})} behaviours"]
 
-    def reflect(self, briefing: Briefing, weak: Sequence[Candidate]) -> Proposals:
-        """For each rule that failed, the context in which it holds and adds most; or its end."""
-        revisions, tried, state = [], 0, briefing.state
-        for candidate in (c for c in weak if c.status == "weak"):
-            options = list(self._with_contexts(candidate.rule))
-            tried += len(options)
-            sound = [
-                rule
-                for rule in options
-                if not problems_of(
-                    vote_of(rule, self._study), self._study, state.tried + tried, state.found
-                )
-            ]
-            if best := max(sound, key=briefing.fit.gain, default=None):
-                revisions.append(
-                    Revision(candidate, best, f"it fails mostly outside {best.context}")
-                )
-            else:
-                revisions.append(Revision(candidate, None, "no context makes it hold"))
-        return Proposals(revisions=revisions, tried=tried)
+    def in_context(self, rule: Rule, state: State, fit: LogisticFit) -> tuple[Rule | None, int]:
+        """A failed rule in the context where it holds and adds most, if any; and the tries."""
+        study, options = self._study, list(self._with_contexts(rule))
+        tried, found = state.tried + len(options), state.found
+        sound = (r for r in options if not problems_of(vote_of(r, study), study, tried, found))
+        return max(sound, key=fit.gain, default=None), len(options)
 
     def _with_contexts(self, rule: Rule) -> Iterator[Rule]:
         study = self._study

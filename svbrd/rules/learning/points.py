@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svbrd.rules.learning.study import RECORDED, SENSORS, Study
+from svbrd.rules.learning.study import RECORDED, Study
 from svbrd.rules.rule import Entry, Library, Rule
 from svbrd.rules.scoring.experience import (
     OWN_MOTION,
@@ -54,9 +54,7 @@ class LogisticFit:
 
     @property
     def loss(self) -> float:
-        odds = self.odds
-        misfit = self.study.weight @ (np.logaddexp(0, odds) - self.study.positive * odds)
-        return float(misfit + RIDGE / 2 * self.weights @ self.weights)
+        return self.study.log_loss(self.odds) + float(RIDGE / 2 * self.weights @ self.weights)
 
     def without(self, rule: Rule) -> "LogisticFit":
         others = [other for other in self.rules if other != rule]
@@ -124,7 +122,7 @@ def steadied(rows: Floats, study: Study) -> Floats:
     What varies within a drive averages out in a vehicle's verdict, and what is the driver's does
     not. Learning from these favours rules that get whole vehicles right.
     """
-    drive = study.vehicle * len(SENSORS) + study.sensor
+    drive = study.drive
     sizes = np.maximum(np.bincount(drive), 1)
     means = np.array([(np.bincount(drive, row) / sizes)[drive] for row in rows]).reshape(rows.shape)
     moved: Floats = rows + _STEADYING * (means - rows)

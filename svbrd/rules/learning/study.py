@@ -87,6 +87,11 @@ class Study:
     def vehicle(self) -> Ints:
         return numbered(self.ids, "recording", "vehicle", "label")
 
+    @property
+    def drive(self) -> Ints:
+        """A number for each vehicle as each sensor gives it."""
+        return self.vehicle * len(SENSORS) + self.sensor
+
     @cached_property
     def site(self) -> Ints:
         return numbered(self.ids, "site")
@@ -135,6 +140,9 @@ class Study:
         """`weight`, scaled so that each class has half."""
         kind = self.positive.astype(np.int64)
         return weight / np.maximum(2 * np.bincount(kind, weight), 1e-12)[kind]
+
+    def log_loss(self, odds: Floats) -> float:
+        return float(self.weight @ (np.logaddexp(0, odds) - self.positive * odds))
 
     def contrast(self, within: Bools) -> Floats | None:
         """Weights whose product with a 0/1 vote is its rate in the first class less the second's.

@@ -12,8 +12,7 @@ from textual.widgets import DataTable, Footer, Static, TabbedContent, TabPane, T
 
 from svbrd.api.libraries import list_libraries, switch_library
 from svbrd.api.rules import list_rules, rule_history
-from svbrd.editing.edit import Edit
-from svbrd.editing.editor import Editor, EditResult
+from svbrd.editing.editor import Edit, Editor, EditResult
 from svbrd.errors import SvbrdError
 from svbrd.files import AnyPath
 from svbrd.rules.rule import Rule

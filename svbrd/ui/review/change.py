@@ -14,8 +14,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Footer, Input, Label, Static, TextArea
 
-from svbrd.editing.edit import Edit
-from svbrd.editing.editor import Editor, EditResult
+from svbrd.editing.editor import Edit, Editor, EditResult
 from svbrd.errors import SvbrdError
 from svbrd.rules.language.tree import number_text
 from svbrd.rules.rule import Rule

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from textual.events import Key
 
-from svbrd.api.rules import add_rule, edit_rule, list_rules
+from svbrd.api.edits import add_rule, edit_rule
+from svbrd.api.rules import list_rules
 from svbrd.editing.editor import Editor
 from svbrd.rules.scoring.metrics import Distribution
 from svbrd.ui.review.app import ReviewApp
