@@ -34,15 +34,32 @@ _LIGHTS = {name: name for name in SIGNALS["signal"].values}
 _LIGHTS |= {"r": "red", "g": "green", "y": "yellow", "amber": "yellow"}
 _ABOUT_LEADER = ["leader", "gap", "headway", "inverse_ttc", "rel_speed"]
 _ABOUT_LEADER += ["leader_speed", "leader_accel", "leader_length"]
-_TYPE_HEADING = re.compile(
-    "((object|obj|agent|actor|track|vehicle|veh|road_?user|user|participant)_?)?"
-    "(type|class|classification|kind|category)(_?name)?"
+_ROAD_USER = "object|obj|agent|actor|entity|(road|traffic)?(user|participant)"
+_KIND = "type|class|cls|classification|kind|category|label"
+_TYPE_HEADING = re.compile(  # without its underscores
+    f"({_ROAD_USER}|track|vehicle|veh|v)?({_KIND}){{1,2}}(name)?|{_ROAD_USER}"
+    "|(traffic|transport|travel)?mode"
 )
+# Words of a type, in English and as drone data sets in German, French and Spanish have them.
 _NO_VEHICLE = re.compile(
-    "(type_|default_|human_|vehicle_|riderless_|cargo_?|e_?)?"
-    "((pedestrian|bicycle|bicyclist|cyclist).*|(ped|person|walker|bike)(s|type)?|people)"
-    "|e_?scooter|scooter_driver|wheelchair|stroller|animal|static|background|construction"
+    "(pedestrian|(bi)?cyclist|bicycle).*|(ped|person|walker|e?bike|biker|vru)(s|type)?"
+    "|(cargo|hand)bike|people|walking|pedelec|escooter|skate(r|board|boarder)|wheelchair|stroller"
+    "|animal|dog|barrier|(traffic)?cone|fu(ß|ss)g(ä|ae)nger|fahrrad|radfahrer|pi[eé]ton|v[eé]lo"
+    "|peat[oó]n|ciclista|bicicleta"
 )
+_NO_VEHICLE_ALONE = re.compile(
+    "(pedal_)?cycles?|e_scooter|scooter_driver|static|background|construction"
+)
+_MOTORISED = {
+    "motor",
+    "car",
+    "carrier",
+    "mover",
+    "van",
+    "truck",
+    "bus",
+    "driven",
+}  # as in "people carrier"
 
 
 @dataclass(frozen=True)
@@ -71,9 +88,12 @@ def frame_of(columns: Mapping[str, Any]) -> pd.DataFrame:
 def read_columns(raw: RawTable, name: str, choices: Options) -> FileRows:
     """A table's rows. `name` is their recording, unless a column gives one."""
     roles = assign_roles(raw.table.column_names, choices)
-    types = [i for i, heading in enumerate(raw.names) if _TYPE_HEADING.fullmatch(heading)]
+    used = {place.position for place in roles.values()}
+    spare = {i: heading for i, heading in enumerate(raw.names) if i not in used}
+    types = [i for i, heading in spare.items() if _TYPE_HEADING.fullmatch(heading.replace("_", ""))]
     if "type" in choices or "jerk_noise" in roles:  # what svbrd wrote reads back whole
         types = [roles.pop("type").position] if "type" in roles else []
+        spare = dict(sorted((spare | {i: raw.names[i] for i in types}).items()))
     table, dropped = _data_rows(raw.table, roles)
     table, others = _only_vehicles(table, types, roles, dropped)
     given = {role: table.column(place.position) for role, place in roles.items()}
@@ -97,10 +117,8 @@ def read_columns(raw: RawTable, name: str, choices: Options) -> FileRows:
     if named_after_file:
         columns["recording"] = name
 
-    used = {place.position for place in roles.values()}
-    for position, heading in enumerate(raw.names):
-        column = table.column(position)
-        if position not in used and _worth_carrying(heading, column):
+    for position, heading in spare.items():
+        if _worth_carrying(heading, column := table.column(position)):
             while heading in columns or heading in ROLES:  # such as a `speed` that was set aside
                 heading += "_given"
             columns[heading] = cells.carried(column)
@@ -144,11 +162,10 @@ def _only_vehicles(
     """Without the rows that a column of `types` calls no vehicle; and the ids that are gone."""
     other = np.zeros(len(table), dtype=bool)
     for kinds in map(cells.text, filter(cells.is_text, map(table.column, types))):
-        for kind in kinds.categories:
-            if _NO_VEHICLE.fullmatch(clean_name(kind)):
-                found = (kinds == kind) & ~other
-                dropped[f"type {clean_name(kind)[:40]}, which is no vehicle"] += int(found.sum())
-                other |= found
+        for kind in filter(_is_no_vehicle, kinds.categories):
+            found = (kinds == kind) & ~other
+            dropped[f"type {clean_name(kind)[:40]}, which is no vehicle"] += int(found.sum())
+            other |= found
     if not other.any():
         return table, set()
     if other.all():
@@ -161,6 +178,12 @@ def _only_vehicles(
         set(ids[part].drop_duplicates().itertuples(index=False)) for part in (other, ~other)
     )
     return table.filter(~other), gone - left
+
+
+def _is_no_vehicle(kind: str) -> bool:
+    words = clean_name(kind).split("_")
+    named = any(map(_NO_VEHICLE.fullmatch, words)) and _MOTORISED.isdisjoint(words)
+    return named or bool(_NO_VEHICLE_ALONE.fullmatch(clean_name(kind)))
 
 
 def _worth_carrying(heading: str, column: Cells) -> bool:

@@ -1,6 +1,7 @@
 """Many files as one data set: finding them, which share a recording, and reading them in turn."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -32,8 +33,10 @@ from svbrd.trajectories.table import natural, stacked
 HELD_ROWS = 250_000  # small files are joined up to this many rows
 _TABLES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".xlsx", ".xlsm", ".xls", ".ods")
 _SOMETIMES = (".txt", ".dat", ".json", ".xml")  # as often notes or settings as trajectories
-# What `svbrd extract` writes beside its tracks, and what highD and its kin have beside theirs.
-_NEVER = (".mot.txt", ".rejected.csv", "_recordingmeta.csv", "_tracksmeta.csv")
+# What `svbrd extract` writes beside its tracks, and what drone data sets have beside theirs.
+_SIDE_FILE = re.compile(
+    r".*(\.mot\.txt|\.rejected\.csv|(recording|tracks)[ _-]?meta\.\w+)|meta_data\.csv"
+)
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,9 @@ def _walk(folder: Path, labels: Path | None, seen: set[Path]) -> Iterator[DataFi
 
 
 def _is_side_file(path: Path) -> bool:
-    return path.name.lower() == LABELS_FILE or unpacked_name(path).name.lower().endswith(_NEVER)
+    return path.name.lower() == LABELS_FILE or bool(
+        _SIDE_FILE.fullmatch(unpacked_name(path).name.lower())
+    )
 
 
 @dataclass

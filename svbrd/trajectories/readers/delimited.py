@@ -25,6 +25,10 @@ from svbrd.trajectories.readers.units import bare_name
 from svbrd.trajectories.writers import FORMULA
 
 BLOCK = 1 << 21  # characters that one thread parses at a time
+ROW_PER_VEHICLE = (
+    "It has one row per vehicle, as pNEUMA and DataFromSky write. If each row holds a whole track, "
+    "reshape it to one row per vehicle and instant."
+)
 _MAX_THREADS = 8
 _ESCAPED = re.compile(f"^'({FORMULA})")  # the apostrophe that keeps text from being a formula
 _DIGITS = re.compile(r"[-+\u2212]?\.?\d[-+\d.,:/ \u00a0eETZ]*")  # a number, time or date
@@ -115,10 +119,7 @@ def _refuse_row_per_vehicle(lines: list[str], separator: str, ids: Collection[st
     for header, row in pairwise(rows):
         repeats = len(header) > 3 and len(row) > 2 * len(header) and bare_name(header[0]) in ids
         if repeats and 2 * sum(is_number(cell.strip()) for cell in row) > len(row):
-            raise InputError(
-                "It has one row per vehicle, with a group of fields repeated for each instant, as "
-                "pNEUMA and DataFromSky write. Reshape it to one row per vehicle and instant."
-            )
+            raise InputError(ROW_PER_VEHICLE)
 
 
 def _has_measurements(row: list[str]) -> bool:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from svbrd.errors import InputError
 from svbrd.trajectories.readers import cells, files
 from svbrd.trajectories.readers.columns import FileRows, read_columns
-from svbrd.trajectories.readers.delimited import read_delimited
+from svbrd.trajectories.readers.delimited import ROW_PER_VEHICLE, read_delimited
 from svbrd.trajectories.readers.files import NoRows, NotTracks, stem_of
 from svbrd.trajectories.readers.json_tracks import read_json
 from svbrd.trajectories.readers.published import cats, ngsim, openacc, sumo, traffic
@@ -116,14 +116,26 @@ def _as_declared(tables: list[RawTable], path: Path, choices: Options) -> FileRo
     return (layout.reader or Layout.read)(layout, tables[0], path, choices) if layout else None
 
 
+def _has_a_row_per_vehicle(raw: RawTable) -> bool:
+    ids = raw[next(filter(raw.has, ("vehicle", *ALIASES["vehicle"])), "vehicle")]
+    # A logger's `id` may number its samples, and then it has a time in each row.
+    timed = any(map(raw.has, ("t", *ALIASES["t"])))
+    return 1 < len(raw) == len(cells.text(ids).categories) and not (timed and raw.has("id"))
+
+
 def _by_roles(tables: list[RawTable], path: Path, choices: Options) -> FileRows:
     """Every sheet that holds trajectories. If there are several, each is a recording."""
     found, refusals = [], []
     for raw in tables:
         try:
             found.append((raw, read_columns(raw, stem_of(path), choices)))
-        except NotTracks as refusal:
-            refusals.append(refusal)
+        except InputError as refusal:
+            if _has_a_row_per_vehicle(raw):  # a summary of each, or a track packed into each row
+                refusals.append(NotTracks(ROW_PER_VEHICLE))
+            elif isinstance(refusal, NotTracks):
+                refusals.append(refusal)
+            else:
+                raise
     if not found:
         raise refusals[0]
     if len(found) == 1:

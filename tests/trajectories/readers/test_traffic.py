@@ -37,6 +37,7 @@ def tgsim(*users):
     [
         (str, "tgsim_i90_94"),
         (lambda name: name.replace("_", "-").replace("av", "ACC"), "tgsim_i294"),
+        (lambda name: {"run_index": "run", "id": "vehicle_id"}.get(name, name), "tgsim_i90_94"),
         (lambda name: name.removesuffix("_kf").removesuffix("_smoothed").upper(), "tgsim_i90_94"),
     ],
 )
@@ -66,6 +67,8 @@ def test_tgsims_two_sites_in_washington_number_their_types_differently():
     i395 = load(save(users(4, 1, 2, 3), "a.csv"))
     assert list(labels_of(i395).values()) == ["HDV", "HDV", "HDV", "AV"]
     assert medians(i395, "gap") == dict.fromkeys("124", 25.5)
+    worded = load(save(users("Automated vehicle", "Passenger car", "other"), "c.csv"))
+    assert list(labels_of(worded).values()) == ["AV", "HDV", ""]
     street = users(4, 0, 1, 3, 2, 6).rename(columns={"speed_kf": "speed_kf_x"})
     street = load(save(street.assign(speed_kf_y=0, lane_kf=street["xloc_kf"] // 50), "b.csv"))
     assert labels_of(street) == {("b", "3"): "HDV", ("b", "4"): "AV", ("b", "6"): "HDV"}
@@ -98,6 +101,17 @@ def test_highd_folder(rate):
     assert medians(tracks, "headway") == {"2": 1, "4": 0.8}
     assert tracks.rows.loc[10, ["site", "x", "y"]].tolist() == ["highd_2", 52.5, -22]
     assert_same(load("data/01_tracks.csv"), tracks)
+
+
+@pytest.mark.parametrize(
+    ("tracks", "meta"),
+    [("tracks.csv", "recordingMeta.csv"), ("01_tracks (1).csv", "01_recording_meta.parquet")],
+)
+def test_highd_renamed_and_converted(tracks, meta):
+    save(highd(30), f"data/{tracks}")
+    about = pd.DataFrame({"id": [1], "frame_rate": 30, "location_id": 2})
+    (about.to_csv if meta.endswith("csv") else about.to_parquet)(f"data/{meta}")
+    assert load("data").lengths.tolist() == [40] * 4
 
 
 def test_highd_without_its_frame_rate_says_where_that_is():
@@ -141,6 +155,7 @@ def test_interaction_folders_and_cases():
     for place in ("DR_USA_Intersection_EP0", "DR_CHN_Merging_ZS"):
         save(table, f"all/{place}/vehicle_tracks_000.csv")
         save(people.drop(columns=["psi_rad", "length"]), f"all/{place}/pedestrian_tracks_000.csv")
+        write(f"all/{place}/meta_data.csv", "id,frameRate_hz,speedLimit_kmh\n0,10,40\n")
     tracks = load("all")
     assert (len(labels_of(tracks)), tracks.rows["site"].nunique()) == (4, 2)
     assert (medians(tracks, "gap"), tracks.rows["t"].max()) == ({"1": 25}, 3.9)
@@ -179,6 +194,14 @@ def test_in_any_table_people_are_neither_vehicles_nor_leaders(heading, kind):
     for data in (table, save(table, "a.csv")):
         tracks = load(data)
         assert (len(tracks), medians(tracks, "gap")) == (80, {"0": 35.5})
+
+
+def test_what_counts_as_a_vehicle_goes_by_the_words_of_its_type():
+    others = ["walker.pedestrian.0001", "ObjectType.CYCLIST", "bike/ped", "VRU", "Fußgänger"]
+    vehicles = ["motor cycle", "people carrier", "construction_vehicle", "tricycle", "human"]
+    users = [{"id": i, "x": 20 * i, "vClass": kind} for i, kind in enumerate(vehicles + others)]
+    tracks = load(own(*users).assign(leader_type="bicycle", lane_type="bike"))
+    assert tracks.segments["vclass"].tolist() == vehicles
 
 
 def test_a_gap_that_was_measured_to_a_cyclist_is_missing():
@@ -220,6 +243,18 @@ def test_one_row_per_vehicle_is_named(samples):
     rows = "".join(f"{i}; Car; 48.8; 36.0; {instant * (samples + i)}\n" for i in range(5))
     with pytest.raises(InputError, match=r"one row per vehicle.*pNEUMA"):
         load(write("a.csv", header + rows))
+
+
+def test_other_tables_with_a_row_per_vehicle_are_named_and_do_not_stop_a_folder(caplog):
+    packed = pd.DataFrame({"vehicle": [1, 2], "t": [[0, 1]] * 2, "speed": [[8, 9]] * 2})
+    packed.to_parquet("a.parquet")
+    for path in ("a.parquet", save(packed, "a.csv")):
+        with pytest.raises(InputError, match="one row per vehicle"):
+            load(path)
+    save(own({"id": 1, "x": 0}), "data/a.csv")
+    write("data/vehicles.csv", "id,mean_speed,length\n1,20,4.5\n2,21,4.1\n")
+    assert len(load("data")) == 40
+    assert "vehicles.csv: It has one row per vehicle" in caplog.text
 
 
 def test_a_no_break_space_does_not_split_an_id():

@@ -14,7 +14,8 @@ _SPELLINGS: dict[str, str | None] = {
     **dict.fromkeys(map(clean_name, cells.MISSING)),
     **dict.fromkeys(["unknown", "unsure", "unlabelled", "unlabeled"]),
 }
-_ANSWERS = {**dict.fromkeys(["1", "true", "yes"], AV), **dict.fromkeys(["0", "false", "no"], HDV)}
+_ANSWERS = dict.fromkeys(["1", "true", "yes", "y"], AV)
+_ANSWERS |= dict.fromkeys(["0", "false", "no", "n"], HDV)
 
 
 def known_label(text: str) -> str | None:

@@ -54,7 +54,7 @@ class Layout:
 
         rows = self._in_our_terms(read.rows, turn_over)
         run = cells.clean_name(options["recording"].name) if "recording" in options else None
-        by_run = run == raw.spelling(self.run) and not read.named_after_file
+        by_run = run == _spelling(self.run, raw) and not read.named_after_file
         if by_run:  # two files may both have a run 1
             runs = pd.Categorical(rows["recording"])
             rows["recording"] = cells.renamed(runs, lambda name: f"{stem_of(path)}_{name}")

@@ -10,13 +10,13 @@ import pandas as pd
 from svbrd.errors import InputError
 from svbrd.trajectories.readers import cells
 from svbrd.trajectories.readers.columns import FileRows
-from svbrd.trajectories.readers.files import stem_of, unpacked_name
+from svbrd.trajectories.readers.files import stem_of
 from svbrd.trajectories.readers.labels import known_label
 from svbrd.trajectories.readers.published.layout import Layout
 from svbrd.trajectories.readers.raw_table import RawTable
 from svbrd.trajectories.readers.roles import Options
 from svbrd.trajectories.readers.small_tables import read_table
-from svbrd.trajectories.signals import AV, HDV
+from svbrd.trajectories.signals import HDV
 
 _I395_TYPES = {"1": "car", "2": "truck", "3": "bus", "4": "automated"}
 _FOGGY_BOTTOM_TYPES = {"0": "person", "1": "bicycle", "2": "e-scooter", "3": "car"}
@@ -31,15 +31,20 @@ def _read_tgsim(layout: Layout, raw: RawTable, path: Path, choices: Options) -> 
         # Its lane_kf numbers stretches of street and pavement, not lanes.
         layout = replace(layout, columns={**layout.columns, "lane": "lane"})
         site, types = "foggy_bottom", _FOGGY_BOTTOM_TYPES
-    if raw.has("av") or raw.has("acc"):
+    kinds = cells.renamed(codes, lambda code: types.get(code, code))
+    if any(map(raw.has, layout.spellings("label"))):
         site = "i294" if raw.has("acc") else "i90_94"
+    elif not (codes.isin(list(types)).any() or any(map(known_label, kinds.categories))):
+        site = ""  # Chicago's, without the column that tells which
     elif not raw.has("label"):
-        labels = {code: AV if kind == "automated" else HDV for code, kind in types.items()}
-        raw = raw.with_column(
-            "label", cells.renamed(codes, lambda c: labels.get(c, known_label(c)))
-        )
-    raw = raw.with_column("type", cells.renamed(codes, lambda code: types.get(code, code)))
-    return replace(layout, constants={"site": f"tgsim_{site}"}).read(raw, path, choices)
+        raw = raw.with_column("label", cells.renamed(kinds, _tgsim_label))
+    layout = replace(layout, constants={"site": f"tgsim_{site}".rstrip("_")})
+    return layout.read(raw.with_column("type", kinds), path, choices)
+
+
+def _tgsim_label(kind: str) -> str | None:
+    kind = cells.clean_name(kind).removeprefix("passenger_")
+    return known_label(kind) or (HDV if kind in _FOGGY_BOTTOM_TYPES.values() else None)
 
 
 def _read_with_meta_files(layout: Layout, raw: RawTable, path: Path, choices: Options) -> FileRows:
@@ -74,9 +79,13 @@ def _read_with_meta_files(layout: Layout, raw: RawTable, path: Path, choices: Op
 
 def _meta_file(path: Path, kind: str, names: list[str], numbers: list[str]) -> pd.DataFrame:
     """Those columns of the meta file beside `path`; no rows if there is none."""
-    wanted = stem_of(path).lower().removesuffix("tracks") + f"{kind.lower()}.csv"
-    beside = path.parent.iterdir() if path.is_file() else ()
-    found = next((p for p in beside if unpacked_name(p).name.lower() == wanted), None)
+
+    def bare(file: Path) -> str:
+        return cells.clean_name(stem_of(file)).replace("_", "")
+
+    wanted = bare(path).partition("tracks")[0] + kind.lower()
+    beside = sorted(path.parent.iterdir()) if path.is_file() else ()
+    found = next((file for file in beside if bare(file) == wanted), None)
     table = read_table(found, names, numbers) if found else pd.DataFrame()
     return table.reindex(columns=[*names, *numbers], fill_value=np.nan)
 
@@ -95,18 +104,24 @@ def _read_argoverse(layout: Layout, raw: RawTable, path: Path, choices: Options)
 # Accelerations are never taken over: svbrd derives them the same way for every source.
 TGSIM = Layout(
     "TGSIM",
-    signature=("id", "time", "xloc_kf|xloc", "yloc_kf|yloc", "xloc_kf|type_most_common|run_index"),
+    signature=(
+        "id|vehicle_id",
+        "time",
+        "xloc_kf|xloc",
+        "yloc_kf|yloc",
+        "xloc_kf|type_most_common|run_index|av",
+    ),
     columns={
-        "vehicle": "id",
+        "vehicle": "id|vehicle_id",
         "t": "time:s",
         "x": "xloc_kf|xloc:m",
         "y": "yloc_kf|yloc:m",
         "speed": "speed_kf|speed:m/s",
         "length": "length_smoothed|length:m",
         "lane": "lane_kf|lane",
-        "label": "av|acc",
+        "label": "av|acc|is_av|automated|autonomous",
     },
-    run="run_index",
+    run="run_index|run_id|run",
     unused="acceleration.*|speedkf.",
     y_down=True,
     reader=_read_tgsim,
@@ -115,7 +130,7 @@ TGSIM = Layout(
 _VELOCITY = {"vx": "xvelocity:m/s", "vy": "yvelocity:m/s"}
 HIGHD = Layout(
     "highD",
-    signature=("frame", "id", "x", "y", "width", "height", "xvelocity", "yvelocity"),
+    signature=("frame", "id", "x", "y", "width", "height", "xvelocity"),
     columns={
         "vehicle": "id",
         "x": "x:m",
@@ -147,7 +162,7 @@ IND = Layout(
 )
 INTERACTION = Layout(
     "INTERACTION",
-    signature=("track_id", "frame_id", "timestamp_ms", "agent_type", "x", "y"),
+    signature=("track_id", "timestamp_ms", "agent_type|psi_rad", "x", "y"),
     columns={
         "vehicle": "track_id",
         "t": "timestamp_ms:ms",
