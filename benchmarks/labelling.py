@@ -15,9 +15,8 @@ import pandas as pd
 from svbrd.api.extract import extract
 from svbrd.api.label import Labelling
 from svbrd.extraction import store
-from svbrd.extraction.labels.appearance import likeness, load_embedding
 from svbrd.trajectories.readers.labels.table import read_label_table
-from svbrd.ui.label.ranking import EMBEDDED_CROPS, EXAMPLES
+from svbrd.ui.label.ranking import EMBEDDED_CROPS, EXAMPLES, likeness, load_embedding
 from tests.support import footage, intersection
 from tests.support.camera import Detector, film, write_mot
 

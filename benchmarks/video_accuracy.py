@@ -67,7 +67,7 @@ def run(case, truth, seed, roads=None):
         write_mot(boxes, folder / "boxes.txt")
         result = extract(scene=scene, out=folder, detections=folder / "boxes.txt", fps=case.fps)
         assert not result.failed, result.failed
-        return *beside_truth(folder, "boxes", boxes, truth), result.calibration.homography
+        return *beside_truth(folder, "boxes", boxes, truth), result.calibration
 
 
 def papers_method(boxes, ids, homography, case):

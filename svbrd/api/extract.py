@@ -7,10 +7,10 @@ from os import PathLike
 from pathlib import Path
 
 from svbrd.errors import InputError
-from svbrd.extraction.archive import find_videos, in_processes, on_cluster
-from svbrd.extraction.clip import extract_clip, finished
+from svbrd.extraction.archive import find_videos, in_processes, on_cluster, run_job
 from svbrd.extraction.detection.weights import weights_id
-from svbrd.extraction.geometry.calibration import Calibrated, calibrate
+from svbrd.extraction.geometry.calibration import calibrate
+from svbrd.extraction.geometry.homography import Homography
 from svbrd.extraction.job import DETECT_RATE, Job, Outcome
 from svbrd.extraction.labels.relabel import attach_labels
 from svbrd.extraction.store import folder_of, name_clips, view_file
@@ -27,7 +27,7 @@ _OUTPUT = OutputKind("the output of 'svbrd extract'", lambda path: False)
 @dataclass(frozen=True)
 class Extraction:
     outcomes: list[Outcome]  # one a clip, in the order given
-    calibration: Calibrated
+    calibration: Homography
     aside: list[SetAsideLabel]  # labels whose vehicles are not among the new tracks
 
     @property
@@ -68,8 +68,7 @@ def extract(
     chosen = tuple(sorted({name.strip() for names in listed for name in names.split(",")} - {""}))
     _check_sources(paths, boxes, fps)
     _check_settings(image_size, rate, workers, scheduler)
-    if not boxes:
-        weights_id(model)
+    model_id = "" if boxes else weights_id(model)
     drawn = scene if isinstance(scene, Scene) else read_scene(Path(scene))
     calibration = calibrate(drawn, "The scene" if isinstance(scene, Scene) else str(scene))
     folder = Path(out).resolve()
@@ -79,49 +78,37 @@ def extract(
     sources = paths or [path for path in [boxes] if path]
     picture = None if isinstance(scene, Scene) else view_file(Path(scene).resolve())
     view = (picture, True) if picture and picture.is_file() else (next(iter(paths), None), False)
-    settings = (drawn, folder, fps, model, chosen, image_size, float(rate), mot, fresh, *view)
-    jobs = [
-        Job(name, source if paths else None, boxes, *settings)
-        for name, source in zip(name_clips(sources, folder), sources, strict=True)
-    ]
+    settings = (boxes, drawn, folder, fps, model, model_id, chosen, image_size, float(rate), mot)
+    named = zip(name_clips(sources, folder), sources, strict=True)
+    jobs = [Job(name, source, *settings, fresh, *view) for name, source in named]
     if mot and jobs[0].output("mot.txt") == boxes:
         raise InputError(f"The tracked boxes would overwrite {detections}. Choose another folder.")
     for job in jobs:
         for path in () if folder_of(folder, job.name).exists() else job.outputs:
             check_output(path, _OUTPUT, force=force, inputs=filter(None, [boxes]))
 
-    outcomes = {job.source: done for job in jobs if (done := finished(job))}
+    outcomes = {job.source: done for job in jobs if (done := job.finished())}
     left = [job for job in jobs if job.source not in outcomes]
     if not boxes and not scheduler and len(left) > 1:
-        _check_weights(model, chosen)
+        from svbrd.extraction.detection.detector import load_detector
+
+        load_detector(model, chosen, (320, 320), 1)  # to export once, and refuse bad weights once
     # Files' sizes stand in for their lengths, which only opening them all would tell.
     sizes = {job.source: job.source.stat().st_size if job.source.exists() else 0 for job in left}
     task, done_size, total = f"{len(left)} clips", 0, sum(sizes.values())
     report = progress if len(left) > 1 or scheduler else silent
     report(task, 0, total)
-    for outcome in _run(left, workers, scheduler, progress):
+    running: Iterable[Outcome] = (run_job(job, 1, progress) for job in left)
+    if scheduler and left:
+        running = on_cluster(left, scheduler)
+    elif workers > 1 and len(left) > 1:
+        running = in_processes(left, workers)
+    for outcome in running:
         outcomes[outcome.source] = outcome
         done_size += sizes[outcome.source]
         report(task, done_size, total)
         on_clip(outcome)
     return Extraction([outcomes[job.source] for job in jobs], calibration, attach_labels(folder))
-
-
-def _run(
-    jobs: list[Job], workers: int, scheduler: str | None, progress: Progress
-) -> Iterable[Outcome]:
-    if scheduler and jobs:
-        return on_cluster(jobs, scheduler)
-    if workers > 1 and len(jobs) > 1:
-        return in_processes(jobs, workers)
-    return (extract_clip(job, 1, progress) for job in jobs)
-
-
-def _check_weights(weights: Path | None, classes: Sequence[str]) -> None:
-    """Export once, and say once that weights are of no use, not once for every clip."""
-    from svbrd.extraction.detection.detector import load_detector
-
-    load_detector(weights, classes, (320, 320), 1)
 
 
 def _check_sources(videos: list[Path], detections: Path | None, fps: float | None) -> None:

@@ -11,7 +11,7 @@ from typing import Literal
 from svbrd.errors import InputError, suggest
 from svbrd.extraction import store
 from svbrd.extraction.labels.crops import Crop, CropCache, best_crops
-from svbrd.extraction.labels.file import OpenLabels, editing_labels, labels_path, notes
+from svbrd.extraction.labels.file import editing_labels, labels_path, notes
 from svbrd.extraction.labels.relabel import ClipTracks, attach_labels
 from svbrd.extraction.store import Clip
 from svbrd.files import AnyPath
@@ -91,8 +91,7 @@ class Labelling:
         with self._lock:
             self._follow_clips()
             if not self._saved or self._saved[0] != self._stamp():
-                self._read()
-                assert self._saved is not None
+                self._saved = self._read()
             return self._saved[1]
 
     def label(self, choices: Mapping[str, tuple[str, LabelChoice]]) -> tuple[str | None, list[str]]:
@@ -126,21 +125,17 @@ class Labelling:
             left = file.undo(version)
         return file.version, left
 
-    def _read(self) -> None:
-        def read() -> tuple[str, OpenLabels, VehicleLabels]:
-            stamp = self._stamp()
-            with editing_labels(self.folder, "page") as file:
-                return stamp, file, VehicleLabels(file.rows, file.heading, self._ids)
-
-        stamp, file, labels = read()
-        if labels.lost:  # typed into a copy from before an extraction, or copied from elsewhere
+    def _read(self, again: bool = False) -> tuple[str, SavedLabels]:
+        stamp = self._stamp()
+        with editing_labels(self.folder, "page") as file:
+            labels = VehicleLabels(file.rows, file.heading, self._ids)
+        if labels.lost and not again:  # from a copy older than the extraction, or from elsewhere
             attach_labels(self.folder, labels.lost)
-            stamp, file, labels = read()
+            return self._read(again=True)
         found = {
-            key: labels.label(self._recording(one.recording), one.id)
-            for key, one in self.vehicles.items()
+            k: labels.label(self._recording(v.recording), v.id) for k, v in self.vehicles.items()
         }
-        self._saved = stamp, SavedLabels(found, sorted(labels.errors), labels.aside, file.history)
+        return stamp, SavedLabels(found, sorted(labels.errors), labels.aside, file.history)
 
     def _follow_clips(self, progress: Progress = silent) -> None:
         """Read the clips that have been extracted since they were last read."""

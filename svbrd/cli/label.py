@@ -20,7 +20,7 @@ def command(
     no_sort: Annotated[
         bool, Option("--no-sort", help="Do not sort by looks, and so download nothing.")
     ] = False,
-    port: pages.Port = 0,
+    port: pages.Port = None,
     no_browser: pages.NoBrowser = False,
 ) -> None:
     """Mark which vehicles are AVs, from their pictures, in the browser."""

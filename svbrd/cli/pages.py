@@ -13,10 +13,7 @@ if TYPE_CHECKING:
     from svbrd.ui.server import Page
 
 Port = Annotated[
-    int,
-    Option(
-        min=0, max=65535, help="The port, on 127.0.0.1. Default: a free one.", show_default=False
-    ),
+    int | None, Option(min=0, max=65535, help="The port, on 127.0.0.1. Default: a free one.")
 ]
 NoBrowser = Annotated[bool, Option("--no-browser", help="Only print the page's address.")]
 Clips = Annotated[
@@ -25,10 +22,10 @@ Clips = Annotated[
 ]
 
 
-def show(page: "Page", port: int, no_browser: bool) -> None:
+def show(page: "Page", port: int | None, no_browser: bool) -> None:
     from svbrd.ui.server import serving
 
-    with serving(page, port) as url, suppress(KeyboardInterrupt):
+    with serving(page, port or 0) as url, suppress(KeyboardInterrupt):
         out.print(f"The page is at {url}", soft_wrap=True)
         out.print("Press Done there, or Ctrl-C here, to finish.")
         if not no_browser:

@@ -16,7 +16,7 @@ def command(
         Path | None,
         Option("--scene", "--out", help="The scene file to make or edit. Default: VIDEO.toml."),
     ] = None,
-    port: pages.Port = 0,
+    port: pages.Port = None,
     no_browser: pages.NoBrowser = False,
 ) -> None:
     """Calibrate a camera and draw its lanes, in the browser."""

@@ -9,15 +9,16 @@ from concurrent.futures.process import BrokenProcessPool
 from importlib import import_module
 from pathlib import Path
 
-from svbrd.errors import InputError, needs_extra
-from svbrd.extraction.clip import extract_clip, failure
+from svbrd.errors import InputError, SvbrdError, needs_extra
 from svbrd.extraction.job import Job, Outcome
+from svbrd.progress import Progress, silent
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".ts", ".mpg", ".mpeg"),
     *(".wmv", ".asf", ".flv", ".3gp", ".dav", ".mxf", ".ogv", ".h264", ".264", ".h265", ".hevc"),
 }
 _CONNECT_SECONDS = 10
+_MAX_THREADS = 8  # one thread decodes for them all, and cannot feed more
 
 
 def find_videos(paths: Sequence[Path]) -> list[Path]:
@@ -43,6 +44,20 @@ def find_videos(paths: Sequence[Path]) -> list[Path]:
     return list(found.values())
 
 
+def run_job(job: Job, sharing: int = 1, progress: Progress = silent) -> Outcome:
+    """Do what is left to do for one clip, on a machine that runs `sharing` clips at once."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    threads = min(max((cores or 1) // sharing, 1), _MAX_THREADS)
+    try:
+        from svbrd.extraction.clip import extract_clip  # slow, and a rerun may skip every clip
+
+        return job.finished() or extract_clip(job, threads, progress)
+    except SvbrdError as error:
+        return job.failure(str(error))
+    except Exception as error:  # whatever goes wrong with one clip, an archive goes on
+        return job.failure(f"{type(error).__name__}: {error}")
+
+
 def in_processes(jobs: Sequence[Job], workers: int) -> Iterator[Outcome]:
     """Each worker is a pool of its own, so that a crash costs only the clip in its hands."""
     context = multiprocessing.get_context("spawn")
@@ -54,11 +69,11 @@ def in_processes(jobs: Sequence[Job], workers: int) -> Iterator[Outcome]:
             while waiting and len(running) < workers:
                 pool = idle.pop() if idle else ProcessPoolExecutor(1, context, _end_with_parent)
                 job = waiting.pop()
-                running[pool.submit(extract_clip, job, workers)] = job, pool
+                running[pool.submit(run_job, job, workers)] = job, pool
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 job, pool = running.pop(future)
                 if isinstance(future.exception(), BrokenProcessPool):
-                    yield failure(job, "its worker process died.")
+                    yield job.failure("its worker process died.")
                 else:
                     idle.append(pool)
                     yield future.result()
@@ -83,7 +98,7 @@ def on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Outcome]:
             try:
                 outcome = future.result()
             except Exception as error:  # it killed worker after worker, or the cluster is gone
-                outcome = failure(job, f"the cluster could not run it: {error!r}")
+                outcome = job.failure(f"the cluster could not run it: {error!r}")
             future.release()
             yield outcome
 
@@ -92,8 +107,8 @@ def _on_worker(job: Job) -> Outcome:
     from distributed import get_worker
 
     if not job.source.exists():
-        return failure(job, "the worker cannot see this file. Workers need the same paths.")
-    return extract_clip(job, get_worker().state.nthreads)
+        return job.failure("the worker cannot see this file. Workers need the same paths.")
+    return run_job(job, get_worker().state.nthreads)
 
 
 def _end_with_parent() -> None:

@@ -31,10 +31,15 @@ def size_of(edges: Floats) -> Floats:
     return np.sqrt((edges[..., 2] - edges[..., 0]) * (edges[..., 3] - edges[..., 1]))
 
 
+def shared_area(a: Floats, b: Floats) -> Floats:
+    """The area that boxes have in common; the arrays broadcast."""
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    return np.asarray(sides.clip(0).prod(axis=-1))
+
+
 def overlap(a: Floats, b: Floats) -> Floats:
     """Intersection over union; the arrays broadcast."""
-    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    shared: Floats = sides.clip(0).prod(axis=-1)
+    shared = shared_area(a, b)
     return shared / (size_of(a) ** 2 + size_of(b) ** 2 - shared)
 
 

@@ -8,23 +8,21 @@ import numpy as np
 import pandas as pd
 
 from svbrd.errors import InputError
-from svbrd.extraction.geometry.poses import POSE, Poses, moved
+from svbrd.extraction.geometry.poses import POSE, Poses, largest_shift
 from svbrd.extraction.job import Job
 from svbrd.extraction.observe import Observed
 from svbrd.extraction.video.background import pose_between
 from svbrd.extraction.video.frames import Picture, frames_from
-from svbrd.trajectories.arrays import Floats
 
 _NOTICEABLE = 1.0  # px
 
 
 def background_poses(job: Job, observed: Observed) -> tuple[Poses | None, list[str]]:
     """The camera's poses, if the video has a background, and what a user should know of them."""
-    frames, size = observed.frames, observed.calibrated.image_size
+    frames, size = observed.frames, observed.homography.image_size
     if frames is None or POSE[0] not in frames:
         return None, []
-    matrices = frames[POSE].to_numpy().reshape(-1, 3, 3)
-    poses = Poses(frames["t"].to_numpy(), matrices, size)
+    poses = Poses.from_table(frames, size)
     to_first, notes = np.linalg.inv(poses.rest()), []
     if job.view and job.view != job.video:
         view, first = _first_picture(job.view), _first_picture(job.source)
@@ -36,7 +34,7 @@ def background_poses(job: Job, observed: Observed) -> tuple[Poses | None, list[s
             )
         elif job.view_is_calibrated:
             to_first = pose
-        elif (apart := _shift(pose, size)) > _NOTICEABLE + 2 * _sway(poses):
+        elif (apart := largest_shift(pose, size)) > _NOTICEABLE + 2 * _sway(poses):
             # The other clip's first frame may be anywhere in a swing, so less than that is no move.
             to_first = pose
             notes.append(
@@ -44,7 +42,7 @@ def background_poses(job: Job, observed: Observed) -> tuple[Poses | None, list[s
                 "which is taken for the calibrated view. If it is not, save the scene with "
                 "`svbrd scene`."
             )
-    return replace(poses, matrices=matrices @ to_first), notes
+    return replace(poses, matrices=poses.matrices @ to_first), notes
 
 
 def registered_features(
@@ -96,13 +94,7 @@ def _first_picture(path: Path) -> Picture:
         return np.zeros((0, 0), np.uint8)
 
 
-def _shift(pose: Floats, size: tuple[int, int]) -> float:
-    """The most pixels by which a pose moves the middle half of the picture."""
-    corners = np.array([(1, 1), (1, 3), (3, 1), (3, 3)]) * size / 4
-    return float(np.hypot(*(moved(pose, corners) - corners).T).max())
-
-
 def _sway(poses: Poses) -> float:
-    return float(
-        np.nanquantile(np.hypot(*(poses.shifts - np.nanmedian(poses.shifts, axis=0)).T), 0.9)
-    )
+    """The pixels from its usual place within which the picture stays nine tenths of the time."""
+    offsets = poses.shifts - np.nanmedian(poses.shifts, axis=0)
+    return float(np.nanquantile(np.hypot(*offsets.T), 0.9))

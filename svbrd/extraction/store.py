@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from svbrd.extraction.boxes import Region
 from svbrd.extraction.geometry.poses import POSE, Poses
@@ -23,10 +23,8 @@ _SCAN = ("detections", "features", "frames")
 _BLOCK, _BLOCKS = 1 << 16, 64
 
 
-class Search(BaseModel):
+class Search(BaseModel, frozen=True):
     """How a video's boxes were found."""
-
-    model_config = ConfigDict(frozen=True)
 
     content: str  # the video's fingerprint
     weights: str
@@ -43,10 +41,8 @@ class Search(BaseModel):
     seconds: float
 
 
-class Clip(BaseModel):
+class Clip(BaseModel, frozen=True):
     """A finished clip. Its name is the stem of its files, and its `recording`."""
-
-    model_config = ConfigDict(frozen=True)
 
     format: int = 1
     name: str
@@ -114,20 +110,16 @@ def write_poses(out: Path, name: str, poses: Poses | None) -> None:
 
 def read_poses(out: Path, name: str, image_size: tuple[int, int]) -> Poses | None:
     """Where the camera pointed, if that was measured."""
-    if not (path := folder_of(out, name) / "poses.parquet").is_file():
-        return None
-    table = pd.read_parquet(path)
-    return Poses(table["t"].to_numpy(), table[POSE].to_numpy().reshape(-1, 3, 3), image_size)
+    path = folder_of(out, name) / "poses.parquet"
+    return Poses.from_table(pd.read_parquet(path), image_size) if path.is_file() else None
 
 
-def read_scan(
-    out: Path, name: str
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame, Search] | None:
+def read_scan(out: Path, name: str) -> tuple[list[pd.DataFrame], Search] | None:
     """The boxes, features and frames of a pass over the video, and how they were made."""
     try:
         tables = [pd.read_parquet(folder_of(out, name) / f"{kind}.parquet") for kind in _SCAN]
         [search] = {table.attrs.pop("search") for table in tables}
-        return tables[0], tables[1], tables[2], Search.model_validate_json(search)
+        return tables, Search.model_validate_json(search)
     except (OSError, ValueError, KeyError):  # absent, damaged or of two runs: scan again
         return None
 
@@ -176,9 +168,7 @@ def name_clips(sources: Sequence[Path], out: Path) -> list[str]:
     depth = 0
     while waiting := [path for path in sources if path not in names]:
         stems = Counter(path.with_suffix("") for path in waiting)
-        wishes = {
-            path: _qualified(path, depth, stems[path.with_suffix("")] > 1) for path in waiting
-        }
+        wishes = {p: _qualified(p, depth, stems[p.with_suffix("")] > 1) for p in waiting}
         counts = Counter(name.casefold() for name in wishes.values())
         for path, name in wishes.items():
             if counts[name.casefold()] == 1 and name.casefold() not in taken:
@@ -189,6 +179,7 @@ def name_clips(sources: Sequence[Path], out: Path) -> list[str]:
 
 
 def _qualified(path: Path, depth: int, twin: bool) -> str:
+    """The stem with `depth` folders before it. A `twin` differs from another only in its suffix."""
     folders = path.parent.parts[1:]
     if depth > 3:  # no folder tells them apart
         name = f"{path.stem}-{hashlib.sha256(bytes(path) + bytes(depth)).hexdigest()[:6]}"

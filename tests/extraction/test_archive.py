@@ -11,7 +11,6 @@ import pytest
 
 from svbrd.api.extract import extract as extract_clips
 from svbrd.extraction.store import name_clips, read_clips
-from svbrd.extraction.tracking import identities as tracking
 from tests.extraction.test_video import TIMES, tracks
 from tests.support.filmed_road import car, write_film
 
@@ -55,7 +54,7 @@ def test_a_broken_clip_costs_only_itself_and_a_rerun_does_only_what_is_left(extr
 def test_an_interrupted_clip_is_not_taken_for_finished(extract, monkeypatch):
     film("clip.mp4")
     with monkeypatch.context() as patch:
-        patch.setattr(tracking, "track", lambda *_: 1 / 0)
+        patch.setattr("svbrd.extraction.clip.track", lambda *_: 1 / 0)
         extract("clip.mp4", status=1)
     assert [path.name for path in Path("out").iterdir()] == [".svbrd"]
     assert statuses(extract("clip.mp4", "--json")) == {"clip": "retracked"}

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from svbrd.errors import InputError
 from svbrd.extraction.geometry.calibration import calibrate, check_points
-from svbrd.extraction.geometry.camera import camera_position
 from svbrd.extraction.geometry.lens import Lens
 from svbrd.trajectories.scene import Scene, parse_scene, read_scene
 from tests.support.camera import Camera
@@ -33,8 +32,8 @@ def test_the_camera_is_recovered_from_the_points(height, distance, bearing, view
     position = (distance * height * np.cos(bearing), distance * height * np.sin(bearing), height)
     camera = Camera(position, (0, 0), view, roll=roll, reach=8 * height)
     found = calibrate(camera.scene())
-    origin = np.append(found.homography.origin, 0)
-    assert camera_position(found.camera) + origin == pytest.approx(position, abs=0.01 * height)
+    origin = np.append(found.origin, 0)
+    assert found.camera_position + origin == pytest.approx(position, abs=0.01 * height)
 
 
 @pytest.mark.parametrize("flip", [(1, 1), (1, -1)], ids=["utm", "left-handed"])
@@ -78,11 +77,11 @@ def test_a_bad_scene_is_refused_by_name(cli, world, order, message):
 @pytest.mark.parametrize("clip", ["intersection-high", "intersection-low"])
 def test_every_swap_in_a_real_scene_is_refused(shared, clip):
     real = calibrate(read_scene(shared / "data" / "video" / f"{clip}.toml"))
-    for a, b in combinations(range(len(real.homography.world)), 2):
-        world = real.homography.world.copy()
+    for a, b in combinations(range(len(real.world)), 2):
+        world = real.world.copy()
         world[[a, b]] = world[[b, a]]
         with pytest.raises(InputError, match="swapped"):
-            calibrate(scene_of(real.homography.pixels, world, real.image_size))
+            calibrate(scene_of(real.pixels, world, real.image_size))
 
 
 def test_a_mistyped_point_is_singled_out():

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from svbrd.errors import InputError
-from svbrd.extraction.detection import detector, export
+from svbrd.extraction.detection import detector
 from svbrd.extraction.detection import weights as store
 from svbrd.extraction.detection.classes import kept_classes, vehicle_type
 from svbrd.extraction.video.frames import frame_at
@@ -62,7 +62,7 @@ def test_the_official_weights_are_fetched_once_into_any_cache(monkeypatch, tmp_p
 
     monkeypatch.setenv("SVBRD_CACHE", str(tmp_path / "O'Brien"))
     monkeypatch.setattr(downloads, "safe_download", transfer)
-    monkeypatch.setattr(store, "_run", lambda _, path: (export.download(path), ""))
+    monkeypatch.setattr(store, "_run", lambda _, path: (store.download(path), ""))
     assert store.weights_file(None) == store.weights_file(None)
     assert (tmp_path / "O'Brien" / "detector" / "yolo26n.pt").is_file()
     assert len(fetched) == 1
@@ -84,7 +84,7 @@ def test_both_backends_find_the_boxes_that_ultralytics_finds(shared, weights, mo
     on_cpu = detector.load_detector(weights, ["car"], (640, 384), 1).network(picture)
     mine, on_torch = shutil.copyfile(weights, Path("O'Brien.pt").resolve()), detector.on_torch
     monkeypatch.setattr(detector, "_has_cuda", lambda: True)
-    monkeypatch.setattr(detector, "on_torch", lambda path, _: on_torch(path, "cpu"))
+    monkeypatch.setattr(detector, "on_torch", lambda path, id, _: on_torch(path, id, "cpu"))
     as_on_cuda = detector.load_detector(mine, ["car"], (640, 384), 1).network(picture)
 
     from ultralytics import YOLO

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svbrd.extraction.labels.anchors import TrackedBoxes
+from svbrd.extraction.labels.relabel import TrackedBoxes
 from svbrd.trajectories.readers.labels.table import LabelAnchor, read_label_table
 from svbrd.trajectories.source import load
 from tests.support.camera import EDGES, Detector, write_mot

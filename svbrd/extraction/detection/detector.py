@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -16,16 +17,10 @@ from scipy.special import expit, logit
 
 from svbrd.errors import InputError, needs_extra
 from svbrd.extraction.boxes import SAME_VEHICLE
+from svbrd.extraction.detection import weights
 from svbrd.extraction.detection.classes import kept_classes
 from svbrd.extraction.detection.search_area import SearchArea
-from svbrd.extraction.detection.weights import (
-    Head,
-    exported,
-    keep_offline,
-    unusable,
-    weights_file,
-    weights_id,
-)
+from svbrd.extraction.detection.weights import Head
 from svbrd.extraction.video.frames import Picture
 from svbrd.trajectories.arrays import Floats
 
@@ -67,25 +62,21 @@ class Detector:
 
 
 def load_detector(
-    weights: Path | None, classes: Sequence[str], input_size: tuple[int, int], threads: int
+    file: Path | None, classes: Sequence[str], input_size: tuple[int, int], threads: int
 ) -> Detector:
     """Without `classes`, it looks for those whose names are a vehicle's."""
-    keep_offline()
+    weights.keep_offline()
     with needs_extra("video"), _LOADING:
         if _has_cuda():
-            infer, head = on_torch(weights_file(weights), "cuda")
+            infer, head = on_torch(weights.weights_file(file), weights.weights_id(file), "cuda")
         else:
-            infer, head = on_openvino(exported(weights), input_size, threads)
+            infer, head = on_openvino(weights.exported(file), input_size, threads)
     kept = kept_classes(head.names, classes)
     width, height = input_size
-    cells = np.array(
-        [
-            (x + stride / 2, y + stride / 2, stride)
-            for stride in head.strides
-            for y in range(0, height, stride)
-            for x in range(0, width, stride)
-        ]
+    grids = (
+        (step, product(range(0, height, step), range(0, width, step))) for step in head.strides
     )
+    cells = np.array([(x + s / 2, y + s / 2, s) for s, grid in grids for y, x in grid])
 
     def network(picture: Picture) -> Floats:
         distances, odds = infer(picture)
@@ -108,20 +99,12 @@ def _has_cuda() -> bool:
 
 
 @lru_cache(maxsize=1)
-def _torch_network(weights: Path, content: str, device: str) -> tuple[Any, Head]:
-    from svbrd.extraction.detection.export import BadWeights, load_network
-
-    try:
-        network, head = load_network(weights)
-    except BadWeights as error:
-        raise unusable(weights, str(error)) from error
-    return network.to(device), head
-
-
-def on_torch(weights: Path, device: str) -> tuple[_Infer, Head]:
+def on_torch(file: Path, content: str, device: str) -> tuple[_Infer, Head]:
+    """`content` is the weights' id, so that a file that was replaced is loaded again."""
     import torch
 
-    network, head = _torch_network(weights, weights_id(weights), device)
+    network, head = weights.load_network(file)
+    network.to(device)
 
     def infer(picture: Picture) -> tuple[Floats, Floats]:
         planes = torch.from_numpy(picture).to(device).flip(2).permute(2, 0, 1)

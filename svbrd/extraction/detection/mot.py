@@ -15,7 +15,7 @@ from svbrd.extraction.boxes import (
     size_of,
     touches,
 )
-from svbrd.trajectories.arrays import Floats, Ints, bounds_of, changes
+from svbrd.trajectories.arrays import Floats, Ints, bounds_of, changes, run_means
 from svbrd.trajectories.readers.small_tables import read_table
 
 _LAYOUT = "frame, id, left, top, width, height, score"
@@ -95,7 +95,7 @@ def _check_fit(path: Path, edges: Floats, image_size: tuple[int, int]) -> None:
 
 
 def _cadence(boxes: pd.DataFrame) -> Ints:
-    """Find repeated frames: their boxes stay put, while those of the frames around them move."""
+    """The `cadence` column. In a repeated frame boxes stay put, while around it they move."""
     if boxes.empty:
         return np.zeros(0, np.int64)
     frame, edges = boxes["frame"].to_numpy(), edges_of(boxes)
@@ -104,10 +104,7 @@ def _cadence(boxes: pd.DataFrame) -> Ints:
     number, t = frame[starts], boxes["t"].to_numpy()[starts]
     shift = nearest_box(edges, np.repeat(np.append(0, number[:-1]), counts), edges, frame)[1]
     followed = shift < size_of(edges)  # the others have only just appeared
-    with np.errstate(invalid="ignore"):
-        moved = np.add.reduceat(np.where(followed, shift, 0), starts) / np.add.reduceat(
-            1 * followed, starts
-        )
+    moved = run_means(np.where(followed, shift, np.nan), starts)
     around = np.pad(np.nan_to_num(moved), 2)
     before, after = np.maximum(around[:-4], around[1:-3]), np.maximum(around[3:-1], around[4:])
     # Exactly equal boxes are a frozen picture, unless they last: then traffic stands still.

@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 
 from svbrd.extraction.boxes import Region
-from svbrd.extraction.geometry.calibration import Calibrated
-from svbrd.extraction.geometry.ground import MAX_PIXEL, ground_pixel
+from svbrd.extraction.geometry.ground import MAX_PIXEL
+from svbrd.extraction.geometry.homography import Homography
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.scene import Scene
 
@@ -28,9 +28,8 @@ class SearchArea:
     def size(self) -> tuple[int, int]:
         """The region's width and height after scaling."""
         left, top, right, bottom = self.region
-        width, height = (right - left) * self.pixel_aspect, bottom - top
-        width, height = round(width * self.scale), round(height * self.scale)
-        return max(width, 1), max(height, 1)
+        width, height = (right - left) * self.pixel_aspect * self.scale, (bottom - top) * self.scale
+        return max(round(width), 1), max(round(height), 1)
 
     @property
     def input_size(self) -> tuple[int, int]:
@@ -39,17 +38,17 @@ class SearchArea:
         return width, height
 
 
-def choose_area(scene: Scene, calibrated: Calibrated, image_size: int | None = None) -> SearchArea:
+def choose_area(scene: Scene, homography: Homography, image_size: int | None = None) -> SearchArea:
     """The lanes, or else the whole frame, at a scale where nine in ten cars can be found.
 
     With `image_size`, the whole frame with that many pixels along its long side.
     """
-    (width, height), aspect = calibrated.image_size, calibrated.homography.lens.pixel_aspect
+    (width, height), aspect = homography.image_size, homography.lens.pixel_aspect
     frame = width * aspect, height
     if image_size:
         return SearchArea((0, 0, width, height), image_size / max(frame), aspect)
-    pixels, metre = _road(scene, calibrated)
-    region = needed_region(scene, calibrated)
+    pixels, metre = _road(scene, homography)
+    region = needed_region(scene, homography)
     scale = _FINDABLE / (_CAR * np.quantile(metre, 0.1)) if len(pixels) else 1.0
     longest = max((region[2] - region[0]) * aspect, region[3] - region[1])
     # Enlarging adds no detail, though a very small frame gains from it all the same.
@@ -57,10 +56,10 @@ def choose_area(scene: Scene, calibrated: Calibrated, image_size: int | None = N
     return SearchArea(region, max(round(longest * scale / 32), 1) * 32 / longest, aspect)
 
 
-def needed_region(scene: Scene, calibrated: Calibrated, room: float = 1.0) -> Region:
+def needed_region(scene: Scene, homography: Homography, room: float = 1.0) -> Region:
     """The part of the frame that shows the lanes, with `room` times the usual margin."""
-    width, height = calibrated.image_size
-    pixels, metre = _road(scene, calibrated)
+    width, height = homography.image_size
+    pixels, metre = _road(scene, homography)
     if not scene.lanes or not len(pixels):
         return 0, 0, width, height
     reach = np.tile(pixels, 2) + room * (metre[:, None] * _ROOM + 16 * np.sign(_ROOM))
@@ -69,16 +68,15 @@ def needed_region(scene: Scene, calibrated: Calibrated, room: float = 1.0) -> Re
     return left, top, right, bottom
 
 
-def _road(scene: Scene, calibrated: Calibrated) -> tuple[Floats, Floats]:
+def _road(scene: Scene, homography: Homography) -> tuple[Floats, Floats]:
     """Pixels spread over the road that can be measured, and the pixels in a metre at each.
 
     The road is the lanes; without lanes, what the calibration points enclose and some way beyond.
     """
-    homography = calibrated.homography
-    width, height = calibrated.image_size
+    width, height = homography.image_size
     grid = np.meshgrid(np.linspace(0, width, 161), np.linspace(0, height, 121))
     pixels = np.column_stack([axis.ravel() for axis in grid])
-    pixels = pixels[ground_pixel(homography, pixels) <= MAX_PIXEL]
+    pixels = pixels[homography.pixel_metres(pixels) <= MAX_PIXEL]
     areas: list[shapely.Geometry] = [shapely.Polygon(lane.polygon) for lane in scene.lanes]
     ground = homography.to_ground(pixels)
     on_road = np.zeros(len(pixels), dtype=bool)

@@ -1,13 +1,13 @@
 """A scene's calibration, checked: one that would give wrong speeds is refused with the reason."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
 
 from svbrd.errors import InputError
-from svbrd.extraction.geometry.camera import recover_camera
-from svbrd.extraction.geometry.homography import Homography, fit_homography
+from svbrd.extraction.geometry.homography import Homography, fit_homography, linear_equations
 from svbrd.extraction.geometry.lens import Lens
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.scene import Scene
@@ -15,13 +15,6 @@ from svbrd.trajectories.scene import Scene
 MAX_RESIDUAL = 0.015  # of the frame's diagonal; a careless click stays below it, a wrong point not
 MAX_POINTS = 200
 _MAX_SUSPECTS = 12  # points that are tried, the likeliest first
-
-
-@dataclass(frozen=True, eq=False)
-class Calibrated:
-    image_size: tuple[int, int]
-    homography: Homography
-    camera: Floats | None  # from `recover_camera`
 
 
 @dataclass(frozen=True)
@@ -32,7 +25,7 @@ class PointCheck:
     suspects: dict[int, Homography] = field(default_factory=dict)  # the fit without each
 
 
-def calibrate(scene: Scene, name: str = "The scene", pixel_aspect: float = 1.0) -> Calibrated:
+def calibrate(scene: Scene, name: str = "The scene", pixel_aspect: float = 1.0) -> Homography:
     """Fit the scene's points, or raise an `InputError` that starts with `name`."""
     if scene.camera is None or scene.calibration is None:
         raise InputError(
@@ -46,13 +39,24 @@ def calibrate(scene: Scene, name: str = "The scene", pixel_aspect: float = 1.0) 
     checked = check_points(pixels, world, Lens(size, pixel_aspect))
     if checked.problem or not checked.fit:
         raise InputError(f"{name} cannot be used. {checked.problem}")
-    return Calibrated(size, checked.fit, recover_camera(checked.fit))
+    return checked.fit
+
+
+def squeezed_calibrations(scene: Scene, homography: Homography) -> list[Homography]:
+    """The fits that hold if the frame is a squeezed 4:3 or 16:9 picture: recorders seldom say."""
+    (width, height), others = homography.image_size, []
+    if homography.lens.pixel_aspect == 1 and abs(width / height - 16 / 9) > 0.1:
+        for aspect in (4 / 3 * height / width, 16 / 9 * height / width):
+            if abs(np.log(aspect)) > 0.1:
+                with suppress(InputError):
+                    others.append(calibrate(scene, pixel_aspect=aspect))
+    return others
 
 
 def check_points(pixels: Floats, world: Floats, lens: Lens) -> PointCheck:
     """The fit to these points, and what is wrong with it. `lens` has the picture's form."""
     try:
-        fit, problem = fit_homography(pixels, world, lens.image_size, lens.pixel_aspect), None
+        fit, problem = fit_homography(pixels, world, lens), None
     except InputError as error:  # a point that is far out makes the others look like one
         fit, problem = None, str(error)
     others = _suspects(pixels, world, lens, fit)
@@ -83,7 +87,7 @@ def _objection(fit: Homography, blame: str | None) -> str | None:
             "Points are swapped, or were picked on a rotated picture."
         )
     # A swap in a nearly symmetric pattern still fits a homography, but no longer a camera.
-    no_camera = len(fit.pixels) > 4 and recover_camera(fit) is None
+    no_camera = len(fit.pixels) > 4 and fit.camera is None
     if no_camera and at_points.max() > 1.2 * at_points.min() and (swap := _swap(fit)):
         return f"No camera sees the ground as these calibration points say. {swap}"
     return None
@@ -92,7 +96,7 @@ def _objection(fit: Homography, blame: str | None) -> str | None:
 def _doubt(fit: Homography, blame: str | None) -> str | None:
     if blame:
         return blame + " Or the lens distorts: more points would tell." * fit.lens.distorts
-    if (worst := fit.residual_pixels.max()) > 2 * _click(fit.lens):
+    if (worst := fit.residual_pixels.max()) > 2 * _click_error(fit.lens):
         found = "Any could be wrong" + "; a sixth would tell which" * (len(fit.pixels) == 5)
         return f"The points disagree by up to {worst:.0f} pixels. {found}."
     if not has_camera(fit):
@@ -105,7 +109,7 @@ def _doubt(fit: Homography, blame: str | None) -> str | None:
 
 def has_camera(fit: Homography) -> bool:
     """Whether some camera could give this fit, even if the view is too flat to say which."""
-    if recover_camera(fit) is not None:
+    if fit.camera is not None:
         return True
     # From above or from afar, tilt makes a pixel cover more ground downwards, never across.
     across, down = np.linalg.norm(fit.pixel_steps(fit.pixels).mean(axis=0), axis=0)
@@ -117,15 +121,17 @@ def has_camera(fit: Homography) -> bool:
 def _suspects(
     pixels: Floats, world: Floats, lens: Lens, fit: Homography | None
 ) -> dict[int, Homography]:
-    """If the points disagree, each without which the others agree. It takes six to tell."""
+    """If six or more points disagree, the fit without each one that could be to blame."""
     if len(pixels) < 6:
         return {}
-    click, worst = _click(lens), fit.residual_pixels.max() if fit and _agrees(fit) else np.inf
+    click, worst = _click_error(lens), fit.residual_pixels.max() if fit and _agrees(fit) else np.inf
     # One wrong point among few can pass for a lens, or for a camera that cannot exist.
     hidden = fit and len(pixels) < 8 and (fit.lens.distorts or not has_camera(fit))
     if worst <= click and not hidden:
         return {}
-    order = -fit.residual_pixels if fit and np.isfinite(worst) else _oddness(pixels, world)
+    order = (
+        -fit.residual_pixels if fit and np.isfinite(worst) else _misfit_without_each(pixels, world)
+    )
     rests = {
         index: rest
         for index in sorted(np.argsort(order)[:_MAX_SUSPECTS].tolist())
@@ -140,7 +146,7 @@ def _suspects(
     return {i: rests[i] for i, miss in misses.items() if miss <= max(click, 2 * best)}
 
 
-def _oddness(pixels: Floats, world: Floats) -> Floats:
+def _misfit_without_each(pixels: Floats, world: Floats) -> Floats:
     """For each point, how badly the others fit a homography: quickly, and without a lens."""
     seen, ground = (
         (p - np.median(p, axis=0)) / (np.median(np.abs(p - np.median(p, axis=0))) + 1e-9)
@@ -148,13 +154,12 @@ def _oddness(pixels: Floats, world: Floats) -> Floats:
     )
     source = np.column_stack([ground, np.ones(len(ground))])
     source /= np.linalg.norm(source, axis=1, keepdims=True)
-    rows = np.dstack([np.broadcast_to(np.eye(2), (len(seen), 2, 2)), -seen])
-    equations = (rows[..., None] * source[:, None, None]).reshape(-1, 2, 9)
+    equations = linear_equations(source, seen)
     own = equations.swapaxes(1, 2) @ equations
     return np.asarray(np.linalg.eigvalsh(own.sum(axis=0) - own)[:, 0])
 
 
-def _click(lens: Lens) -> float:
+def _click_error(lens: Lens) -> float:
     """The pixels by which a careful click may miss."""
     return max(3.0, 0.002 * float(np.hypot(*lens.image_size)))
 
@@ -175,7 +180,7 @@ def _swap(fit: Homography) -> str | None:
         world = fit.world.copy()
         world[[a, b]] = world[[b, a]]
         other = _refit(fit.pixels, world, fit.lens)
-        if other and recover_camera(other) is not None:
+        if other and other.camera is not None:
             return f"Points {a + 1} and {b + 1} seem to be swapped."
     return None
 
@@ -183,12 +188,12 @@ def _swap(fit: Homography) -> str | None:
 def _refit(pixels: Floats, world: Floats, lens: Lens) -> Homography | None:
     """The fit to these points, if they agree on one."""
     try:
-        fit = fit_homography(pixels, world, lens.image_size, lens.pixel_aspect)
+        fit = fit_homography(pixels, world, lens)
     except InputError:
         return None
     return fit if _agrees(fit) else None
 
 
 def _agrees(fit: Homography) -> bool:
-    close = (fit.residual_pixels <= MAX_RESIDUAL * np.hypot(*fit.lens.image_size)).all()
+    close = (fit.residual_pixels <= MAX_RESIDUAL * np.hypot(*fit.image_size)).all()
     return bool(close and np.isfinite(fit.residual_metres).all())

@@ -38,18 +38,12 @@ class Lens:
         return bool(self._radii[0][-1] >= 1)
 
     def undistort(self, pixels: Floats) -> Floats:
-        if not self.distorts:
-            return pixels
-        seen, ideal = self._radii
-        return self._rescaled(pixels, seen, ideal)
+        return self._rescaled(pixels, *self._radii) if self.distorts else pixels
 
     def distort(self, pixels: Floats) -> Floats:
-        if not self.distorts:
-            return pixels
-        seen, ideal = self._radii
-        return self._rescaled(pixels, ideal, seen)
+        return self._rescaled(pixels, *self._radii[::-1]) if self.distorts else pixels
 
-    def stretch(self, pixels: Floats) -> Floats:
+    def jacobian(self, pixels: Floats) -> Floats:
         """For each of the frame's pixels, the 2x2 derivative of `undistort`."""
         steps = [self.undistort(pixels + d) - self.undistort(pixels - d) for d in np.eye(2) / 2]
         return np.stack(steps, axis=-1)

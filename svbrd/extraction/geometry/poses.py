@@ -23,6 +23,12 @@ def moved(pose: Floats, pixels: Floats) -> Floats:
     return np.asarray(mapped[..., :2] / mapped[..., 2:])
 
 
+def largest_shift(pose: Floats, image_size: tuple[int, ...]) -> float:
+    """The most pixels by which a pose moves the middle half of the picture."""
+    corners = np.array([(1, 1), (1, 3), (3, 1), (3, 3)]) * image_size / 4
+    return float(np.hypot(*(moved(pose, corners) - corners).T).max())
+
+
 @dataclass(frozen=True)
 class Poses:
     """From the calibrated view to the frames at times `t`; NaN where the view was lost."""
@@ -31,6 +37,10 @@ class Poses:
     matrices: Floats
     image_size: tuple[int, int]
     source: Literal["background", "standing vehicles"] = "background"
+
+    @staticmethod
+    def from_table(table: pd.DataFrame, image_size: tuple[int, int]) -> "Poses":
+        return Poses(table["t"].to_numpy(), table[POSE].to_numpy().reshape(-1, 3, 3), image_size)
 
     @property
     def shifts(self) -> Floats:

@@ -11,11 +11,11 @@ import pandas as pd
 
 from svbrd.errors import InputError, needs_extra
 from svbrd.extraction import store
-from svbrd.extraction.boxes import EDGES, Region, edges_of, size_of
+from svbrd.extraction.boxes import EDGES, Region, edges_of, overlapping, shared_area, size_of
 from svbrd.extraction.store import Clip
-from svbrd.extraction.video.frames import Picture, frame_at, probe, read_frames
+from svbrd.extraction.video.frames import Picture, frame_at, jpeg, probe, read_frames
 from svbrd.files import replacing
-from svbrd.trajectories.arrays import Floats, Ints
+from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.readers.labels.table import digest
 
 with needs_extra("video"):
@@ -46,7 +46,7 @@ def best_crops(boxes: pd.DataFrame, image_size: tuple[int, int]) -> dict[str, li
     # The box of a vehicle that is leaving the frame often stops just short of its edge.
     room = np.minimum(edges[:, :2], image_size - edges[:, 2:]).min(axis=1)
     cut = seen["cut"] | (room < 0.05 * size_of(edges))
-    clear = (1 - _hidden(seen["frame"].to_numpy(), edges)) ** 2 * np.where(cut, 0.2, 1)
+    clear = (1 - _hidden(seen)) ** 2 * np.where(cut, 0.2, 1)
     by_vehicle = pd.DataFrame(edges).groupby(seen["vehicle"])
     moved = np.abs(edges - by_vehicle.transform("first").to_numpy()).sum(axis=1)
     whole = pd.Series(moved).groupby(seen["vehicle"]).transform("max").to_numpy() + 1
@@ -67,19 +67,12 @@ def best_crops(boxes: pd.DataFrame, image_size: tuple[int, int]) -> dict[str, li
     return dict(crops)
 
 
-def _hidden(frame: Ints, edges: Floats) -> Floats:
+def _hidden(boxes: pd.DataFrame) -> Floats:
     """The share of each box that boxes in front of it cover. Those reach lower in the picture."""
-    hidden, area = np.zeros(len(edges)), size_of(edges) ** 2
-    a, apart = np.arange(len(edges)), 0
-    while len(a):
-        apart += 1
-        a = a[a + apart < len(edges)]
-        a = a[frame[a + apart] == frame[a]]
-        one, other = edges[a], edges[a + apart]
-        sides = np.minimum(one, other)[:, 2:] - np.maximum(one, other)[:, :2]
-        behind = np.where(one[:, 3] < other[:, 3], a, a + apart)
-        np.add.at(hidden, behind, sides.clip(0).prod(axis=1) / area[behind])
-    return hidden.clip(0, 1)
+    edges, (a, b) = edges_of(boxes), overlapping(boxes, 1e-9)
+    behind = np.where(edges[a, 3] < edges[b, 3], a, b)
+    covered = np.bincount(behind, shared_area(edges[a], edges[b]), len(edges))
+    return np.asarray(covered / size_of(edges) ** 2).clip(0, 1)
 
 
 def source_video(clip: Clip) -> Path:
@@ -151,7 +144,3 @@ class CropCache:
             part = cv2.resize(part, size, interpolation=cv2.INTER_AREA)
         with replacing(self.path(crop)) as scratch:
             scratch.write_bytes(jpeg(part))
-
-
-def jpeg(picture: Any) -> bytes:
-    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()

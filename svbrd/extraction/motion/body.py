@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from svbrd.extraction.geometry.lens import Lens
+from svbrd.extraction.geometry.homography import Homography
 from svbrd.trajectories.arrays import Floats, Ints
 
 CAR = np.array([4.5, 1.8, 1.5])  # length, width and height in metres
@@ -33,7 +33,7 @@ SHAPES = {
 
 
 @dataclass(frozen=True)
-class Placed:
+class BodyFit:
     position: Floats  # per box: the centre on the ground
     information: Floats  # its inverse covariance when every edge is off by one pixel
     misfit: Floats  # pixels by which an edge still misses the body, as a standard deviation
@@ -41,9 +41,8 @@ class Placed:
     size: Floats  # per track: length, width and height
 
 
-def place(
-    camera: Floats,
-    lens: Lens,
+def fit_bodies(
+    homography: Homography,
     shape: Floats,
     edges: Floats,
     track: Ints,
@@ -52,16 +51,15 @@ def place(
     heading_doubt: Floats,
     size: Floats,
     weight: Floats,
-) -> Placed:
+) -> BodyFit:
     """One Gauss-Newton step from positions `near` and sizes `size`.
 
     `shape` has each track's corners. `heading` holds unit vectors, and `heading_doubt` their error
     in radians per pixel of box noise. `weight` is the inverse variance of each box's edges, as
     evidence of its vehicle's size.
     """
-    outline, by_position, by_size, by_heading = project(
-        camera, lens, shape[track], near, heading, size[track]
-    )
+    projected = _project(homography, shape[track], near, heading, size[track])
+    outline, by_position, by_size, by_heading = projected
     turn = by_heading * heading_doubt[:, None]
     turn /= np.sqrt(1 + (turn**2).sum(axis=1, keepdims=True))
     trust = np.eye(4) - turn[:, :, None] * turn[:, None, :]
@@ -74,19 +72,20 @@ def place(
     evidence = by_size.mT @ unexplained * weight[:, None, None]
     starts = np.searchsorted(track, np.arange(len(size)))
     normal = np.add.reduceat(evidence @ by_size, starts) + _PRIOR
-    pull = np.add.reduceat(evidence @ error, starts) + _PRIOR @ (CAR - size)[:, :, None]
-    fitted = (size + np.linalg.solve(normal, pull)[:, :, 0]).clip(*_LIMITS)
+    gradient = np.add.reduceat(evidence @ error, starts) + _PRIOR @ (CAR - size)[:, :, None]
+    fitted = (size + np.linalg.solve(normal, gradient)[:, :, 0]).clip(*_LIMITS)
     error = error - by_size @ (fitted - size)[track][:, :, None]
     left_over = (unexplained @ error)[:, :, 0]
     misfit = np.sqrt((error[:, :, 0] * left_over).sum(axis=1).clip(0) / 2)
-    return Placed(near + (gain @ error)[:, :, 0], information, misfit, left_over, fitted)
+    return BodyFit(near + (gain @ error)[:, :, 0], information, misfit, left_over, fitted)
 
 
-def project(
-    camera: Floats, lens: Lens, shape: Floats, position: Floats, heading: Floats, size: Floats
+def _project(
+    homography: Homography, shape: Floats, position: Floats, heading: Floats, size: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Each body's box, and how its four edges change with position, size and heading."""
-    left = np.column_stack([-heading[:, 1], heading[:, 0]])
+    camera, lens, left = homography.camera, homography.lens, left_of(heading)
+    assert camera is not None
     up = np.broadcast_to(camera[:, 2], (len(size), 3))
     axes = np.stack([heading @ camera[:, :2].T, left @ camera[:, :2].T, up]) * size.T[:, :, None]
     centre = position @ camera[:, :2].T + camera[:, 3]
@@ -101,20 +100,24 @@ def project(
     # How each edge moves with its corner's undistorted pixel, and that with the corner itself.
     by_pixel: Any = np.eye(2)[axis]
     if lens.distorts:
-        by_pixel = np.linalg.inv(lens.stretch(seen[at]))[:, np.arange(4), axis]
+        by_pixel = np.linalg.inv(lens.jacobian(seen[at]))[:, np.arange(4), axis]
     slope = by_pixel @ camera[:2, :3] - np.vecdot(by_pixel, ideal[at])[:, :, None] * camera[2, :3]
     slope /= depth[at][:, :, None]
     forwards = slope[:, :, 0] * heading[:, :1] + slope[:, :, 1] * heading[:, 1:]
     leftwards = slope[:, :, 0] * left[:, :1] + slope[:, :, 1] * left[:, 1:]
     shares = shape[at[::-1]]
     by_size = shares * np.stack([forwards, leftwards, slope[:, :, 2]], axis=2)
-    by_heading = (
-        shares[:, :, 0] * size[:, :1] * leftwards - shares[:, :, 1] * size[:, 1:2] * forwards
-    )
+    along, across = (shares[:, :, :2] * size[:, None, :2]).transpose(2, 0, 1)
+    by_heading = along * leftwards - across * forwards
     return outline, slope[:, :, :2], by_size, by_heading
 
 
+def left_of(vectors: Floats) -> Floats:
+    """Each vector turned a quarter to the left."""
+    return vectors[..., ::-1] * [-1, 1]
+
+
 def inverse(matrices: Floats) -> Floats:
-    """Of symmetric 2x2 matrices; several times as fast as the general routine."""
+    """The inverses of symmetric 2x2 matrices; several times as fast as the general routine."""
     a, b, c = matrices[:, 0, 0], matrices[:, 0, 1], matrices[:, 1, 1]
     return (np.column_stack([c, -b, -b, a]) / (a * c - b * b)[:, None]).reshape(-1, 2, 2)

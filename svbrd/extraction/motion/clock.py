@@ -23,9 +23,8 @@ def retimed(boxes: pd.DataFrame, moves: pd.DataFrame) -> tuple[pd.DataFrame, pd.
 
     The moves gain `clock_noise`: the share by which the time that each took may still be wrong.
     """
-    steps = moves.groupby(["vehicle", "t"], as_index=False)[
-        ["start", "dx", "dy", "du", "dv"]
-    ].median()
+    columns = ["start", "dx", "dy", "du", "dv"]
+    steps = moves.groupby(["vehicle", "t"], as_index=False)[columns].median()
     steps["metres"], pixels = np.hypot(steps["dx"], steps["dy"]), np.hypot(steps["du"], steps["dv"])
     steps["pace"] = pixels / (steps["t"] - steps["start"])
     steps = steps[(steps["pace"] > _MOVING) & (steps["t"] - steps["start"] < 0.3)]
@@ -35,16 +34,13 @@ def retimed(boxes: pd.DataFrame, moves: pd.DataFrame) -> tuple[pd.DataFrame, pd.
     if steps.empty:
         return boxes, moves.assign(clock_noise=0.0)
     firsts = steps.drop_duplicates("run")
-    steps = pd.concat([firsts.assign(t=firsts["start"], metres=0.0), steps]).sort_values(
-        ["run", "t"]
-    )
+    starts = firsts.assign(t=firsts["start"], metres=0.0)
+    steps = pd.concat([starts, steps]).sort_values(["run", "t"])
     run, t = pd.factorize(steps["run"])[0], steps["t"].to_numpy()
     along = steps.groupby("run")["metres"].cumsum().to_numpy()[:, None]
     times, frame = np.unique(t, return_inverse=True)
-    weight, late = (
-        (steps["pace"].to_numpy().clip(None, 100) / _PRECISION) ** 2,
-        np.zeros(len(times)),
-    )
+    weight = (steps["pace"].to_numpy().clip(None, 100) / _PRECISION) ** 2
+    total, late = np.bincount(frame, weight), np.zeros(len(times))
     for _ in range(_ROUNDS):
         grid = Grid(run, t + late[frame])
         at, ones = grid.probe(run, t + late[frame]), np.ones((len(t) + len(grid.t), 1, 1))
@@ -53,13 +49,11 @@ def retimed(boxes: pd.DataFrame, moves: pd.DataFrame) -> tuple[pd.DataFrame, pd.
         speed = grid.probe(run, t + late[frame], 1).read(path)[:, 0].clip(0.1)
         ahead = (along - at.read(path))[:, 0] / speed
         own = late[frame] + ahead.clip(-_MOST, _MOST)
-        total = np.bincount(frame, weight)
-        late = np.bincount(frame, weight * own) / (total + 0.02**-2)
-        late = late.clip(-_MOST, _MOST)
+        late = (np.bincount(frame, weight * own) / (total + 0.02**-2)).clip(-_MOST, _MOST)
     if np.sqrt(max(np.median(late**2 - 4 / total), 0)) < _SLIGHT:
         return boxes, moves.assign(clock_noise=0.0)
 
-    # Regular judder is quick. Of any other, as much is too slow to be found as was barely found.
+    # Slow jitter passes for driving, so the slow part of what was found estimates what was missed.
     slow = late
     for _ in range(3):
         slow = window_means(slow, times, 0.15)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from svbrd.extraction.boxes import size_of
-from svbrd.extraction.geometry.calibration import Calibrated
 from svbrd.extraction.geometry.ground import bottom_middle
+from svbrd.extraction.geometry.homography import Homography
 from svbrd.extraction.motion.body import CAR, SHAPES
 from svbrd.extraction.motion.fitting import BOTTOM_EDGE, PathFit
 from svbrd.extraction.motion.running import window_means
@@ -22,15 +22,15 @@ _RESIZED = 0.08  # the share by which boxes may outgrow their bodies from place 
 _POWER = 22.0  # m/s2 times m/s; ordinary traffic gathers speed at half that
 
 
-def choose_model(boxes: pd.DataFrame, choices: Sequence[Calibrated]) -> tuple[Calibrated, str]:
+def choose_model(boxes: pd.DataFrame, choices: Sequence[Homography]) -> tuple[Homography, str]:
     """The calibration and the shape by which these boxes outline likely bodies.
 
     If there are none, the first calibration and `BOTTOM_EDGE`.
     """
     best, least = (choices[0], BOTTOM_EDGE), np.inf
-    for calibrated in (choice for choice in choices if choice.camera is not None):
-        fit = PathFit(boxes, calibrated)
-        moving = np.hypot(*fit.velocity[fit.tick].T) > 1
+    for homography in (choice for choice in choices if choice.camera is not None):
+        fit = PathFit(boxes, homography)
+        moving = fit.speed > 1
         for shape in SHAPES:
             body = fit.with_bodies(shape, 3).body
             assert body is not None
@@ -40,9 +40,9 @@ def choose_model(boxes: pd.DataFrame, choices: Sequence[Calibrated]) -> tuple[Ca
             # From some sides either shape fits, but one only by making every vehicle an odd size.
             oddness = np.linalg.norm((np.median(body.size, axis=0) - CAR) / _FLEET_SPREAD)
             cost = 9 * np.log(misfit + 1e-4) + oddness + _SHAPE_COST[shape]
-            cost += _SQUEEZED_COST * (calibrated is not choices[0])
+            cost += _SQUEEZED_COST * (homography is not choices[0])
             if misfit < _MAX_MISFIT and cost < least:
-                best, least = (calibrated, shape), cost
+                best, least = (homography, shape), cost
     return best
 
 
@@ -51,23 +51,23 @@ def box_sizes(fit: PathFit) -> pd.DataFrame:
 
     `across` is the metres along its bottom edge, and `excess` the log of its size over its body's.
     """
-    homography, edges, body = fit.calibrated.homography, fit.edges, fit.seen.body
+    homography, edges, body = fit.homography, fit.edges, fit.seen.body
     ends = [homography.to_ground(edges[:, [side, 3]]) for side in (0, 2)]
     table = pd.DataFrame(bottom_middle(edges), columns=["u", "v"]).assign(
         vehicle=fit.vehicles[fit.track],
         across=np.hypot(*(ends[0] - ends[1]).T),
         excess=np.log(fit.size / size_of(edges - body.left_over)) if body else 0.0,
     )
-    kept = (fit.seen.trust > 0.5) & (np.hypot(*fit.velocity[fit.tick].T) > 1)
+    kept = (fit.seen.trust > 0.5) & (fit.speed > 1)
     return table.iloc[np.flatnonzero(kept)].dropna()
 
 
-def calibration_notes(rows: pd.DataFrame, sizes: pd.DataFrame, calibrated: Calibrated) -> list[str]:
+def calibration_notes(rows: pd.DataFrame, sizes: pd.DataFrame, homography: Homography) -> list[str]:
     """Where the traffic speaks against the calibration. `sizes` are from `box_sizes`."""
     sizes = sizes[sizes["vehicle"].isin(rows["vehicle"])]
     if sizes["vehicle"].nunique() < _FEWEST:
         return []
-    found = _scale(rows, sizes), _resized(sizes, calibrated), _all_accelerate(rows)
+    found = _scale(rows, sizes), _resized(sizes, homography), _all_accelerate(rows)
     return [f"The calibration looks wrong: {note}" for note in found if note]
 
 
@@ -86,11 +86,11 @@ def _scale(rows: pd.DataFrame, sizes: pd.DataFrame) -> str | None:
     )
 
 
-def _resized(sizes: pd.DataFrame, calibrated: Calibrated) -> str | None:
+def _resized(sizes: pd.DataFrame, homography: Homography) -> str | None:
     """Fit a smooth surface over the picture to how each vehicle's own size changes."""
     pixels, vehicle = sizes[["u", "v"]].to_numpy(), pd.factorize(sizes["vehicle"])[0]
-    far, side = -np.log(calibrated.homography.nearness(pixels)), pixels[:, 0]
-    side = side / calibrated.image_size[0] - 0.5
+    far, side = -np.log(homography.nearness(pixels)), pixels[:, 0]
+    side = side / homography.image_size[0] - 0.5
     surface = np.column_stack([far, side, side**2])
     table = pd.DataFrame(np.column_stack([surface, sizes["excess"]]))
     within = (table - table.groupby(vehicle).transform("mean")).to_numpy()

@@ -28,7 +28,7 @@ def motion_rows(fit: PathFit) -> pd.DataFrame:
     accel = grid.probes[2].read(fit.path)
     along = np.vecdot(accel, forward)
     rows = pd.DataFrame({"vehicle": fit.vehicles[grid.track], "t": grid.t})
-    rows[["x", "y"]] = fit.position + fit.calibrated.homography.origin
+    rows[["x", "y"]] = fit.position + fit.homography.origin
     rows[["vx", "vy", "ax", "ay"]] = np.hstack([velocity, accel])
     rows["speed"] = np.vecdot(velocity, forward).clip(0)
     rows["accel"] = along
@@ -84,6 +84,5 @@ def _inner(grid: Grid) -> Bools:
 def _slope(grid: Grid, values: Floats, reach: float) -> Floats:
     """Change a second, from `reach` seconds before each tick to as long after it."""
     before, after = (grid.tick(grid.track, grid.t + shift) for shift in (-reach, reach))
-    return np.asarray(
-        (values[after] - values[before]) * RATE / np.maximum(after - before, 1)[:, None]
-    )
+    ticks = np.maximum(after - before, 1)[:, None]
+    return np.asarray((values[after] - values[before]) * RATE / ticks)

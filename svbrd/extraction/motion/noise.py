@@ -50,7 +50,7 @@ def by_size(pixels: Floats, size: Floats) -> Floats:
 
 def _band(errors: Floats, trust: Floats, clock: Floats, reach: tuple[float, float]) -> Floats:
     columns = np.column_stack([errors, np.ones(len(errors))]) * trust[:, None]
-    short, long = (window_sums(columns, clock, seconds, seconds) for seconds in reach)
+    short, long = (window_sums(columns, clock, seconds) for seconds in reach)
     band = short[:, :-1] / short[:, -1:] - long[:, :-1] / long[:, -1:]
     gain = 1 / short[:, -1] - 1 / long[:, -1]
     known = (gain * short[:, -1] > 0.4) & (trust > 0.5)

@@ -9,11 +9,9 @@ go. It is a third coordinate of the smoother, and the boxes settle it.
 import numpy as np
 import pandas as pd
 
-from svbrd.extraction.geometry.calibration import Calibrated
-from svbrd.extraction.geometry.camera import camera_position
 from svbrd.extraction.geometry.ground import MAX_PIXEL
 from svbrd.extraction.geometry.homography import Homography
-from svbrd.extraction.motion.body import CAR, inverse
+from svbrd.extraction.motion.body import CAR, inverse, left_of
 from svbrd.extraction.motion.noise import box_noise
 from svbrd.extraction.motion.running import one_clock, window_means
 from svbrd.extraction.motion.smoother import Grid, Term
@@ -56,7 +54,7 @@ def feature_moves(features: pd.DataFrame | None, homography: Homography) -> pd.D
 class Odometry:
     """The steps of some vehicles: a step is the moves of one's features between two frames."""
 
-    def __init__(self, moves: pd.DataFrame, boxes: pd.DataFrame, calibrated: Calibrated) -> None:
+    def __init__(self, moves: pd.DataFrame, boxes: pd.DataFrame, homography: Homography) -> None:
         spans = boxes.groupby("vehicle", sort=False)["t"].agg(["min", "max"])
         grouped = moves.groupby(["vehicle", "t"])
         steps = grouped[["start", "u", "v", "clock_noise"]].mean().reset_index()
@@ -65,20 +63,18 @@ class Odometry:
         self.track = spans.index.get_indexer(pd.Index(steps["vehicle"])).astype(np.int64)
         self._start, self._end = steps["start"].to_numpy(), steps["t"].to_numpy()
         self._t, self._seconds = (self._start + self._end) / 2, self._end - self._start
-        self._clock, self._clock_noise = (
-            one_clock(self.track, self._t),
-            steps["clock_noise"].to_numpy(),
-        )
+        self._clock = one_clock(self.track, self._t)
+        self._clock_noise = steps["clock_noise"].to_numpy()
         self._ground = moves[["x", "y"]].to_numpy()
         self._moved = moves[["dx", "dy"]].to_numpy() / self._seconds[self._step, None]
         # From m/s on the ground to pixels a step.
-        metres = calibrated.homography.pixel_steps(steps[["u", "v"]].to_numpy())
+        metres = homography.pixel_steps(steps[["u", "v"]].to_numpy())
         self._to_pixels = np.linalg.inv(metres) * self._seconds[:, None, None]
         first, last = spans.to_numpy()[self.track].T
         self._usable = np.linalg.norm(metres, axis=(1, 2)) <= 2 * MAX_PIXEL
         self._usable &= (first - _BEYOND < self._t) & (self._t < last + _BEYOND)
-        far_above = np.array([0, 0, 1e6])
-        self._eye = far_above if calibrated.camera is None else camera_position(calibrated.camera)
+        eye = homography.camera_position
+        self._eye = np.array([0, 0, 1e6]) if eye is None else eye  # unknown: as from far above
         self._velocity, self._error = np.zeros((len(steps), 2)), np.ones(len(steps))
         self._trust, self._long = np.ones(len(steps)), np.zeros(len(spans), dtype=bool)
         self._usual_factor: float | None = None
@@ -96,23 +92,20 @@ class Odometry:
         step, feature, self._long = self._step, self._feature, sizes[:, 0] > _LONGEST_CAR
         # Shadows and mirrors make a small body's fitted size a rough one.
         sizes = np.where(self._long[:, None], sizes, (sizes + CAR) / 2)
-        position, velocity, accel = (
-            grid.probe(self.track, self._t, k).read(path) for k in range(3)
-        )
+        probes = (grid.probe(self.track, self._t, derivative) for derivative in range(3))
+        position, velocity, accel = (probe.read(path) for probe in probes)
         forward = heading[grid.tick(self.track, self._t)]
-        turning = _cross(velocity, accel) / (np.vecdot(velocity, velocity) + 1)
+        turning = np.vecdot(left_of(velocity), accel) / (np.vecdot(velocity, velocity) + 1)
 
         lasts = np.bincount(feature)
         middle = np.cumsum(lasts) - (lasts + 1) // 2
         at, owner = step[middle], self.track[step[middle]]
-        expected, lever = self._on_body(
-            self._ground[middle], position[at], forward[at], sizes[owner]
-        )
+        ground = self._ground[middle]
+        expected, lever = self._on_body(ground, position[at], forward[at], sizes[owner])
         doubt = np.maximum(_HEIGHT_DOUBT / self._eye[2] * expected**2, 0.005)
 
         # All in pixels a step. A turning body's outer side is the faster.
-        left = forward[:, ::-1] * [-1, 1]
-        to_pixels = self._to_pixels
+        left, to_pixels = left_of(forward), self._to_pixels
         ahead, aside = (np.matvec(to_pixels, axis * turning[:, None]).T for axis in (forward, left))
         swing = aside[:, step] * lever[feature, 0] - ahead[:, step] * lever[feature, 1]
         moved = np.ascontiguousarray(np.matvec(to_pixels[step], self._moved).T)
@@ -121,29 +114,24 @@ class Odometry:
         for done in range(_ROUNDS + 1):
             own = factor[feature]
             total = np.bincount(step, weight * own**2)
-            shift = (
-                np.stack([np.bincount(step, p) for p in weight * own * (moved - own * swing)])
-                / total
-            )
+            parts = weight * own * (moved - own * swing)
+            shift = np.stack([np.bincount(step, part) for part in parts]) / total
             if done == _ROUNDS:
                 break
             body = shift[:, step] + swing
-            pull = np.bincount(feature, weight * (moved * body).sum(axis=0)) + expected / doubt**2
-            factor = pull / (np.bincount(feature, weight * (body**2).sum(axis=0)) + doubt**-2)
+            sums = np.bincount(feature, weight * (moved * body).sum(axis=0)) + expected / doubt**2
+            factor = sums / (np.bincount(feature, weight * (body**2).sum(axis=0)) + doubt**-2)
             # A feature that lags far behind is partly on the road.
             factor = factor.clip(expected - 3 * doubt - 0.03, expected + 3 * doubt)
-            factor /= (
-                np.bincount(owner, lasts * factor / expected) / np.bincount(owner, lasts).clip(1)
-            )[owner]
+            excess = np.bincount(owner, lasts * factor / expected)
+            factor /= (excess / np.bincount(owner, lasts).clip(1))[owner]
             squares = ((moved - factor[feature] * body) ** 2).sum(axis=0) / 2
             # A feature draws the mean towards itself, which must not earn it more weight.
             squares /= (1 - weight * own**2 / total[step]).clip(0.2)
             usual = np.exp(np.bincount(step, np.log(squares + 1e-4)) / np.bincount(step) + 0.58)
             usual = window_means(usual, self._clock, 0.5)[step]
-            spread = ((np.bincount(feature, np.minimum(squares / usual, 20)) + 3) / (lasts + 3))[
-                feature
-            ]
-            weight = 1 / (usual * spread + squares / 4)
+            spread = (np.bincount(feature, np.minimum(squares / usual, 20)) + 3) / (lasts + 3)
+            weight = 1 / (usual * spread[feature] + squares / 4)
         self._velocity = np.linalg.solve(to_pixels, shift.T[:, :, None])[:, :, 0]
         self._error = np.hypot(window_means(1 / total, self._clock, 0.3) ** 0.5, _LEAST)
         # Features can keep to the road or to another vehicle. But where they stand still for long
@@ -159,19 +147,16 @@ class Odometry:
         coordinate as last solved; it has no column before the first time.
         """
         probe = grid.probe(self.track, self._t, 1)
-        missed = self._velocity * (1 + probe.read(scale).sum(axis=1, keepdims=True)) - probe.read(
-            path
-        )
-        missed = np.matvec(self._to_pixels, missed) / self._error[:, None]
+        scaled = self._velocity * (1 + probe.read(scale).sum(axis=1, keepdims=True))
+        missed = np.matvec(self._to_pixels, scaled - probe.read(path)) / self._error[:, None]
         trust = self._trust.clip(1e-6)
         noise = box_noise(missed, None, trust, self._error, self._clock).clip(1)
         if scale.size:
             noise = np.hypot(noise, np.hypot(*missed.T) / 2.5)
         exact = self._to_pixels.mT @ self._to_pixels / (noise * self._error)[:, None, None] ** 2
         late = self._velocity * self._clock_noise[:, None]
-        information = (
-            inverse(inverse(exact) + late[:, :, None] * late[:, None]) * trust[:, None, None]
-        )
+        covariance = inverse(exact) + late[:, :, None] * late[:, None]
+        information = inverse(covariance) * trust[:, None, None]
         design = np.dstack([np.broadcast_to(np.eye(2), exact.shape), -self._velocity])
 
         # A long step, over a picture that did not change, holds at every tick in it.
@@ -202,21 +187,13 @@ class Odometry:
         """Each feature's likely factor, and its place ahead and left of the body's centre."""
         heights = np.minimum(size[:, 2:] * _HEIGHTS, 0.8 * self._eye[2])
         lower = 1 - heights / self._eye[2]
-        offset = (
-            self._eye[:2]
-            + lower[:, :, None] * (ground - self._eye[:2])[:, None]
-            - position[:, None]
-        )
-        local = np.dstack([np.vecdot(offset, forward[:, None]), _cross(forward[:, None], offset)])
+        rays = lower[:, :, None] * (ground - self._eye[:2])[:, None]
+        offset = self._eye[:2] + rays - position[:, None]
+        local = offset @ np.dstack([forward, left_of(forward)])
         half = size[:, None, :2] / 2
         outside = np.linalg.norm((np.abs(local) - half).clip(0), axis=2)
         # The ray meets the body where it first enters it, which is the higher end of its way.
-        weight = np.exp(-(((outside - outside.min(axis=1, keepdims=True)) / 0.3) ** 2)) * (
-            0.3 + _HEIGHTS
-        )
+        outside -= outside.min(axis=1, keepdims=True)
+        weight = np.exp(-((outside / 0.3) ** 2)) * (0.3 + _HEIGHTS)
         weight /= weight.sum(axis=1, keepdims=True)
         return 1 / np.vecdot(weight, lower), np.vecmat(weight, local.clip(-half, half))
-
-
-def _cross(a: Floats, b: Floats) -> Floats:
-    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from svbrd.extraction.motion.body import left_of
 from svbrd.extraction.motion.running import window_means
 from svbrd.extraction.motion.smoother import Grid, Term
 from svbrd.trajectories.arrays import Floats
@@ -23,7 +24,7 @@ _CHORD = 2.0  # m
 
 
 def usual_driving(grid: Grid, liveliness: float = 1.0) -> list[Term]:
-    """Any vehicle, anywhere."""
+    """Limits on acceleration, jerk and snap that hold for any vehicle."""
     each = np.broadcast_to(np.eye(2) / liveliness**2, (len(grid.t), 2, 2))
     snap, ticks = grid.snap
     return [
@@ -34,8 +35,8 @@ def usual_driving(grid: Grid, liveliness: float = 1.0) -> list[Term]:
 
 
 def own_driving(grid: Grid, path: Floats, heading: Floats) -> list[Term]:
-    """Looser where this path needed it, and tighter where it cruised, ran straight or stood."""
-    axes = np.stack([heading, np.column_stack([-heading[:, 1], heading[:, 0]])], axis=1)
+    """Limits that are looser where this path was lively, and tighter where it cruised or stood."""
+    axes = np.stack([heading, left_of(heading)], axis=1)
     velocity, accel, jerk = (np.matvec(axes, probe.read(path)) for probe in grid.probes[1:])
     speed = np.hypot(*velocity.T)
     # Following a steady curve has a jerk of its own, which is no surprise.
@@ -66,8 +67,7 @@ def heading_of(grid: Grid, position: Floats, velocity: Floats) -> Floats:
     here = travelled.clip(low, high)
     reach = np.minimum(here - low, high - here).clip(0.3, _CHORD)
     ends = np.maximum(here - reach, low), np.minimum(here + reach, high)
-    chord = np.column_stack(
-        [np.diff(np.interp(ends, marks, x), axis=0)[0] for x in position[moving].T]
-    )
+    at_ends = np.stack([np.interp(ends, marks, axis) for axis in position[moving].T], axis=-1)
+    chord = at_ends[1] - at_ends[0]
     chord[:, 0] += 1e-9
     return np.asarray(chord / np.hypot(*chord.T)[:, None])

@@ -13,15 +13,15 @@ def one_clock(track: Ints, t: Floats) -> Floats:
     return np.cumsum(np.minimum(steps, _APART))
 
 
-def window_sums(values: Floats, clock: Floats, before: float, after: float) -> Floats:
-    """For each row, the sum of the rows from `before` seconds earlier to `after` seconds later."""
+def window_sums(values: Floats, clock: Floats, reach: float) -> Floats:
+    """For each row, the sum of the rows within `reach` seconds of it."""
     totals = np.concatenate([np.zeros((1, *values.shape[1:])), np.cumsum(values, axis=0)])
-    low = np.searchsorted(clock, clock - before - 1e-4)
-    return np.asarray(totals[np.searchsorted(clock, clock + after + 1e-4)] - totals[low])
+    low = np.searchsorted(clock, clock - reach - 1e-4)
+    return np.asarray(totals[np.searchsorted(clock, clock + reach + 1e-4)] - totals[low])
 
 
 def window_means(values: Floats, clock: Floats, reach: float) -> Floats:
     """For each row, the mean of the rows within `reach` seconds of it."""
     columns = np.column_stack([values, np.ones(len(values))])
-    sums = window_sums(columns, clock, reach, reach)
+    sums = window_sums(columns, clock, reach)
     return (sums[:, :-1] / sums[:, -1:]).reshape(values.shape)

@@ -37,9 +37,9 @@ class Probe:
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """The belief that a probe reads `target` (zero if None), with an inverse covariance.
+    """A least-squares term: `probe` reads `target` (zero if None), with this inverse covariance.
 
-    It is about as many coordinates as that has, from number `axis` on.
+    It covers as many of the path's coordinates as `information` has rows, from number `axis` on.
     """
 
     probe: Probe
@@ -92,15 +92,15 @@ class Grid:
 def smooth(grid: Grid, terms: list[Term]) -> Floats:
     """The spline coefficients that agree best with all the terms, with a column a coordinate."""
     factor = _factor(grid, terms)
-    pull = np.zeros((grid.size, factor.shape[1] // grid.size))
+    right_side = np.zeros((grid.size, factor.shape[1] // grid.size))
     for term in terms:
         if term.target is not None:
             force = np.einsum("nij,nj->in", term.information, term.target)
             for k, weights in enumerate(term.probe.weights):
                 for axis, values in zip(term.axes, weights * force, strict=True):
-                    pull[:, axis] += np.bincount(term.probe.first + k, values, grid.size)
-    path = cho_solve_banded((factor, False), pull.ravel(), check_finite=False)
-    return np.asarray(path).reshape(pull.shape)
+                    right_side[:, axis] += np.bincount(term.probe.first + k, values, grid.size)
+    path = cho_solve_banded((factor, False), right_side.ravel(), check_finite=False)
+    return np.asarray(path).reshape(right_side.shape)
 
 
 def draw_errors(grid: Grid, terms: list[Term], count: int) -> Floats:

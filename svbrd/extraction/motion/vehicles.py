@@ -8,8 +8,8 @@ import pandas as pd
 
 from svbrd.extraction.boxes import edges_of, size_of
 from svbrd.extraction.detection.classes import is_type
-from svbrd.extraction.geometry.calibration import Calibrated
-from svbrd.extraction.geometry.ground import MAX_PIXEL, bottom_middle, ground_pixel
+from svbrd.extraction.geometry.ground import MAX_PIXEL, bottom_middle
+from svbrd.extraction.geometry.homography import Homography
 from svbrd.extraction.motion.clock import retimed
 from svbrd.extraction.motion.fitting import BOTTOM_EDGE, PathFit
 from svbrd.extraction.motion.fleet import box_sizes, calibration_notes, choose_model
@@ -31,30 +31,30 @@ _SHORT = f"measurable for less than {MIN_SECONDS:g} s"
 class Measured:
     rows: pd.DataFrame
     rejected: pd.DataFrame  # vehicle, reason, kind, t_start, t_end, boxes
-    calibrated: Calibrated
+    homography: Homography
     model: str  # how boxes became positions
     notes: list[str]  # where the traffic speaks against the calibration
 
 
 def measure(
-    tracked: pd.DataFrame, choices: Sequence[Calibrated], features: pd.DataFrame | None = None
+    tracked: pd.DataFrame, choices: Sequence[Homography], features: pd.DataFrame | None = None
 ) -> Measured:
     """`choices` differ in the shape of their pixels; the first is as the video says.
 
     `features` has a row a feature and frame: feature, vehicle, t, and the pixels u and v.
     """
-    calibrated, notes = choices[0], []
+    homography, notes = choices[0], []
     boxes = tracked[tracked["cadence"] > 0].sort_values(["vehicle", "t"], ignore_index=True)
-    moves = feature_moves(features, calibrated.homography)
-    good, reasons = _measurable(boxes, moves, calibrated)
+    moves = feature_moves(features, homography)
+    good, reasons = _measurable(boxes, moves, homography)
     rows, model = pd.DataFrame(), BOTTOM_EDGE
     if len(good):
         sample = good["vehicle"].unique()[:: len(good) // _SAMPLE + 1]
-        calibrated, model = choose_model(good[good["vehicle"].isin(sample)], choices)
-        if calibrated is not choices[0]:
-            return measure(tracked, [calibrated], features)
+        homography, model = choose_model(good[good["vehicle"].isin(sample)], choices)
+        if homography is not choices[0]:
+            moves = feature_moves(features, homography)  # a fitted lens depends on pixels' shape
         good, moves = retimed(good, moves[moves["vehicle"].isin(good["vehicle"])])
-        rows, sizes = _motion(good, moves, calibrated, model)
+        rows, sizes = _motion(good, moves, homography, model)
         counts = rows["vehicle"].value_counts().reindex(good["vehicle"].unique(), fill_value=0)
         for reason, vehicles in (
             (_SHORT, counts.index[counts < MIN_SECONDS * RATE]),
@@ -63,21 +63,21 @@ def measure(
         ):
             reasons |= dict.fromkeys(vehicles, reason)
         rows = rows[~rows["vehicle"].isin(reasons)]
-        notes = calibration_notes(rows, sizes, calibrated)
+        notes = calibration_notes(rows, sizes, homography)
 
     aside = boxes[boxes["vehicle"].isin(reasons)].groupby("vehicle", as_index=False)
     rejected = aside.agg(
         kind=("kind", "first"), t_start=("t", "min"), t_end=("t", "max"), boxes=("t", "size")
     )
     rejected.insert(1, "reason", rejected["vehicle"].map(reasons))
-    return Measured(rows, rejected.round(3), calibrated, model, notes)
+    return Measured(rows, rejected.round(3), homography, model, notes)
 
 
 def _measurable(
-    boxes: pd.DataFrame, moves: pd.DataFrame, calibrated: Calibrated
+    boxes: pd.DataFrame, moves: pd.DataFrame, homography: Homography
 ) -> tuple[pd.DataFrame, dict[int, str]]:
     """The detections that show motion, and the first reason against each other vehicle."""
-    pixel = ground_pixel(calibrated.homography, bottom_middle(edges_of(boxes)))
+    pixel = homography.pixel_metres(bottom_middle(edges_of(boxes)))
     cycles = boxes["vehicle"][is_type(boxes["kind"], "bicycle")]
     reasons = dict.fromkeys(cycles, "not a motor vehicle")
     reasons = dict.fromkeys(_too_short(boxes, boxes), _SHORT) | reasons
@@ -98,7 +98,7 @@ def _measurable(
 
 
 def _motion(
-    boxes: pd.DataFrame, moves: pd.DataFrame, calibrated: Calibrated, model: str
+    boxes: pd.DataFrame, moves: pd.DataFrame, homography: Homography, model: str
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows of motion, and the sizes of the boxes."""
     counts = boxes.groupby("vehicle").size()
@@ -107,7 +107,7 @@ def _motion(
     batch = work * (work.iloc[-1] // _BATCH + 1) // (work.iloc[-1] + 1)
     parts, sizes = [], []
     for _, part in boxes.groupby(boxes["vehicle"].map(batch)):
-        fit = PathFit(part, calibrated, moves[moves["vehicle"].isin(part["vehicle"])])
+        fit = PathFit(part, homography, moves[moves["vehicle"].isin(part["vehicle"])])
         fit.refine(model)
         parts.append(motion_rows(fit))
         sizes.append(box_sizes(fit))
@@ -131,18 +131,16 @@ def _too_short(boxes: pd.DataFrame, usable: pd.DataFrame) -> list[int]:
 
 
 def _motionless(boxes: pd.DataFrame, moves: pd.DataFrame) -> list[int]:
-    """Vehicles of which an edge or two may wander, as others pass in front, but not the whole.
+    """The vehicles that never move. One edge of their box may wander, as others pass in front.
 
-    Also those whose features stand still, even if their box slides on to the next car in the row.
+    Features that stand still count too, even if the box slides on to the next car in the row.
     """
     edges = edges_of(boxes)
     table = pd.DataFrame(edges).assign(size=size_of(edges), vehicle=boxes["vehicle"])
     # The median of each half second, so that a stray box is not a move and a late start still is.
     seconds = table.groupby(["vehicle", boxes["t"] // 0.5]).median().groupby("vehicle")
     travel = (seconds.max() - seconds.min()).to_numpy()
-    both = np.maximum(
-        np.minimum(travel[:, 0], travel[:, 2]), np.minimum(travel[:, 1], travel[:, 3])
-    )
+    both = np.minimum(travel[:, :2], travel[:, 2:4]).max(axis=1)  # of two opposite edges
     size = seconds["size"].median()
     steps = moves.groupby(["vehicle", "t"])[["du", "dv", "seconds"]].median().groupby("vehicle")
     followed = steps["seconds"].sum() / _spans(boxes)

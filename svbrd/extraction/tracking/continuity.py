@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from svbrd.extraction.boxes import edges_of, size_of
-from svbrd.extraction.geometry.calibration import Calibrated
 from svbrd.extraction.geometry.ground import MAX_PIXEL, ground_points
+from svbrd.extraction.geometry.homography import Homography
 from svbrd.trajectories.arrays import Bools, Floats, Ints, ranges
 
 WINDOW = 1.0  # seconds at a piece's end from which its velocity is taken
@@ -24,10 +24,10 @@ class Points:
 
     t: Floats
     position: Floats
-    spread: Floats  # covariance of the position
+    covariance: Floats  # of the position
     size: Floats  # log of the box's size in metres
     cut: Bools
-    near: Bools  # enough to be judged
+    near: Bools  # whether it is near enough to the camera to be judged
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ class Ends:
     t: Floats
     position: Floats
     velocity: Floats
-    position_spread: Floats
-    velocity_spread: Floats
+    position_cov: Floats
+    velocity_cov: Floats
     size: Floats
-    cut: Floats  # the share of the boxes that are
+    cut: Floats  # the share of the boxes that are cut
 
     def __getitem__(self, chosen: Ints) -> "Ends":
         return Ends(*(values[chosen] for values in vars(self).values()))
@@ -51,11 +51,11 @@ class Ends:
         return np.asarray(np.hypot(*self.velocity.T))
 
 
-def points_of(boxes: pd.DataFrame, calibrated: Calibrated) -> tuple[Points, Points]:
-    """By the middle of the box, and by the top edge, which a nearer vehicle seldom hides."""
+def points_of(boxes: pd.DataFrame, homography: Homography) -> tuple[Points, Points]:
+    """Points under each box's middle, and under its top, which a nearer vehicle seldom hides."""
     edges, cut = edges_of(boxes), boxes["cut"].to_numpy()
     middle = np.column_stack([edges[:, :3], (edges[:, 1] + edges[:, 3]) / 2])
-    position, unit = ground_points(middle, calibrated)
+    position, unit = ground_points(middle, homography)
     trace = np.trace(unit, axis1=1, axis2=2)
     with np.errstate(invalid="ignore"):
         size = np.log(size_of(edges) * np.sqrt(2 * np.linalg.det(unit) / trace))
@@ -65,10 +65,12 @@ def points_of(boxes: pd.DataFrame, calibrated: Calibrated) -> tuple[Points, Poin
     t, near = boxes["t"].to_numpy(), trace < (2 * MAX_PIXEL) ** 2
     whole = Points(t, position, _scaled(unit, pixels**2) + floor, size, cut, near)
 
-    roof, roof_unit = ground_points(edges[:, [0, 1, 2, 1]], calibrated)
+    roof, roof_unit = ground_points(edges[:, [0, 1, 2, 1]], homography)
     usable = ~cut & (np.trace(roof_unit, axis1=1, axis2=2) < 16 * trace)
     roof = np.where(usable[:, None], roof, position)
-    spread = np.where(usable[:, None, None], _scaled(roof_unit, pixels**2) + floor, whole.spread)
+    spread = np.where(
+        usable[:, None, None], _scaled(roof_unit, pixels**2) + floor, whole.covariance
+    )
     return whole, Points(t, roof, spread, size, cut, near)
 
 
@@ -82,7 +84,7 @@ def ends_at(points: Points, rows: Ints, clock: Floats, at: Ints, forwards: bool)
         return np.bincount(owner, values, len(at)).astype(np.float64)
 
     ahead, whole = points.t[members] - points.t[row][owner], np.where(points.cut[members], 0.0, 1.0)
-    wholes, spread = total(whole), points.spread[row]
+    wholes, spread = total(whole), points.covariance[row]
     weight = np.where(wholes[owner] > 0, 0.1 + 0.9 * whole, 1.0)
     s0, s1 = total(weight), total(weight * ahead)
     # The last term is the prior on a velocity that one box says nothing about.
@@ -103,9 +105,9 @@ def ends_at(points: Points, rows: Ints, clock: Floats, at: Ints, forwards: bool)
 
 
 def mismatch(before: Ends, after: Ends) -> tuple[Floats, Floats]:
-    """Chi-squared of position and velocity across each gap, and a price for being vague."""
+    """Chi-squared of position and velocity across each gap, and a penalty for their uncertainty."""
     gap = after.t - before.t
-    doubt = [np.trace(end.velocity_spread, axis1=1, axis2=2) + 1 for end in (before, after)]
+    doubt = [np.trace(end.velocity_cov, axis1=1, axis2=2) + 1 for end in (before, after)]
     share = doubt[1] / (doubt[0] + doubt[1])
     velocity = share[:, None] * before.velocity + (1 - share[:, None]) * after.velocity
     speed = np.hypot(*velocity.T)
@@ -114,15 +116,14 @@ def mismatch(before: Ends, after: Ends) -> tuple[Floats, Floats]:
 
     # What driving can add, in metres and then in metres a second: any way, and along the road.
     unseen = gap**1.5 * np.clip(speed / 5, 0.4, 1)
-    slack = _scaled(np.eye(2), (0.4 + 0.15 * unseen) ** 2) + _scaled(
-        along, (0.4 + 0.5 * unseen) ** 2
-    )
-    slack += before.position_spread + _scaled(before.velocity_spread, (share * gap) ** 2)
-    slack += after.position_spread + _scaled(after.velocity_spread, ((1 - share) * gap) ** 2)
+    slack = _scaled(np.eye(2), (0.4 + 0.15 * unseen) ** 2)
+    slack += _scaled(along, (0.4 + 0.5 * unseen) ** 2)
+    slack += before.position_cov + _scaled(before.velocity_cov, (share * gap) ** 2)
+    slack += after.position_cov + _scaled(after.velocity_cov, ((1 - share) * gap) ** 2)
     # The middle of a cut box moves at half its vehicle's speed.
     surge = 1.3 + 0.8 * gap + 0.3 * speed * np.maximum(before.cut, after.cut)
     leeway = _scaled(np.eye(2), (1.3 + 0.6 * gap) ** 2) + _scaled(along, surge**2)
-    leeway += before.velocity_spread + after.velocity_spread
+    leeway += before.velocity_cov + after.velocity_cov
 
     missed = after.position - before.position - velocity * gap[:, None]
     chi = _squared(missed, slack) + _squared(after.velocity - before.velocity, leeway)

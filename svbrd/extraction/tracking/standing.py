@@ -26,10 +26,8 @@ def knocks(boxes: pd.DataFrame) -> Floats:
     bounds = bounds_of(changes(frame))
     counts = np.diff(bounds)
     previous = np.repeat(np.append(0, frame[bounds[:-2]]), counts)
-    reach = 4 + 0.04 * size_of(edges)
-    stayed = np.add.reduceat(
-        1 * (nearest_box(edges, previous, edges, frame)[1] < reach), bounds[:-1]
-    )
+    in_place = nearest_box(edges, previous, edges, frame)[1] < 4 + 0.04 * size_of(edges)
+    stayed = np.add.reduceat(1 * in_place, bounds[:-1])
     jumps = np.zeros((len(counts), 2))
     calm = np.minimum(stayed[:-2], stayed[2:]) >= _FEWEST
     for at in np.flatnonzero(calm & (stayed[1:-1] < _FEWEST - 1)) + 1:
@@ -46,7 +44,7 @@ def knocks(boxes: pd.DataFrame) -> Floats:
 def standing_poses(
     boxes: pd.DataFrame, ids: Ints, knocked: Floats, image_size: tuple[int, int]
 ) -> Poses | None:
-    """None if nothing shows that the camera moves. `knocked` is what `knocks` found."""
+    """The camera's poses, or None if it seems still. `knocked` is what `knocks` found."""
     times, first, frame = np.unique(boxes["t"].to_numpy(), return_index=True, return_inverse=True)
     middles = edges_of(boxes).reshape(-1, 2, 2).mean(axis=1) - knocked
     usable = (ids >= 0) & ~boxes["cut"].to_numpy()
@@ -65,17 +63,15 @@ def standing_poses(
             blocks.append((low, high, common))
     # A queue can creep along as one, but not for most of the time, and never to and fro.
     lasting = sum(common.any() for *_, common in blocks) > len(blocks) / 2
-    shift, known, moving = np.zeros((len(times), 2)), np.zeros(len(times), dtype=bool), []
-    done = 0
+    shift, known, done = np.zeros((len(times), 2)), np.zeros(len(times), dtype=bool), 0
     for low, high, common in blocks:
         common = common * (lasting or sways(common))
-        moving.append(common.any())
         shared = max(done - low, 1)  # frames that an earlier block has placed
         if done:
             common += (shift[low : low + shared] - common[:shared]).mean(axis=0)
         shift[max(done, low) : high] = common[max(done - low, 0) :]
         shift[high:], known[low:high], done = common[-shared:].mean(axis=0), True, high
-    if not any(moving) and not knocked.any():
+    if not shift.any() and not knocked.any():
         return None
     matrices = np.tile(np.eye(3), (len(times), 1, 1))
     matrices[:, :2, 2] = shift + knocked[first]
@@ -92,10 +88,8 @@ def _common_motion(places: Floats, t: Floats, diagonal: float) -> Floats | None:
         return None
     middle = np.nanmean(places, axis=0)
     half = len(t) // 2
-    pace = (np.nanmean(places[half:], axis=0) - np.nanmean(places[:half], axis=0)) / (
-        t[half:].mean() - t[:half].mean()
-    )
-    slow = np.hypot(*pace.T) < _DRIFT
+    moved = np.nanmean(places[half:], axis=0) - np.nanmean(places[:half], axis=0)
+    slow = np.hypot(*moved.T) < _DRIFT * (t[half:].mean() - t[:half].mean())
     offsets, middle = np.ma.masked_invalid((places - middle)[:, slow]), middle[slow]
     if len(middle) < _FEWEST:
         return None

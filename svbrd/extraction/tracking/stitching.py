@@ -6,17 +6,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 
 from svbrd.extraction.boxes import SURE, edges_of, overlap
-from svbrd.extraction.geometry.calibration import Calibrated
+from svbrd.extraction.geometry.homography import Homography
 from svbrd.extraction.motion.running import one_clock
-from svbrd.extraction.tracking.continuity import (
-    WINDOW,
-    Ends,
-    Points,
-    ends_at,
-    mismatch,
-    points_of,
-    queue_mismatch,
-)
+from svbrd.extraction.tracking import continuity
+from svbrd.extraction.tracking.continuity import WINDOW, Ends, Points, ends_at, mismatch
 from svbrd.trajectories.arrays import Bools, Floats, Ints, bounds_of, changes, ranges
 
 # The longest gap that each round of joining may close, in seconds. The last round is for vehicles
@@ -29,9 +22,9 @@ _SAME_ID = 4.0  # what it is worth that both ends had one id at first
 _BATCH = 5000
 
 
-def repair(boxes: pd.DataFrame, ids: Ints, calibrated: Calibrated) -> Ints:
+def repair(boxes: pd.DataFrame, ids: Ints, homography: Homography) -> Ints:
     """Better ids for the same boxes; -1 for a box that is part of no track."""
-    t, views = boxes["t"].to_numpy(), points_of(boxes, calibrated)
+    t, views = boxes["t"].to_numpy(), continuity.points_of(boxes, homography)
     rows = np.flatnonzero(views[0].near & ((ids >= 0) | (boxes["score"].to_numpy() >= SURE)))
     piece = np.where(ids >= 0, ids, ids.max() + 1 + np.arange(len(ids)))
     repaired = np.full(len(ids), -1)
@@ -81,7 +74,7 @@ def _join(views: tuple[Points, Points], rows: Ints, piece: Ints, ids: Ints, long
     before, after = ends[0][a], starts[0][b]
     gap, resized = after.t - before.t, np.nan_to_num((after.size - before.size) / 0.25) ** 2
     if longest == _QUEUE_GAP:
-        cost = 2 * (queue_mismatch(before, after) + resized) + gap / 5
+        cost = 2 * (continuity.queue_mismatch(before, after) + resized) + gap / 5
     else:
         same_id = (ids[before.row] == ids[after.row]) & (ids[after.row] >= 0)
         cost = np.add(*mismatch(before, after)) + np.minimum(resized, 9)
@@ -114,9 +107,8 @@ def _candidates(ends: Ends, starts: Ends, boxes: Ints, longest: float) -> tuple[
     choices = np.searchsorted(starts.t[by_time], ends.t[able] + longest, "right") - low
     a, b = np.repeat(able, choices), by_time[ranges(low, choices)]
     reach = 15 if longest == _QUEUE_GAP else 15 + 50 * (starts.t[b] - ends.t[a])
-    near = (np.hypot(*(starts.position[b] - ends.position[a]).T) < reach) & (
-        boxes[a] + boxes[b] > 2
-    )
+    near = np.hypot(*(starts.position[b] - ends.position[a]).T) < reach
+    near &= boxes[a] + boxes[b] > 2
     return a[near], b[near]
 
 
@@ -126,8 +118,6 @@ def _with_distant(repaired: Ints, ids: Ints, frame: Ints) -> Ints:
     filled = known.groupby(ids).ffill().fillna(known.groupby(ids).bfill())
     own = repaired.max() + 1 + ids
     result = np.where(ids >= 0, filled.fillna(pd.Series(own)), repaired).astype(np.int64)
-    table = pd.DataFrame({"vehicle": result, "frame": frame, "guessed": repaired < 0})
-    twice = (
-        table.sort_values("guessed", kind="stable").duplicated(["vehicle", "frame"]).sort_index()
-    )
-    return np.where(twice, -1, result)
+    table = pd.DataFrame({"vehicle": result, "frame": frame})
+    judged_first = table.iloc[np.argsort(repaired < 0, kind="stable")]
+    return np.where(judged_first.duplicated().sort_index(), -1, result)

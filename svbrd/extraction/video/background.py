@@ -12,8 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from svbrd.errors import needs_extra
 from svbrd.extraction.geometry.poses import moved
 from svbrd.extraction.video.frames import Picture
-from svbrd.extraction.video.sampling import halved
-from svbrd.extraction.video.tiles import corners, flow
+from svbrd.extraction.video.tiles import corners, flow, halved
 from svbrd.trajectories.arrays import Bools, Floats
 
 with needs_extra("video"):
@@ -68,7 +67,7 @@ class Landmarks:
         return self._last[1:]
 
     def search(self, grey: Picture) -> tuple[Floats, float] | None:
-        """The same, however far the camera has turned."""
+        """What `locate` returns, without a guess: however far the camera has turned."""
         orb = cv2.ORB.create(1500, nlevels=2, fastThreshold=10)
         (own, mine), (seen, theirs) = (
             orb.detectAndCompute(cv2.equalizeHist(halved(picture)), None)
@@ -77,9 +76,8 @@ class Landmarks:
         if min(len(own), len(seen)) < _FEWEST:
             return None
         pairs = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(mine, theirs)
-        a, b = 2 * np.array([(own[p.queryIdx].pt, seen[p.trainIdx].pt) for p in pairs]).swapaxes(
-            0, 1
-        )
+        matched = [(own[pair.queryIdx].pt, seen[pair.trainIdx].pt) for pair in pairs]
+        a, b = 2 * np.swapaxes(matched, 0, 1)
         rough = cv2.findHomography(a, b, cv2.USAC_DEFAULT, 3)[0] if len(a) >= _FEWEST else None
         near = rough is not None and self.locate(grey, np.asarray(rough, np.float64))
         return self.locate(grey, near[0].copy()) if near else None
@@ -111,9 +109,8 @@ class Landmarks:
         for _ in range(4):
             weight = 1 / (1 + (miss / max(1.5 * np.median(miss), 0.05)) ** 2) ** 2
             weighted = (design * weight[:, None, None]).reshape(-1, 8).T
-            change = np.linalg.solve(
-                weighted @ design.reshape(-1, 8) + prior, weighted @ (b - a).ravel()
-            )
+            normal = weighted @ design.reshape(-1, 8) + prior
+            change = np.linalg.solve(normal, weighted @ (b - a).ravel())
             miss = half * np.hypot(*(design @ change - (b - a)).T)
         has[has] = miss < _AGREE * max(half / 640, 1)
         pose = unit @ (np.eye(3) + np.append(change, 0).reshape(3, 3)) @ np.linalg.inv(unit)
@@ -124,22 +121,18 @@ class Background:
     """The camera's pose in one frame after another, from the first frame that has a background."""
 
     def __init__(self) -> None:
-        self._landmarks: Landmarks | None = None
+        self.landmarks: Landmarks | None = None
         self._base = self._pose = np.eye(3)  # of the landmarks' picture, and from that to the last
         self._tried = self._renewed = -np.inf
 
-    @property
-    def found(self) -> bool:
-        return self._landmarks is not None
-
     def pose(self, grey: Picture, t: float, vehicles: Floats) -> Floats | None:
         """None where the view cannot be matched with the earlier ones."""
-        if self._landmarks is None:
+        if self.landmarks is None:
             self._renew(grey, t, vehicles)
             return np.eye(3)
-        located = self._landmarks.locate(grey, self._pose)
+        located = self.landmarks.locate(grey, self._pose)
         if located is None and t - self._tried >= _RETRY:
-            located, self._tried = self._landmarks.search(grey), t
+            located, self._tried = self.landmarks.search(grey), t
         if located is None:
             return None
         self._pose = located[0]
@@ -152,11 +145,8 @@ class Background:
         if t - self._renewed >= _RENEW:
             landmarks, self._renewed = Landmarks(grey, vehicles), t
             if landmarks.usable:
-                self._landmarks, self._base, self._pose = (
-                    landmarks,
-                    self._pose @ self._base,
-                    np.eye(3),
-                )
+                self.landmarks, self._base = landmarks, self._pose @ self._base
+                self._pose = np.eye(3)
 
 
 def pose_between(first: Picture, second: Picture) -> Floats | None:

@@ -10,15 +10,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from svbrd.extraction.boxes import SURE, overlap, size_of
-from svbrd.extraction.video.tiles import (
-    TILE,
-    Pyramid,
-    Tiles,
-    coarse_shifts,
-    corners,
-    flow,
-    medians,
-)
+from svbrd.extraction.video.tiles import TILE, Pyramid, Tiles, coarse_shifts, corners, flow
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 
 _MOST, _FEWEST = 16, 3  # features on a vehicle
@@ -69,24 +61,21 @@ class FlowTracker:
         growth = 1 / (1 - vehicles["velocity"][:, 2:] * min(seconds, 0.3)).clip(0.6, 1.6)
         middle = start.middle + jolt + vehicles["velocity"][:, :2] * seconds * growth
         end = Tiles(middle, start.scale * growth, start.level)
-        points = np.full_like(vehicles["points"], np.nan)
-        known = vehicles["followed"]
-        points[known] = _follow(
-            before, frame, _of(start, known), _of(end, known), vehicles["points"][known]
-        )
-        lost = (_count(points) < 0.5 * _count(vehicles["points"]).clip(2 * _FEWEST)) & (
-            _count(vehicles["points"]) >= _FEWEST
-        )
+        known, earlier = vehicles["followed"], vehicles["points"]
+        points = np.full_like(earlier, np.nan)
+        points[known] = _follow(before, frame, start[known], end[known], earlier[known])
+        had = _count(earlier)
+        lost = (had >= _FEWEST) & (_count(points) < 0.5 * had.clip(2 * _FEWEST))
         if lost.any():
-            first, guess = _of(start, lost), _of(end, lost)
+            first, guess = start[lost], end[lost]
             guess = replace(guess, middle=guess.middle + coarse_shifts(before, frame, first, guess))
-            again = _follow(before, frame, first, guess, vehicles["points"][lost])
+            again = _follow(before, frame, first, guess, earlier[lost])
             better = _count(again) > _count(points[lost])
             points[np.flatnonzero(lost)[better]] = again[better]
 
         followed = _count(points) >= _FEWEST
         points[~followed] = np.nan
-        middle, growth = _similarity(vehicles["points"], points, start, end, growth)
+        middle, growth = _similarity(earlier, points, start, end, growth)
         half = (vehicles["edges"][:, 2:] - vehicles["edges"][:, :2]) * growth / 2
         step = np.hstack([(middle - start.middle - jolt) * growth, growth - 1])
         # Frames are seldom shown just when they were taken, so one step is not trusted alone.
@@ -95,7 +84,7 @@ class FlowTracker:
         vehicles["edges"] = np.hstack([middle - half, middle + half])
         vehicles["points"], vehicles["followed"] = points, followed
         vehicles["points"][~self._in_sight(np.arange(len(vehicles)), points)] = np.nan
-        # One that the last search did not find either is no reason for another.
+        # A vehicle that the last search missed too is no reason to search again.
         sure = (vehicles["score"] >= SURE) & (vehicles["found"] == self._searched)
         pace = np.hypot(*vehicles["velocity"][:, :2].T) / size_of(vehicles["edges"])
         waits = (pace < 0.05) & vehicles["again"]
@@ -136,9 +125,8 @@ class FlowTracker:
         vehicles = self.vehicles
         standing = vehicles["followed"] & (np.hypot(*vehicles["velocity"][:, :2].T) < _STANDING)
         most = np.where(standing, _WHILE_STANDING, _MOST)
-        vehicles["points"][
-            (~np.isnan(vehicles["points"][:, :, 0])).cumsum(axis=1) > most[:, None]
-        ] = np.nan
+        surplus = (~np.isnan(vehicles["points"][:, :, 0])).cumsum(axis=1) > most[:, None]
+        vehicles["points"][surplus] = np.nan
         short = _count(vehicles["points"]) < 0.75 * most
         needy = np.flatnonzero(short & (vehicles["found"] == self._t))
         tiles = Tiles.around(vehicles["edges"][needy])
@@ -168,10 +156,8 @@ class FlowTracker:
         inside = np.asarray(((points > own[:, :, :2]) & (points < own[:, :, 2:])).all(axis=2))
         nearer = edges[:, 3] > edges[rows, 3:]
         back, front = (nearer & (overlap(edges[rows, None], edges) > 0)).nonzero()
-        cover = edges[front, None]
-        offset = (2 * points[back] - cover[:, :, :2] - cover[:, :, 2:]) / (
-            cover[:, :, 2:] - cover[:, :, :2]
-        )
+        low, high = edges[front, None, :2], edges[front, None, 2:]
+        offset = (2 * points[back] - low - high) / (high - low)
         np.logical_and.at(inside, back, ~((offset**4).sum(axis=2) < 1))
         return inside
 
@@ -180,10 +166,10 @@ def _follow(before: Pyramid, after: Pyramid, start: Tiles, end: Tiles, points: F
     """The features' places in the next frame; NaN for those that do not move with the others."""
     first, second, origin = start.cut(before), end.cut(after), start.from_frame(points)
     found, change = flow(first, second, origin, _WINDOW)
-    found[~(change < (2.5 * medians(change)[:, None]).clip(6, 25))] = np.nan
-    shift = medians(found - origin)
+    found[~(change < (2.5 * _medians(change)[:, None]).clip(6, 25))] = np.nan
+    shift = _medians(found - origin)
     stray = np.linalg.norm(found - origin - shift[:, None], axis=2)
-    found[~(stray < (3 * medians(stray)[:, None]).clip(0.5, 2.5))] = np.nan
+    found[~(stray < (3 * _medians(stray)[:, None]).clip(0.5, 2.5))] = np.nan
     # Features that stay put in a picture that changes are on the road, or on a post in front.
     inner = np.s_[:, TILE // 4 : -TILE // 4 : 2, TILE // 4 : -TILE // 4 : 2]
     changed = np.abs(first[inner].astype(np.int16) - second[inner]).mean(axis=(1, 2)) > _CHANGED
@@ -206,10 +192,6 @@ def _similarity(
     return end.to_frame(mean_b - more[:, None] * mean_a)[:, 0], growth * more
 
 
-def _of(tiles: Tiles, chosen: Bools) -> Tiles:
-    return Tiles(tiles.middle[chosen], tiles.scale[chosen], tiles.level[chosen])
-
-
 def _count(points: Floats) -> Ints:
     return np.asarray((~np.isnan(points[:, :, 0])).sum(axis=1))
 
@@ -217,3 +199,10 @@ def _count(points: Floats) -> Ints:
 def _widened(edges: Floats, share: Floats | float) -> Floats:
     sides = edges[..., 2:] - edges[..., :2]
     return edges + share * np.concatenate([-sides, sides], axis=-1)
+
+
+def _medians(values: Floats) -> Floats:
+    """Along the second axis, leaving out NaN. Many times as fast as `nanmedian` on small arrays."""
+    ordered, count = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1, keepdims=True)
+    middle = np.concatenate([(count - 1).clip(0) // 2, count // 2], axis=1)
+    return np.asarray(np.take_along_axis(ordered, middle, axis=1).mean(axis=1))

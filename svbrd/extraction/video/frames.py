@@ -14,6 +14,7 @@ from svbrd.errors import InputError, needs_extra
 
 with needs_extra("video"):
     import av
+    import cv2
     from av.container import InputContainer
     from av.video.reformatter import VideoReformatter
 
@@ -79,9 +80,7 @@ def probe(path: Path) -> VideoInfo:
         seconds = _declared_seconds(container)
         if seconds is None and container.duration:
             seconds = container.duration / av.time_base
-        first = next(_decode(container, path), None)
-        if first is None:
-            raise InputError(f"{path} is damaged: none of its frames can be decoded.")
+        first = next(_decode(container, path))
         aspect = float(stream.sample_aspect_ratio or 1) ** (-1 if first._turns % 2 else 1)
         raw_rate = stream.codec_context.framerate if _raw(container) else None
         fps = float(raw_rate or stream.average_rate or stream.guessed_rate or 0)
@@ -106,9 +105,7 @@ def read_frames(path: Path, threads: int = 0, fps: float | None = None) -> Itera
             last = frame
             yield replace(frame, t=(frame.number - 1) / fps) if fps else frame
         if last is None or last.number == 1:
-            raise InputError(
-                f"{path} is not a video: it has {'one frame' if last else 'no frame'}."
-            )
+            raise InputError(f"{path} is not a video: it has one frame.")
         declared = _declared_seconds(container) or 0
         begins = float((stream.start_time or 0) * (stream.time_base or 0))
         reached = last.t if last._raw.pts is None else max(last.t, last._raw.time - begins)
@@ -124,9 +121,7 @@ def frames_from(path: Path, t: float) -> Generator[Frame]:
         stream = container.streams.video[0]
         stream.thread_type = "AUTO"
         frames = _decode(container, path)
-        found = next(frames, None)
-        if found is None:
-            raise InputError(f"{path} is damaged: none of its frames can be decoded.")
+        found = next(frames)
         start = found._raw.pts
         if t > _NEAR and start is not None and stream.time_base and not _counted(container):
             # Some containers land after the time asked for, so go further back until one does not.
@@ -146,6 +141,10 @@ def frame_at(path: Path, t: float = 0.0) -> Picture:
     """The first picture (BGR) at or after `t` seconds, or the last one."""
     with closing(frames_from(path, t)) as frames:
         return next(frames).bgr()
+
+
+def jpeg(picture: Any) -> bytes:
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
 
 
 @contextmanager
@@ -179,18 +178,19 @@ def _declared_seconds(container: InputContainer) -> float | None:
 
 
 def _raw(container: InputContainer) -> bool:
-    """A bare stream of pictures. FFmpeg makes up 25 a second for one that states no rate."""
+    """Whether it is a bare stream of pictures, for which FFmpeg may make up 25 a second."""
     untimed = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
     return untimed or container.format.name.endswith(("_pipe", "mpjpeg"))
 
 
 def _counted(container: InputContainer) -> bool:
-    """AVI stores only a rate, and the times made up for it come out of order with B-frames."""
+    """Whether times must come from counting frames: AVI's come out of order with B-frames."""
     reordered = container.streams.video[0].codec_context.has_b_frames
     return container.format.name == "avi" and bool(reordered)
 
 
 def _decode(container: InputContainer, path: Path, start: int | None = None) -> Iterator[Frame]:
+    """At least one frame, unless the container was sought: `start` is then the first timestamp."""
     stream = container.streams.video[0]
     number, t, turns = 0, 0.0, 0
     counted = _counted(container)
@@ -209,3 +209,5 @@ def _decode(container: InputContainer, path: Path, start: int | None = None) -> 
             yield Frame(number, t, raw, turns)
     except av.FFmpegError as error:
         raise InputError(f"{path} is damaged after {t:.1f} s: {error.strerror}.") from error
+    if not number and start is None:
+        raise InputError(f"{path} is damaged: none of its frames can be decoded.")

@@ -11,7 +11,6 @@ import numpy as np
 
 from svbrd.errors import needs_extra
 from svbrd.extraction.video.frames import Picture
-from svbrd.extraction.video.sampling import halved
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 
 with needs_extra("video"):
@@ -20,6 +19,12 @@ with needs_extra("video"):
 TILE, BOX = 64, 48  # px across a tile, and across the box in its middle
 _MOST_ZOOM = 1.4  # enlarging a small vehicle further would only spread its blur over a window
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02)
+
+
+def halved(grey: Picture) -> Picture:
+    height, width = max(grey.shape[0] // 2, 1), max(grey.shape[1] // 2, 1)
+    even = grey[: 2 * height, : 2 * width]
+    return np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
 
 
 class Pyramid:
@@ -47,6 +52,9 @@ class Tiles:
         scale = ((edges[:, 2:] - edges[:, :2]) / BOX).clip(1 / _MOST_ZOOM)
         level = (np.log2(scale).mean(axis=1) + 0.4).clip(0).astype(np.int64)
         return Tiles((edges[:, :2] + edges[:, 2:]) / 2, scale, level)
+
+    def __getitem__(self, chosen: Bools) -> "Tiles":
+        return Tiles(self.middle[chosen], self.scale[chosen], self.level[chosen])
 
     def cut(self, frame: Pyramid, side: int = TILE) -> Picture:
         """Tiles x side x side."""
@@ -121,10 +129,3 @@ def corners(tile: Picture, mask: Picture, most: int, apart: float) -> Floats:
     found = cv2.goodFeaturesToTrack(tile, most, 0.02, apart, mask=mask, blockSize=5)
     points = np.zeros((0, 2)) if found is None else found[:, 0].astype(np.float64)
     return np.asarray(points - (np.array(tile.shape[::-1]) - 1) / 2)
-
-
-def medians(values: Floats) -> Floats:
-    """Along the second axis, leaving out NaN. Many times as fast as `nanmedian` on small arrays."""
-    ordered, count = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1, keepdims=True)
-    middle = np.concatenate([(count - 1).clip(0) // 2, count // 2], axis=1)
-    return np.asarray(np.take_along_axis(ordered, middle, axis=1).mean(axis=1))

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from svbrd.api.label import LabelChoice, Labelling
 from svbrd.errors import InputError
-from svbrd.extraction.labels.crops import jpeg
+from svbrd.extraction.video.frames import jpeg
 from svbrd.ui.label.ranking import AppearanceRanking
 from svbrd.ui.server import Page
 

@@ -75,16 +75,14 @@ def render(
             continue
         content = read_content(folder, clip, database, library)
         plot_tracks(content, plot, units, start, end)
+        filmed, problem = None, None
         try:
             if video and clip.video:
                 _film(content, film, units, start, end, progress)
-            done.append(
-                Rendered(
-                    clip.name, plot, film if video and clip.video else None, None, content.verdicts
-                )
-            )
+                filmed = film
         except InputError as error:  # one broken clip costs only itself
-            done.append(Rendered(clip.name, plot, None, str(error), content.verdicts))
+            problem = str(error)
+        done.append(Rendered(clip.name, plot, filmed, problem, content.verdicts))
     return done
 
 

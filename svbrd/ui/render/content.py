@@ -24,19 +24,16 @@ class Content:
     boxes: pd.DataFrame
     poses: Poses | None
     tracks: pd.DataFrame  # has all of _COLUMNS, if only as missing values
-    verdicts: (
-        pd.DataFrame | None
-    )  # by vehicle: verdict, then a probability such as p_av, and evidence
+    verdicts: pd.DataFrame | None  # by vehicle: verdict, a probability such as p_av, evidence
     simulated: bool  # whether the library that gave them is
 
     @property
     def colours(self) -> dict[str, str]:
         """By verdict, also for a library that tells other classes apart than AV and HDV."""
         names = set() if self.verdicts is None else set(self.verdicts["verdict"])
-        others = sorted(names - set(COLOURS))
-        return dict(zip(others, COLOURS.values(), strict=False)) | {
-            name: colour for name, colour in COLOURS.items() if name in names
-        }
+        known = {name: colour for name, colour in COLOURS.items() if name in names}
+        free = (colour for colour in COLOURS.values() if colour not in known.values())
+        return dict(zip(sorted(names - set(known)), free, strict=False)) | known
 
 
 def read_content(folder: Path, clip: Clip, db: Path | None, library: int | str | None) -> Content:

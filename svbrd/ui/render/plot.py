@@ -50,9 +50,8 @@ def plot_tracks(content: Content, path: Path, units: str, start: float, end: flo
     if content.verdicts is not None:
         verdicts, colours = content.verdicts["verdict"], content.colours
         hues = rows["vehicle"].map(verdicts.map(colours)).fillna("#c8cdd6").tolist()
-        axes[1].add_collection(
-            LineCollection(list(segments), colors=hues, linewidth=1.3), autolim=False
-        )
+        lines = LineCollection(list(segments), colors=hues, linewidth=1.3)
+        axes[1].add_collection(lines, autolim=False)
         counts = verdicts[verdicts.index.isin(vehicle)].value_counts()
         keys = [Line2D([], [], color=colour) for colour in colours.values()]
         names = [f"{name} ({counts.get(name, 0):,})".replace("$", r"\$") for name in colours]

@@ -4,8 +4,6 @@ A corner that was drawn is kept as a pixel, so that it stays on its paint when t
 corrected. One that was typed keeps its metres.
 """
 
-import math
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from secrets import token_hex
@@ -20,17 +18,9 @@ from svbrd.extraction.geometry.homography import Homography, fit_homography
 from svbrd.extraction.geometry.lens import Lens
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.scene import MAX_PARTS, Point, Scene, parse_scene
-from svbrd.ui.scene.positions import (
-    Degrees,
-    as_typed,
-    degrees_at,
-    metres_from,
-    parse_degrees,
-    parse_length,
-    parse_metres,
-)
+from svbrd.ui.scene import positions
+from svbrd.ui.scene.positions import DRAWN_DECIMALS, Degrees, as_typed, lies_at, metres_from
 
-DRAWN_DECIMALS = 4  # enough to tell later that a corner in the file was a click
 _FARTHEST = 10_000.0  # m
 _Text = Annotated[str, Field(max_length=200)]
 Mode = Literal["metres", "degrees", "rectangle"]
@@ -58,6 +48,12 @@ class DraftShape(_Part):
     name: _Text = ""
     approach: _Text = ""
     corners: list[DraftCorner] = Field(min_length=2, max_length=MAX_PARTS)
+
+    def in_metres(self, fit: Homography) -> Floats:
+        """Its corners on the ground; NaN for one beyond the horizon."""
+        at = np.array([corner.at for corner in self.corners])
+        on_ground = np.array([[corner.on_ground] for corner in self.corners])
+        return np.where(on_ground, at, fit.to_ground(at).round(DRAWN_DECIMALS) + 0.0)
 
 
 class SceneDraft(BaseModel):
@@ -107,9 +103,7 @@ def _fit_points(calibration: str, lens: Lens) -> DraftFit:
             return DraftFit(pixels * np.nan, {}, PointCheck(None, str(error)), draft.origin)
         check = check_points(pixels, world, lens)
         other = np.sign(world) * np.abs(world[2, ::-1])
-        exchanged = check.doubt and has_camera(
-            fit_homography(pixels, other, lens.image_size, lens.pixel_aspect)
-        )
+        exchanged = check.doubt and has_camera(fit_homography(pixels, other, lens))
         return DraftFit(world, {}, check, draft.origin, bool(exchanged))
     world, errors, origin = _typed(draft)
     known = ~np.isnan(world[:, 0])
@@ -130,13 +124,6 @@ def is_mirrored(fit: Homography) -> bool:
     return bool(np.linalg.det(fit.matrix) > 0)
 
 
-def ground_corners(shape: DraftShape, fit: Homography) -> Floats:
-    """Metres; NaN for a corner beyond the horizon."""
-    at = np.array([corner.at for corner in shape.corners])
-    on_ground = np.array([[corner.on_ground] for corner in shape.corners])
-    return np.where(on_ground, at, fit.to_ground(at).round(DRAWN_DECIMALS) + 0.0)
-
-
 def to_scene(draft: SceneDraft, lens: Lens) -> Scene:
     """The scene, or an `InputError` that says what is left to do."""
     fitted, names = fit_points(draft, lens), draft.names()
@@ -148,19 +135,17 @@ def to_scene(draft: SceneDraft, lens: Lens) -> Scene:
     ]
     lanes, lines = list[object](), list[object]()
     for shape in draft.shapes:
-        corners, what = ground_corners(shape, fitted.check.fit), names[shape.key]
+        corners, what = shape.in_metres(fitted.check.fit), names[shape.key]
         if np.isnan(corners).any():
             raise InputError(f"A corner of {what} is beyond the horizon. Drag it down to the road.")
-        if shape.kind == "lane":
-            if not shape.name.strip():
-                raise InputError(f"Give {what} a name.")
-            lanes.append(
-                {"name": shape.name, "approach": shape.approach, "polygon": corners.tolist()}
-            )
-        elif shape.approach.strip():
-            lines.append({"approach": shape.approach, "line": corners.tolist()})
-        else:
+        if shape.kind == "lane" and not shape.name.strip():
+            raise InputError(f"Give {what} a name.")
+        if shape.kind == "stop" and not shape.approach.strip():
             raise InputError(f"Give {what} the name of its approach.")
+        if shape.kind == "lane":
+            lanes += [{"name": shape.name, "approach": shape.approach, "polygon": corners.tolist()}]
+        else:
+            lines += [{"approach": shape.approach, "line": corners.tolist()}]
     content = {"calibration": {"points": points}, "lanes": lanes, "stop_lines": lines}
     return parse_scene({"camera": {"image_size": lens.image_size}, **content}, "In the scene")
 
@@ -169,30 +154,21 @@ def in_mode(draft: SceneDraft, mode: Mode, lens: Lens) -> SceneDraft:
     """The same places in another form. What was typed in each is kept for as long as it holds."""
     fitted, points = fit_points(draft, lens), []
     places = [None if np.isnan(x) else (x, y) for x, y in fitted.world.tolist()]
-    holds = [
-        lies_at(p.degrees, fitted.origin, w) for p, w in zip(draft.points, places, strict=True)
-    ]
-    for point, place, held in zip(draft.points, places, holds, strict=True):
+    pairs = list(zip(draft.points, places, strict=True))
+    holds = [lies_at(point.degrees, fitted.origin, place) for point, place in pairs]
+    for (point, place), held in zip(pairs, holds, strict=True):
         texts = {}
         if draft.mode != "metres" and (place or (draft.mode == "degrees" and point.degrees)):
             texts["metres"] = as_typed(place) if place else ""
         if place and fitted.origin and any(holds) and not held:
-            texts["degrees"] = degrees_at(fitted.origin, place)
+            texts["degrees"] = positions.degrees_at(fitted.origin, place)
         points += [point.model_copy(update=texts)] * (not point.missing)
     return draft.model_copy(update={"mode": mode, "origin": fitted.origin, "points": points})
 
 
-def lies_at(degrees: str, origin: Degrees | None, place: tuple[float, float] | None) -> bool:
-    """Whether a latitude and longitude, as typed, come to these metres."""
-    with suppress(InputError):
-        if origin and place:
-            return math.dist(metres_from(origin, np.array(parse_degrees(degrees)))[0], place) < 1e-4
-    return False
-
-
 def _typed(draft: SceneDraft) -> tuple[Floats, dict[int, str], Degrees | None]:
     world, errors = np.full((len(draft.points), 2), np.nan), {}
-    parse = parse_degrees if draft.mode == "degrees" else parse_metres
+    parse = positions.parse_degrees if draft.mode == "degrees" else positions.parse_metres
     for index, point in enumerate(draft.points):
         try:
             world[index] = parse(getattr(point, draft.mode))
@@ -227,5 +203,8 @@ def _rectangle(draft: SceneDraft, pixels: Floats) -> Floats:
     turns = np.sign(np.linalg.det(np.stack([edges, np.roll(edges, -1, axis=0)], axis=1)))
     if abs(turns.sum()) < 4:
         raise InputError("The corners are not in order around a rectangle. Drag them into place.")
-    length, width = parse_length(draft.sides[0]), -turns[0] * parse_length(draft.sides[1])
+    length, width = (
+        positions.parse_length(draft.sides[0]),
+        -turns[0] * positions.parse_length(draft.sides[1]),
+    )
     return np.array([[0, 0], [length, 0], [length, width], [0, width]])

@@ -13,11 +13,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from svbrd.errors import InputError
+from svbrd.errors import InputError, needs_extra
 from svbrd.extraction.geometry.lens import Lens
-from svbrd.extraction.labels.crops import jpeg
+from svbrd.extraction.geometry.poses import largest_shift
 from svbrd.extraction.store import view_file
-from svbrd.extraction.video.frames import frame_at, probe
+from svbrd.extraction.video.background import pose_between
+from svbrd.extraction.video.frames import frame_at, jpeg, probe
 from svbrd.files import replacing
 from svbrd.history import Author, History, Record, Save, content_of, locked_history
 from svbrd.trajectories.readers.labels.table import digest
@@ -26,11 +27,14 @@ from svbrd.ui.scene.draft import Mode, SceneDraft, fit_points, in_mode, to_scene
 from svbrd.ui.scene.preview import preview
 from svbrd.ui.scene.text import edited, text_of
 from svbrd.ui.scene.versions import SceneVersion, following, rebased, summary
-from svbrd.ui.scene.view import pose_doubt
 from svbrd.ui.server import Page
+
+with needs_extra("video"):
+    import cv2
 
 _Seconds = Annotated[float, Field(ge=0, le=1e7)]
 _Version = Annotated[int, Field(ge=0)]
+_NOTICEABLE = 3.0  # px, as a careful click may miss by
 
 
 def _combined(base: SceneDraft, mine: SceneDraft, theirs: SceneDraft) -> SceneDraft:
@@ -127,17 +131,17 @@ class SceneEditor:
             )
         view = self._view_for(base.draft, draft)
         times = [t, *sorted({point.t for point in draft.points if point.t is not None})[:7]]
-        doubts = (pose_doubt(view, self._video, one) for one in times if view)
+        doubts = (_pose_doubt(view, self._video, one) for one in times if view)
         return next(filter(None, doubts), fitted.check.doubt)
 
     def _follow(self) -> int:
-        """Read the file if it has changed, and return its version. One that is gone has not."""
+        """Read the file if it has changed, and return its version. Deleting it changes nothing."""
         with self._lock:
             last = self._versions[-1]
             if self._file.is_dir() or (
                 self._file.exists() and self._file.stat().st_size > MAX_BYTES
             ):
-                read_scene(self.path)  # which says so
+                read_scene(self.path)  # raises the error that says why
             while (data := content_of(self._file)) not in (b"", last.data):
                 scene, size = read_scene(self.path), self._info.size
                 if scene.camera and scene.camera.image_size != size:
@@ -163,13 +167,8 @@ class SceneEditor:
             latest = self._versions[number]
             kept, mine, clashes = rebased(base.draft, draft, latest.draft)
             news = summary(base, latest) if base.scene != latest.scene else None
-            return {
-                "version": number,
-                "draft": kept,
-                "mine": mine,
-                "clashes": clashes,
-                "news": news,
-            }
+            drafts = {"draft": kept, "mine": mine}
+            return {"version": number, "clashes": clashes, "news": news, **drafts}
 
     def _save(
         self, version: _Version, draft: SceneDraft, t: _Seconds, accepted: str | None
@@ -244,3 +243,18 @@ class SceneEditor:
 
     def _kept_view(self, name: str) -> Path:
         return self._file.parent / ".svbrd" / f"{self._file.name}.{name}.jpg"
+
+
+@lru_cache(maxsize=8)
+def _pose_doubt(view: bytes, video: Path, t: float) -> str | None:
+    """Why clicks on the frame at `t` would be misplaced in `view`, a JPEG, if they would."""
+    frame = np.asarray(cv2.cvtColor(frame_at(video, t), cv2.COLOR_BGR2GRAY), np.uint8)
+    seen = np.asarray(cv2.imdecode(np.frombuffer(view, np.uint8), cv2.IMREAD_GRAYSCALE))
+    if seen.shape != frame.shape or (pose := pose_between(seen, frame)) is None:
+        return None
+    if (shift := largest_shift(pose, frame.shape[::-1])) < _NOTICEABLE:
+        return None
+    return (
+        f"At {t:g} s the camera points {shift:.0f} px away from where it was calibrated, so "
+        "clicks miss. Use a frame from before it moved, or place every point again."
+    )

@@ -1,6 +1,8 @@
 """Ground positions as people type them, or paste them from a map."""
 
+import math
 import re
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -10,6 +12,7 @@ from svbrd.errors import InputError
 from svbrd.trajectories.arrays import Floats
 
 Degrees = tuple[float, float]  # latitude and longitude
+DRAWN_DECIMALS = 4  # enough to tell later that a corner in the file was a click
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)"
 _MINUTES, _SECONDS = rf"({_NUMBER})\s*['\u2032\u2019]\s*", rf'({_NUMBER})\s*["\u2033\u201d]\s*'
 _ANGLE = rf"({_NUMBER})\s*(?:°\s*(?:{_MINUTES})?(?:{_SECONDS})?)?"
@@ -62,6 +65,14 @@ def metres_from(origin: Degrees, degrees: Floats) -> Floats:
     lat, lon = np.reshape(degrees, (-1, 2)).T
     metres = np.column_stack(_plane(origin)(lon.tolist(), lat.tolist()))
     return np.asarray(metres.round(3) + 0.0)  # which turns -0.0 into 0.0
+
+
+def lies_at(degrees: str, origin: Degrees | None, place: tuple[float, float] | None) -> bool:
+    """Whether a latitude and longitude, as typed, come to these metres."""
+    with suppress(InputError):
+        if origin and place:
+            return math.dist(metres_from(origin, np.array(parse_degrees(degrees)))[0], place) < 1e-4
+    return False
 
 
 def degrees_at(origin: Degrees, metres: tuple[float, float]) -> str:

@@ -8,23 +8,13 @@ import numpy as np
 import shapely
 
 from svbrd.errors import InputError, needs_extra
-from svbrd.extraction.geometry.camera import camera_position, recover_camera
+from svbrd.extraction.geometry.ground import in_picture, visible_ground
 from svbrd.extraction.geometry.homography import LENS_POINTS, Homography
 from svbrd.extraction.geometry.lens import Lens
-from svbrd.extraction.geometry.visible import in_picture, visible_ground
-from svbrd.extraction.labels.crops import jpeg
-from svbrd.extraction.video.frames import Picture
+from svbrd.extraction.video.frames import Picture, jpeg
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.scene import Scene
-from svbrd.ui.scene.draft import (
-    DraftFit,
-    DraftShape,
-    SceneDraft,
-    fit_points,
-    ground_corners,
-    is_mirrored,
-    to_scene,
-)
+from svbrd.ui.scene.draft import DraftFit, DraftShape, SceneDraft, fit_points, is_mirrored, to_scene
 
 with needs_extra("video"):
     import cv2
@@ -47,15 +37,14 @@ def preview(draft: SceneDraft, picture: Picture, lens: Lens) -> dict[str, Any]:
     shown["exchanged"] = fitted.exchanged
     if fit is None or (ground := visible_ground(fit, 2.0)).is_empty or not ground.is_valid:
         return shown
-    corners = [ground_corners(shape, fit) for shape in draft.shapes]
+    corners = [shape.in_metres(fit) for shape in draft.shapes]
     horizon = visible_ground(fit, 100.0)
-    shown["shapes"] = [
-        _shape(*pair, horizon, fit) for pair in zip(draft.shapes, corners, strict=True)
-    ]
+    shapes = zip(draft.shapes, corners, strict=True)
+    shown["shapes"] = [_shape(shape, own, horizon, fit) for shape, own in shapes]
     shown["spacing"], shown["grid"] = _grid(ground, fit)
     shown["above"] = _above(picture, fit, ground, fitted.world, corners)
-    if (camera := recover_camera(fit)) is not None:
-        shown["camera_height"] = camera_position(camera)[2]
+    if fit.camera_position is not None:
+        shown["camera_height"] = fit.camera_position[2]
     shown["lens"] = _lens(fit)
     shown["notes"] = _notes(fit, scene) if scene else []
     return shown
@@ -159,9 +148,7 @@ def _notes(fit: Homography, scene: Scene) -> list[str]:
             "Give east before north."
         )
     for number, stop in enumerate(scene.stop_lines, start=1):
-        lanes = [
-            shapely.Polygon(one.polygon) for one in scene.lanes if one.approach == stop.approach
-        ]
+        lanes = [shapely.Polygon(a.polygon) for a in scene.lanes if a.approach == stop.approach]
         if lanes and shapely.distance(lanes, shapely.LineString(stop.line)).min() > _STRAY_LINE:
             notes.append(f"Stop line {number} is far from the lanes of approach {stop.approach}.")
     return notes

@@ -12,8 +12,7 @@ from svbrd.errors import InputError
 from svbrd.toml_files import spelled
 from svbrd.trajectories.readers.files import encoding_of
 from svbrd.trajectories.scene import parse_scene
-from svbrd.ui.scene.draft import lies_at
-from svbrd.ui.scene.positions import as_typed
+from svbrd.ui.scene.positions import as_typed, lies_at
 from svbrd.ui.scene.versions import MAP_COMMENT, ORIGIN, SceneVersion
 
 _PLACES = {"point": ("calibration", "points"), "lane": ("lanes",), "stop": ("stop_lines",)}
@@ -142,6 +141,6 @@ def _map_comments(version: SceneVersion) -> str:
         for n, (point, world) in enumerate(zip(draft.points, worlds, strict=True), start=1)
         if lies_at(point.degrees, draft.origin, world)
     ]
-    return (
-        "".join([f"{ORIGIN}{as_typed(draft.origin)}\n", *lines]) if draft.origin and lines else ""
-    )
+    if not draft.origin or not lines:
+        return ""
+    return "".join([f"{ORIGIN}{as_typed(draft.origin)}\n", *lines])

@@ -13,16 +13,8 @@ from svbrd.extraction.geometry.homography import Homography
 from svbrd.extraction.geometry.lens import Lens
 from svbrd.history import Records, changes_between, conflicts, merged
 from svbrd.trajectories.scene import Scene
-from svbrd.ui.scene.draft import (
-    DRAWN_DECIMALS,
-    DraftCorner,
-    DraftPoint,
-    DraftShape,
-    SceneDraft,
-    fit_points,
-    lies_at,
-)
-from svbrd.ui.scene.positions import Degrees, as_typed, parse_degrees
+from svbrd.ui.scene.draft import DraftCorner, DraftPoint, DraftShape, SceneDraft, fit_points
+from svbrd.ui.scene.positions import DRAWN_DECIMALS, Degrees, as_typed, lies_at, parse_degrees
 from svbrd.wording import first_few
 
 # A scene is in metres. Comments tie it to the map, and bring back what was typed.
@@ -171,7 +163,7 @@ def _corners(ground: list[list[float]], fit: Homography | None) -> list[DraftCor
     clicks = (fit.to_pixels(world).round(1)[:, None] + around).round(1)
     lands = (fit.to_ground(clicks).round(decimals) == world[:, None]).all(axis=2)
     pixels = clicks[np.arange(len(world)), lands.argmax(axis=1)]
-    if not (lands.any(axis=1).all() and ((pixels >= 0) & (pixels <= fit.lens.image_size)).all()):
+    if not (lands.any(axis=1).all() and ((pixels >= 0) & (pixels <= fit.image_size)).all()):
         return typed
     cells = np.abs(np.linalg.det(fit.pixel_steps(pixels) / 10))  # m2 that one click stands for
     drawn = np.minimum(100.0**-decimals / cells, 1).prod() < _COINCIDENCE

@@ -39,4 +39,4 @@ def test_a_steady_car_is_steady_through_a_wide_lens(cli, count, click_noise, wit
 def test_careless_clicks_are_seldom_taken_for_a_lens(count):
     plain = replace(WIDE, fisheye=False)
     scenes = [plain.scene(click_noise=2, seed=seed, count=count) for seed in range(40)]
-    assert sum(calibrate(scene).homography.lens.distorts for scene in scenes) <= 2
+    assert sum(calibrate(scene).lens.distorts for scene in scenes) <= 2

@@ -9,10 +9,10 @@ import pytest
 
 from svbrd.api.label import Labelling
 from svbrd.errors import InputError
-from svbrd.extraction.labels.appearance import likeness, load_embedding
 from svbrd.extraction.labels.crops import best_crops
 from svbrd.trajectories.source import load
 from svbrd.ui.label import ranking
+from svbrd.ui.label.ranking import likeness, load_embedding
 from tests.support.browser import press, settle
 from tests.support.street import AVS, extract_street
 

@@ -10,9 +10,8 @@ import pytest
 from svbrd.api.classify import classify
 from svbrd.api.label import finished_clips
 from svbrd.extraction.video.frames import frame_at, read_frames
-from svbrd.ui.render.captions import Captions
 from svbrd.ui.render.content import read_content
-from svbrd.ui.render.overlay import Overlay
+from svbrd.ui.render.overlay import Captions, Overlay
 from svbrd.ui.render.video import write_video
 from tests.support.filmed_road import car, write_film
 from tests.support.street import CAMERA, extract_street

@@ -233,7 +233,7 @@ def test_half_width_frames_are_shown_and_fitted_as_extract_does(edit, fisheye):
     for point in world:
         click_ground(tab, camera, point)
         tab.keyboard.type(f"{point[0]:.2f}, {point[1]:.2f}\n")
-    lens, verdict = calibrate(save(tab), pixel_aspect=2).homography.lens, tab.inner_text("#verdict")
+    lens, verdict = calibrate(save(tab), pixel_aspect=2).lens, tab.inner_text("#verdict")
     assert re.search(r"The camera is (12.[89]|13.[012]) m high", verdict)
     assert lens.distorts == fisheye == (f"in by {lens.corner_shrink:.0%} was fitted" in verdict)
 
