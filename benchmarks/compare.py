@@ -16,7 +16,7 @@ import numpy as np
 from docs.generate import rewrite, table
 from svbrd.api.demo import DEMO_DATA, DEMO_SCENE
 from svbrd.eval.findings.decide import Measured, findings_of
-from svbrd.eval.findings.matching import matched_sites
+from svbrd.eval.findings.estimate import matched_sites
 from svbrd.rules.behaviour import vocabulary
 from svbrd.rules.language.measurer import measure_all
 from svbrd.trajectories.source import Source, load

@@ -5,7 +5,6 @@ from typer import Option
 
 import svbrd
 from svbrd.cli import options
-from svbrd.ui.terminal.comparisons import show_evaluation
 from svbrd.ui.terminal.output import err, log_progress, pausing_bars, print_json
 
 
@@ -93,4 +92,6 @@ def command(
     if as_json:
         print_json(result)
     else:
+        from svbrd.ui.terminal.comparisons import show_evaluation  # slow to import
+
         show_evaluation(result, bool(folds), report)

@@ -5,7 +5,6 @@ from typer import Option
 
 import svbrd
 from svbrd.cli import options
-from svbrd.ui.terminal.comparisons import show_styles
 from svbrd.ui.terminal.output import print_json, progress_bars
 
 _RISK = "Collision risk"
@@ -56,4 +55,6 @@ def command(
     if as_json:
         print_json(styles)
     else:
+        from svbrd.ui.terminal.comparisons import show_styles  # slow to import
+
         show_styles(styles, to, tracks_out)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from svbrd.errors import InputError
-from svbrd.eval.report.plots import CLASSES, STYLE, NotebookFigure
+from svbrd.eval.report.plots import CLASS_COLOURS, PLOT_STYLE, NotebookFigure, shortened
 from svbrd.files import AnyPath, replacing
 from svbrd.outputs import check_output, marked
 from svbrd.rules.scoring.explanation import Explanation, RuleResult
@@ -19,20 +19,20 @@ from svbrd.wording import printable
 
 _FORMATS = (".png", ".svg", ".pdf")
 _MARK = "svbrd explain --plot"  # in the metadata
-(_FIRST, _SECOND), _NEITHER = CLASSES, "#999999"
+(_FIRST, _SECOND), _NEITHER = CLASS_COLOURS, "#999999"
 
 
+@rc_context(PLOT_STYLE)
 def plot_explanation(
     explanation: Explanation, out: AnyPath | None = None, *, force: bool = False
 ) -> Figure:
     """The vehicle's signals beside each rule's points. `out` is a PNG, SVG or PDF to write."""
     if out is not None:
         check_plot(Path(out), force)
-    with rc_context(STYLE):
-        figure = _figure(explanation)
-        if out is not None:
-            with replacing(Path(out)) as scratch:
-                figure.savefig(scratch, dpi=110, metadata={"Creator": _MARK})
+    figure = _figure(explanation)
+    if out is not None:
+        with replacing(Path(out)) as scratch:
+            figure.savefig(scratch, dpi=110, metadata={"Creator": _MARK})
     return figure
 
 
@@ -79,23 +79,16 @@ def _draw_signal(axis: Axes, signals: pd.DataFrame, name: str) -> None:
     if f"leader_{name}" in signals:
         leader = signals[f"leader_{name}"]
         axis.plot(signals["t"], leader, color="#009e73", linewidth=0.8, zorder=1, label="leader")
-        axis.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, frameon=False)
+        axis.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2)
     unit = f"\n({signal.unit})" if signal.unit else ""
     axis.set_ylabel(name + unit, rotation=0, ha="right", va="center")
 
 
 def _draw_windows(axis: Axes, told: Explanation) -> None:
     windows, colour = told.windows, dict(zip(told.library.classes, (_FIRST, _SECOND), strict=True))
-    axis.bar(
-        windows["t_start"],
-        windows["p"] - 0.5,
-        windows["t_end"] - windows["t_start"],
-        bottom=0.5,
-        align="edge",
-        color=[colour.get(verdict, _NEITHER) for verdict in windows["verdict"]],
-        edgecolor="white",
-        linewidth=0.5,
-    )
+    start, width = windows["t_start"], windows["t_end"] - windows["t_start"]
+    colours = [colour.get(verdict, _NEITHER) for verdict in windows["verdict"]]
+    axis.bar(start, windows["p"] - 0.5, width, 0.5, align="edge", color=colours, ec="white", lw=0.5)
     axis.set_ylim(0, 1)
     name = printable(told.library.probability_name)
     axis.set_ylabel(f"{name}\nby window", rotation=0, ha="right", va="center")
@@ -103,7 +96,7 @@ def _draw_windows(axis: Axes, told: Explanation) -> None:
 
 def _label(vote: RuleResult) -> str:
     lines = f"{vote.rule.id} {vote.rule.name}", vote.measured if vote.applied else "did not apply"
-    return "\n".join(printable(line if len(line) <= 42 else f"{line[:41]}…") for line in lines)
+    return "\n".join(shortened(line, 42) for line in lines)
 
 
 def _draw_points(axis: Axes, told: Explanation) -> None:

@@ -1,10 +1,10 @@
 """The methods that our rules are compared with. Each is `fit(study) -> FittedBaseline`."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
 from time import perf_counter
+from typing import NamedTuple
 
 from svbrd.errors import InputError, needs_extra
 from svbrd.eval.baselines.tuning import INNER_FOLDS, FittedBaseline
@@ -15,8 +15,7 @@ from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.learning.study import RECORDED
 
 
-@dataclass(frozen=True)
-class Baseline:
+class Baseline(NamedTuple):
     title: str
     module: str  # of this package, with a function named as the baseline; imported when needed
     package: str | None = None  # of the 'baselines' extra
@@ -66,12 +65,10 @@ def _run(name: str, paper_networks: bool, fold: Fold) -> Prediction:
     truth = study.positive[study.sensor == RECORDED]
     if min(truth.sum(), (~truth).sum()) < INNER_FOLDS:
         raise Unsupported(f"Baselines need {INNER_FOLDS} windows of each class to learn from.")
-    fit: Callable[..., FittedBaseline] = getattr(
-        import_module(f"{__name__}.{module}"), name.replace("-", "_")
-    )
+    fit = getattr(import_module(f"{__name__}.{module}"), name.replace("-", "_"))
     measuring = fold.measuring_seconds if module == "boosted" else 0.0
     began = perf_counter()
-    fitted = fit(study, paper_networks) if module == "networks" else fit(study)
+    fitted: FittedBaseline = fit(study, paper_networks) if module == "networks" else fit(study)
     trained = perf_counter()
     odds = fitted.odds(Measurer(fold.test))
     window, vehicle = Decisions.from_odds(odds), by_vehicle(odds, fold.test.table)

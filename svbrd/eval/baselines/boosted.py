@@ -1,6 +1,5 @@
 """What a user would pick instead of rules, given the measures that our search explores."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -20,6 +19,7 @@ from svbrd.eval.baselines.tuning import (
     standardised,
     tuned,
 )
+from svbrd.rules.language.tree import Node
 from svbrd.rules.learning.study import Study
 from svbrd.rules.rule import MAX_RULES, MAX_THRESHOLDS
 from svbrd.trajectories.arrays import Bools, Floats
@@ -32,7 +32,7 @@ def lightgbm(study: Study) -> FittedBaseline:
     import lightgbm as library
 
     nodes = [behaviour.tree for behaviour in behaviours_for(study, Settings())]
-    of_driver = screened_measures(study, Settings())
+    of_driver = _measures(study)
     sound = np.array([node in of_driver for node in nodes])
 
     def fitter(columns: Bools, depth: int) -> Fitter:
@@ -43,15 +43,14 @@ def lightgbm(study: Study) -> FittedBaseline:
                 "feature_fraction": 0.25,
                 "max_depth": depth,
                 "max_bin": _BINS,
-                "min_data_in_leaf": _leaf(table),
+                "min_data_in_leaf": int(np.clip(len(table) // 20, 1, 20)),
                 "seed": study.seed,
                 "deterministic": True,
                 "force_col_wise": True,
                 "verbosity": -1,
             }
-            model = library.train(
-                settings, library.Dataset(table[:, columns], truth, weight=weight), 400
-            )
+            data = library.Dataset(table[:, columns], truth, weight=weight)
+            model = library.train(settings, data, 400)
             return lambda new: np.asarray(model.predict(new[:, columns], raw_score=True))
 
         return fit
@@ -65,23 +64,21 @@ def lightgbm(study: Study) -> FittedBaseline:
 def ebm(study: Study) -> FittedBaseline:
     from interpret.glassbox import ExplainableBoostingClassifier
 
-    def make(rounds: int) -> Callable[[], object]:
-        # Its own early stopping would validate on windows of the recordings that it learns from.
-        return lambda: ExplainableBoostingClassifier(
-            max_bins=_BINS,
-            interactions=0,
-            validation_size=0,
-            outer_bags=1,
-            max_rounds=rounds,
-            smoothing_rounds=rounds // 2,
-            n_jobs=1,
-            random_state=study.seed % 2**31,
-        )
-
-    options = [Variant(f"{rounds} rounds", classifier(make(rounds))) for rounds in (20, 40)]
-    return tuned(
-        study, standardised(screened_measures(study, Settings()), study), options, _MOST_FOR_EBM
+    # Its own early stopping would validate on windows of the recordings that it learns from.
+    machine = partial(
+        ExplainableBoostingClassifier,
+        max_bins=_BINS,
+        interactions=0,
+        validation_size=0,
+        outer_bags=1,
+        n_jobs=1,
+        random_state=study.seed % 2**31,
     )
+    options = [
+        Variant(f"{n} rounds", classifier(machine(max_rounds=n, smoothing_rounds=n // 2)))
+        for n in (20, 40)
+    ]
+    return tuned(study, standardised(_measures(study), study), options, _MOST_FOR_EBM)
 
 
 def figs(study: Study) -> FittedBaseline:
@@ -98,7 +95,7 @@ def figs(study: Study) -> FittedBaseline:
         shared.set_state(before)
         return lambda new: np.ravel(model.predict(new))
 
-    scaled = standardised(screened_measures(study, Settings()), study)
+    scaled = standardised(_measures(study), study)
     cuts = np.quantile(scaled(study.measurer), np.arange(1, _BINS) / _BINS, axis=0).T
     return tuned(
         study,
@@ -115,9 +112,8 @@ def optbinning(study: Study) -> FittedBaseline:
     def fit(table: Floats, truth: Bools, weight: Floats) -> Scorer:
         settings = {"max_n_bins": MAX_THRESHOLDS + 1, "monotonic_trend": "auto_asc_desc"}
         # It counts cases in whole numbers, so it is given a sample drawn by weight.
-        drawn = np.random.default_rng(study.seed).choice(
-            len(table), len(table), p=weight / weight.sum()
-        )
+        random = np.random.default_rng(study.seed)
+        drawn = random.choice(len(table), len(table), p=weight / weight.sum())
         bins = {
             column: OptimalBinning(max_n_prebins=10, **settings).fit(values, truth[drawn] * 1)
             for column, values in enumerate(table[drawn].T)
@@ -128,15 +124,15 @@ def optbinning(study: Study) -> FittedBaseline:
             known = (own.transform(new[:, column]) for column, own in bins.items())
             return np.nan_to_num(np.column_stack([np.zeros(len(new)), *known]), posinf=0, neginf=0)
 
-        model = RFE(
-            LogisticRegression(C=0.02), n_features_to_select=min(MAX_RULES, len(bins) + 1), step=2
-        )
+        kept = min(MAX_RULES, len(bins) + 1)
+        model = RFE(LogisticRegression(C=0.02), n_features_to_select=kept, step=2)
         model.fit(evidence(table[drawn]), truth[drawn])
         return lambda new: np.asarray(model.decision_function(evidence(new)))
 
-    features = partial(measured, screened_measures(study, Settings()))
+    features = partial(measured, _measures(study))
     return tuned(study, features, [Variant("up to 4 bins each", fit)], _MOST_FOR_LIGHTGBM)
 
 
-def _leaf(table: Floats) -> int:
-    return int(np.clip(len(table) // 20, 1, 20))
+def _measures(study: Study) -> list[Node]:
+    """What our search may measure: no levels, where they describe the experiment."""
+    return list(screened_measures(study, Settings()))

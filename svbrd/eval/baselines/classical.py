@@ -3,9 +3,7 @@
 The car-following paper tuned each for each window length, so its best setting is one of several.
 """
 
-from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
@@ -17,20 +15,16 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from svbrd.eval.baselines.tuning import (
-    FOLLOWING,
     FittedBaseline,
+    Fitter,
     Scorer,
     Variant,
     classifier,
+    following_samples,
     log_odds,
-    need_leaders,
-    reader,
-    spread_over,
     standardised,
     tuned,
-    with_and_without_copies,
 )
-from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.parser import parse
 from svbrd.rules.learning.study import Study
 from svbrd.trajectories.arrays import Bools, Floats
@@ -45,42 +39,54 @@ _STATISTICS = (
 )
 
 
+def lr(study: Study) -> FittedBaseline:
+    return _on_statistics(study, LogisticRegression(C=1.0, max_iter=1000))
+
+
+def dt(study: Study) -> FittedBaseline:
+    tree = DecisionTreeClassifier(max_depth=10, min_samples_leaf=5, random_state=study.seed)
+    return _on_statistics(study, tree)
+
+
+def rf(study: Study) -> FittedBaseline:
+    return _on_statistics(study, RandomForestClassifier(100, max_depth=15, random_state=study.seed))
+
+
 def svm(study: Study) -> FittedBaseline:
     options = [Variant(f"RBF, C = {c}", partial(_svm, c), copies=False) for c in (1, 10)]
-    return _on_sequences(
-        study, [*options, Variant("RBF, C = 1, with copies", partial(_svm, 1))], True
-    )
+    options.append(Variant("RBF, C = 1, with copies", partial(_svm, 1)))
+    return _on_sequences(study, options, _MOST_SUPPORT)
 
 
 def knn(study: Study) -> FittedBaseline:
-    options = [with_and_without_copies(f"k = {k}", partial(_knn, k)) for k in (15, 75)]
-    return _on_sequences(study, [option for pair in options for option in pair])
+    few, many = (_with_and_without_copies(f"k = {k}, ", partial(_knn, k)) for k in (15, 75))
+    return _on_sequences(study, few + many)
 
 
 def frnn(study: Study) -> FittedBaseline:
-    return _on_sequences(
-        study, [Variant(f"r = {r}", partial(_frnn, r), copies=False) for r in (1, 2, 3)]
-    )
+    options = [Variant(f"r = {r}", partial(_frnn, r), copies=False) for r in (1, 2, 3)]
+    return _on_sequences(study, options)
 
 
 def rf_cf(study: Study) -> FittedBaseline:
-    def forest(trees: int, depth: int) -> Callable[[], RandomForestClassifier]:
-        return lambda: RandomForestClassifier(trees, max_depth=depth, random_state=study.seed)
-
-    options = with_and_without_copies("15 trees of depth 8", classifier(forest(15, 8)))
-    larger = Variant("50 trees of depth 15", classifier(forest(50, 15)), copies=False)
+    forest = partial(RandomForestClassifier, random_state=study.seed)
+    options = _with_and_without_copies("15 trees of depth 8, ", classifier(forest(15, max_depth=8)))
+    larger = Variant("50 trees of depth 15", classifier(forest(50, max_depth=15)), copies=False)
     return _on_sequences(study, [*options, larger])
 
 
-def _on_sequences(study: Study, options: Sequence[Variant], thin: bool = False) -> FittedBaseline:
-    need_leaders(study)
-    read, count = reader(study, FOLLOWING), min(int(study.windows.length.max()), _MOST_SAMPLES)
+def _with_and_without_copies(name: str, fit: Fitter) -> list[Variant]:
+    return [Variant(f"{name}as recorded", fit, copies=False), Variant(f"{name}with copies", fit)]
 
-    def features(measurer: Measurer) -> Floats:
-        windows = measurer.windows
-        return read(windows, spread_over(windows, count)).reshape(len(windows), -1)
 
-    return tuned(study, features, options, _MOST_SUPPORT if thin else None)
+def _on_statistics(study: Study, estimator: object) -> FittedBaseline:
+    options = _with_and_without_copies("", classifier(estimator))
+    return tuned(study, standardised([parse(text) for text in _STATISTICS], study), options)
+
+
+def _on_sequences(study: Study, options: list[Variant], most: int | None = None) -> FittedBaseline:
+    features = following_samples(study, min(int(study.windows.length.max()), _MOST_SAMPLES))
+    return tuned(study, lambda measurer: features(measurer.windows), options, most)
 
 
 def _svm(c: float, table: Floats, truth: Bools, weight: Floats) -> Scorer:
@@ -114,25 +120,3 @@ def _frnn(radius: float, table: Floats, truth: Bools, weight: Floats) -> Scorer:
 
     chunks = partial(pairwise_distances_chunked, Y=table, reduce_func=vote, working_memory=32)
     return lambda new: np.concatenate(list(chunks(new, squared=True)))
-
-
-def lr(study: Study) -> FittedBaseline:
-    return _on_statistics(study, lambda: LogisticRegression(C=1.0, max_iter=1000))
-
-
-def dt(study: Study) -> FittedBaseline:
-    return _on_statistics(
-        study,
-        lambda: DecisionTreeClassifier(max_depth=10, min_samples_leaf=5, random_state=study.seed),
-    )
-
-
-def rf(study: Study) -> FittedBaseline:
-    return _on_statistics(
-        study, lambda: RandomForestClassifier(100, max_depth=15, random_state=study.seed)
-    )
-
-
-def _on_statistics(study: Study, make: Callable[[], Any]) -> FittedBaseline:
-    options = with_and_without_copies("", classifier(make))
-    return tuned(study, standardised([parse(text) for text in _STATISTICS], study), options)

@@ -15,10 +15,10 @@ from svbrd.eval.baselines.tuning import (
     FittedBaseline,
     balanced,
     calibrated,
+    following_samples,
     inner_folds,
     need_leaders,
     reader,
-    spread_over,
     thinned,
 )
 from svbrd.rules.learning.study import RECORDED, Study
@@ -77,20 +77,13 @@ def lstm_cf(study: Study, as_published: bool) -> FittedBaseline:
 
 def calm(study: Study, as_published: bool) -> FittedBaseline:
     """Clusters and their networks are fitted in turn, starting from one network for all."""
-    need_leaders(study)
-    course, read = (
-        _Trainer(study, FOLLOWING, _FOLLOWING_SIZES[as_published]),
-        reader(study, FOLLOWING),
-    )
-
-    def place(windows: Windows) -> Floats:
-        # Ten samples, so that distances have the size that rho was tuned for.
-        return read(windows, spread_over(windows, RATE)).reshape(len(windows), -1)
+    place = following_samples(study, RATE)  # ten, so that distances have the size that suits rho
+    trainer = _Trainer(study, FOLLOWING, _FOLLOWING_SIZES[as_published])
 
     def squares(points: Floats) -> Floats:
         return np.array([((points - centre) ** 2).sum(axis=1) for centre in centres])
 
-    shared, points, learning = course.trained()[0], place(course.windows), course.learning
+    shared, points, learning = trainer.trained()[0], place(trainer.windows), trainer.learning
     networks = [deepcopy(shared) for _ in range(_CLUSTERS)]
     centres = KMeans(_CLUSTERS, random_state=study.seed).fit(points[learning]).cluster_centers_
     cluster = squares(points).argmin(axis=0)
@@ -98,8 +91,8 @@ def calm(study: Study, as_published: bool) -> FittedBaseline:
         for k, network in enumerate(networks):
             if (members := learning & (cluster == k)).any():
                 centres[k] = points[members].mean(axis=0)
-                course.train(network, members, squares(points).argmin(axis=0) == k, patience=2)
-        odds = np.array([course.odds(network, course.windows) for network in networks])
+                trainer.train(network, members, squares(points).argmin(axis=0) == k, patience=2)
+        odds = np.array([trainer.odds(network, trainer.windows) for network in networks])
         cost = np.logaddexp(0, odds) - study.positive * odds + _RHO * squares(points)
         cost[cluster, np.arange(len(study))] -= _STAY
         before, cluster = cluster, cost.argmin(axis=0)
@@ -110,15 +103,15 @@ def calm(study: Study, as_published: bool) -> FittedBaseline:
         # A new window has no label to take a loss from, so its nearest centre decides.
         nearest, result = squares(place(windows)).argmin(axis=0), np.zeros(len(windows))
         for k in np.unique(nearest):
-            result[nearest == k] = course.odds(networks[k], windows.select(nearest == k))
+            result[nearest == k] = trainer.odds(networks[k], windows.select(nearest == k))
         return result
 
-    return course.fitted(scores, f"{_CLUSTERS} clusters of {course.size}")
+    return trainer.fitted(scores, f"{_CLUSTERS} clusters of {trainer.size}")
 
 
-def _single(course: "_Trainer") -> FittedBaseline:
-    network, epochs = course.trained()
-    return course.fitted(lambda w: course.odds(network, w), f"{course.size}, epoch {epochs}")
+def _single(trainer: "_Trainer") -> FittedBaseline:
+    network, epochs = trainer.trained()
+    return trainer.fitted(lambda w: trainer.odds(network, w), f"{trainer.size}, epoch {epochs}")
 
 
 def _split(rows: Ints, most: int) -> list[Ints]:

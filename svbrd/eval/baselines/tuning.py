@@ -1,4 +1,4 @@
-"""What baselines share: their inputs, and tuning, weights and a threshold from learning data."""
+"""What baselines share: their inputs and weights, and tuning on the learning data alone."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 from svbrd.eval.folds import Unsupported
@@ -25,8 +26,6 @@ Scorer = Callable[[Floats], Floats]
 Fitter = Callable[[Floats, Bools, Floats], Scorer]
 FOLLOWING = ("leader_speed", "speed", "accel", "gap")  # the car-following paper's inputs
 _LEAST_FOLLOWING = 0.25  # of the learning samples
-# From windows, and a row of sample numbers for each, to an array of window, sample and signal.
-Reader = Callable[[Windows, Ints], Floats]
 
 
 @dataclass(frozen=True)
@@ -133,20 +132,14 @@ def log_odds(p: Floats) -> Floats:
     return np.log(p / (1 - p))
 
 
-def classifier(make: Callable[[], Any]) -> Fitter:
-    """The fitter of an estimator with scikit-learn's `fit` and `predict_proba`."""
+def classifier(estimator: Any) -> Fitter:
+    """The fitter of a scikit-learn classifier."""
 
     def fit(table: Floats, truth: Bools, weight: Floats) -> Scorer:
-        model = make()
-        model.fit(table, truth.astype(np.int64), sample_weight=weight)
+        model = clone(estimator).fit(table, truth.astype(np.int64), sample_weight=weight)
         return lambda new: log_odds(model.predict_proba(new)[:, 1])
 
     return fit
-
-
-def with_and_without_copies(name: str, fit: Fitter) -> list[Variant]:
-    start = name and f"{name}, "
-    return [Variant(f"{start}as recorded", fit, copies=False), Variant(f"{start}with copies", fit)]
 
 
 def measured(nodes: Sequence[Node], measurer: Measurer) -> Floats:
@@ -171,10 +164,11 @@ def need_leaders(study: Study) -> None:
         raise Unsupported(f"Car-following methods need a leader, and {have} gap and leader_speed.")
 
 
-def reader(study: Study, signals: Sequence[str]) -> Reader:
-    """Scales each signal so that its usual range in the learning data runs from -1 to 1.
+def reader(study: Study, signals: Sequence[str]) -> Callable[[Windows, Ints], Floats]:
+    """From windows, and the samples to take of each, to an array by window, sample and signal.
 
-    No leader reads as a distant one; any other missing value as the middle of the range.
+    Each signal's usual range in the learning data runs from -1 to 1. No leader reads as a distant
+    one, and any other missing value as the middle of the range.
     """
     tracks = study.measurer.windows.tracks
     low, high = np.array([np.nanquantile(tracks.numbers(s), [0.01, 0.99]) for s in signals]).T
@@ -189,6 +183,13 @@ def reader(study: Study, signals: Sequence[str]) -> Reader:
     return read
 
 
-def spread_over(windows: Windows, count: int) -> Ints:
-    """So many evenly spaced samples of each window, from its first to its last."""
-    return np.rint(np.linspace(0, windows.length - 1, count).T).astype(np.int64)
+def following_samples(study: Study, count: int) -> Callable[[Windows], Floats]:
+    """From windows to a row each: `count` evenly spaced samples of each car-following signal."""
+    need_leaders(study)
+    read = reader(study, FOLLOWING)
+
+    def features(windows: Windows) -> Floats:
+        samples = np.rint(np.linspace(0, windows.length - 1, count).T).astype(np.int64)
+        return read(windows, samples).reshape(len(windows), -1)
+
+    return features

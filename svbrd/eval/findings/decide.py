@@ -1,4 +1,4 @@
-"""From each behaviour's values to a finding."""
+"""Deciding what each behaviour shows: a difference, none, or that the data cannot tell."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from svbrd.eval.findings.estimate import ALPHA, Estimate, estimate_at, margin, shares_of
-from svbrd.eval.findings.matching import Site, held_alike
-from svbrd.eval.findings.results import Contrast, Finding, Sample
+from svbrd.eval.findings.estimate import (
+    ALPHA,
+    Estimate,
+    Site,
+    estimate_at,
+    held_alike,
+    margin,
+    shares_of,
+)
+from svbrd.eval.findings.results import ClassValues, Contrast, Finding
 from svbrd.eval.findings.words import statement_of
 from svbrd.rules.behaviour import Behaviour
 from svbrd.rules.language.functions import OVER_STRETCHES
@@ -76,7 +83,7 @@ def _estimates(own: Measured) -> list[Estimate] | str:
     estimates = [found for site in own.sites if (found := estimate_at(site, own.values, held))]
     groups = np.sum([(0, 0), *(found.groups for found in estimates)], axis=0)
     # With few groups, labels dealt at random would often fall just as they did.
-    if groups.min() < 2 or sum(found.deals for found in estimates) < np.log(2 / ALPHA):
+    if groups.min() < 2 or sum(found.log_permutations for found in estimates) < np.log(2 / ALPHA):
         units = " or ".join(sorted({f"{site.unit}s" for site in own.sites}))
         return f"too few {units} show it at like speed and traffic (it takes about four a class)"
     return estimates
@@ -113,9 +120,8 @@ def _decided(
     up, down, apart = shares * (differences > 0), shares * (differences < 0), 0.0
     if up.any() and down.any():
         factors = up / up.sum() - down / down.sum()
-        apart = factors @ differences - margin(
-            at, factors, 1 if differs or tested == 1 else _SPLITS * tested
-        )
+        tests = 1 if differs or tested == 1 else _SPLITS * tested
+        apart = factors @ differences - margin(at, factors, tests)
     if apart > FLAT:
         return finding.changed(verdict="sites disagree")
     if differs:
@@ -130,12 +136,10 @@ def _decided(
     return finding.changed(reason="the interval allows both no difference and a sizeable one")
 
 
-def _samples(own: Measured, at: list[Estimate], difference: float) -> list[Sample]:
+def _samples(own: Measured, at: list[Estimate], difference: float) -> list[ClassValues]:
     """Each class's values. The examples are from one site, and alike in speed."""
     rows = np.concatenate([e.rows for e in at])
-    weights = np.concatenate(
-        [e.weights * share for e, share in zip(at, shares_of(at), strict=True)]
-    )
+    weights = np.concatenate([e.weights * s for e, s in zip(at, shares_of(at), strict=True)])
     first = np.concatenate([e.first for e in at])
     main = max(at, key=lambda e: (e.typical @ (1, -1) * difference > 0, e.information))
     candidates = []
@@ -154,7 +158,7 @@ def _samples(own: Measured, at: list[Estimate], difference: float) -> list[Sampl
     for members, sign, some, pick in zip((first, ~first), (1, -1), candidates, picked, strict=True):
         trace = _trace(own.behaviour.tree, own.windows.select(some[[pick]]))
         values, mass = own.values[rows[members]], np.maximum(sign * weights[members], 0)
-        samples.append(Sample(values, mass, trace, float(own.values[some[pick]])))
+        samples.append(ClassValues(values, mass, trace, float(own.values[some[pick]])))
     return samples
 
 

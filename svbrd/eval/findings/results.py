@@ -16,10 +16,11 @@ from svbrd.trajectories.signals import Window
 from svbrd.trajectories.splits import Unit
 
 Verdict = Literal["differs", "no difference", "sites disagree", "cannot tell"]
+_COLUMNS = ("verdict", "higher", "statement", "bound", "effect", "sentence", "expression")
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class ClassValues:
     """One class's windows in a comparison, and one of them as an example."""
 
     values: Floats
@@ -57,7 +58,7 @@ class Finding(Contrast):
     held_alike: list[str] = []
     sites: dict[str, Contrast] = {}  # each with a 95% interval of its own
     published: Published | None = None
-    samples: dict[str, InstanceOf[Sample]] = Field(default={}, exclude=True, repr=False)
+    samples: dict[str, InstanceOf[ClassValues]] = Field(default={}, exclude=True, repr=False)
 
 
 class SiteData(Frozen):
@@ -112,16 +113,9 @@ class Findings(Tabular, Frozen):
                 sites = own.sites or {"": Contrast()}
                 rows += [{**head, "site": site, **figures(at)} for site, at in sites.items()]
             else:
-                rest = (
-                    "verdict",
-                    "higher",
-                    "statement",
-                    "bound",
-                    "effect",
-                    "sentence",
-                    "expression",
+                rows.append(
+                    {**head, **figures(own), **{key: getattr(own, key) for key in _COLUMNS}}
                 )
-                rows.append({**head, **figures(own), **{key: getattr(own, key) for key in rest}})
         return pd.DataFrame(rows).assign(simulated=self.simulated)
 
     def _shown(self) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Laying labelled tracks out for comparing, and measuring behaviours on them."""
+"""Cutting labelled tracks into comparable windows, and measuring behaviours on them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from svbrd.errors import InputError
 from svbrd.eval.findings.decide import Measured, findings_of
-from svbrd.eval.findings.matching import Site, matched_sites, site_name
+from svbrd.eval.findings.estimate import Site, matched_sites, site_name
 from svbrd.eval.findings.results import Findings, SiteData
 from svbrd.eval.findings.words import summary_of
 from svbrd.progress import Progress

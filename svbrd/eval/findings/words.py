@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from svbrd.trajectories.signals import AV, HDV
 from svbrd.wording import amount, counted, listing
 
 _GIST = 3  # findings of each direction that open a memo
+_HOLDS, _LEANS = ("the opposite holds", "holds"), ("leans opposite", "leans that way")
 _POWERS = str.maketrans("234", "²³⁴")
 
 
@@ -151,7 +152,8 @@ def gist(findings: Findings) -> str:
     """The largest differences each way, in two sentences."""
     phrases: dict[str, list[str]] = {name: [] for name in findings.classes}
     for own in strongest(findings):
-        phrases[own.higher or ""] += [own.more] * bool(own.more)
+        if own.higher and own.more:
+            phrases[own.higher].append(own.more)
     return " ".join(
         f"Compared with {plural(other)}, {plural(name)} {'; they '.join(phrases[name][:_GIST])}."
         for name, other in (findings.classes, findings.classes[::-1])
@@ -203,37 +205,33 @@ def method_note(findings: Findings) -> str:
     )
 
 
-def _published(findings: Findings) -> list[tuple[Finding, Published, str]]:
-    """Each published difference that could be compared here, and what became of it."""
+def _published(findings: Findings) -> Iterator[tuple[Finding, Published, str]]:
+    """Each published difference that could be compared here, and whether it holds."""
     if findings.chosen or findings.classes != (AV, HDV):
-        return []
-    tested = [(own, own.published) for own in findings.measures if own.published and own.typical]
-    return [(own, claim, _fate(own, claim)) for own, claim in tested]
-
-
-def _fate(own: Finding, claim: Published) -> str:
-    if own.higher:
-        return "holds" if own.higher == claim.higher else "the opposite holds"
-    if own.leans:
-        return "leans that way" if own.leans == claim.higher else "leans opposite"
-    return verdict_of(own)
+        return
+    for own in findings.measures:
+        if (claim := own.published) and own.typical:
+            results = _HOLDS if own.higher else _LEANS
+            side = own.higher or own.leans
+            yield own, claim, results[side == claim.higher] if side else verdict_of(own)
 
 
 def paper_summary(findings: Findings) -> str:
-    fates = [fate for *_, fate in _published(findings)]
-    held, turned = fates.count("holds"), fates.count("the opposite holds")
-    return bool(fates) * (
-        f"Of {counted(len(fates), 'published difference')} that could be tested, this data "
+    if not (results := [result for *_, result in _published(findings)]):
+        return ""
+    turned, held = map(results.count, _HOLDS)
+    return (
+        f"Of {counted(len(results), 'published difference')} that could be tested, this data "
         f"confirms {held or 'none'} and reverses {turned or 'none'}."
     )
 
 
 def paper_table(findings: Findings) -> TextTable | None:
     """Table IV of the paper beside this data; None if nothing in it could be compared."""
-    rows, tested = [], _published(findings)
-    for own, claim, fate in tested:
+    rows, tested = [], list(_published(findings))
+    for own, claim, result in tested:
         theirs = f"{claim.av:g} : {claim.hdv:g}" if claim.av else f"{plural(claim.higher)} higher"
-        rows.append([named(own), theirs, " : ".join(_cells(own)[:2]), fate])
+        rows.append([named(own), theirs, " : ".join(_cells(own)[:2]), result])
     names = {own.name for own, *_ in tested}
     others = [b.name for b in vocabulary() if b.published and b.name not in names]
     caption = "Values are AV : HDV. Where the paper gives no figures, the measure is ours."
@@ -246,14 +244,12 @@ def paper_table(findings: Findings) -> TextTable | None:
 
 
 def data_table(findings: Findings) -> TextTable:
-    rows = [
-        [
-            *(own.site or "(unnamed)", own.label),
-            *(f"{n:,.0f}" for n in (own.recordings, own.vehicles, own.minutes)),
-            f"by {own.unit}" if own.unit else "no",
-        ]
-        for own in findings.data
-    ]
+    rows = []
+    for own in findings.data:
+        counts = (f"{n:,.0f}" for n in (own.recordings, own.vehicles, own.minutes))
+        rows.append(
+            [own.site or "(unnamed)", own.label, *counts, f"by {own.unit}" if own.unit else "no"]
+        )
     headers = ("Site", "Class", ">Recordings", ">Drives", ">Minutes", "Compared")
     return TextTable("", headers, rows, "A drive is one vehicle in one recording.")
 

@@ -6,12 +6,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from svbrd.errors import InputError
-from svbrd.eval.findings.results import Finding, Sample
+from svbrd.eval.findings.results import ClassValues, Finding
 from svbrd.eval.findings.words import named, number, plural, unit_name, with_unit
-from svbrd.eval.report.plots import CLASSES, STYLE, NotebookFigure, histograms
+from svbrd.eval.report.plots import CLASS_COLOURS, PLOT_STYLE, NotebookFigure, histograms, shortened
 from svbrd.rules.language.parser import parse
 from svbrd.trajectories.signals import RATE, SIGNALS
-from svbrd.wording import printable
 
 _LABELS = {
     "speed": "Speed",
@@ -29,6 +28,7 @@ _WITH_LEADER["leader_accel"] = "accel"
 _SHOWN_AS = {**_WITH_LEADER, "jerk": "accel", "lane_change": "lateral_speed"}
 
 
+@rc_context(PLOT_STYLE)
 def plot_finding(finding: Finding) -> Figure:
     """A behaviour's distribution in each class, beside an example of each. Save it with `savefig`.
 
@@ -40,64 +40,54 @@ def plot_finding(finding: Finding) -> Figure:
     wanted = dict.fromkeys([*(_SHOWN_AS.get(name, name) for name in read), "speed", "accel"])
     columns = next(iter(finding.samples.values())).trace.columns
     traces = [name for name in wanted if name in _LABELS and name in columns]
-    with_leader = any(name in _WITH_LEADER for name in read)
-    with rc_context(STYLE):
-        figure = NotebookFigure((9.6, 2.9))
-        grid = figure.add_gridspec(
-            2, 4, width_ratios=(1, 0.14, 1, 1), left=0.015, right=0.99, bottom=0.15, top=0.87
-        )
-        grid.update(wspace=0.12, hspace=0.15)
-        _distributions(figure.add_subplot(grid[:, 0]), finding)
-        for row, signal in enumerate(traces[:2]):
-            left = figure.add_subplot(grid[row, 2])
-            pair = left, figure.add_subplot(grid[row, 3], sharey=left)
-            left.set_ylabel(f"{_LABELS[signal]},\n{unit_name(SIGNALS[signal].unit)}")
-            for axes, (name, sample), colour in zip(
-                pair, finding.samples.items(), CLASSES, strict=True
-            ):
-                _trace(axes, sample, signal, colour, with_leader)
-                axes.tick_params(labelleft=axes is left, labelbottom=row == 1)
-                if row:
-                    axes.set_xlabel("Seconds")
-                else:
-                    axes.set_title(_caption(finding, name, sample), loc="left")
+    with_leader, examples = any(name in _WITH_LEADER for name in read), finding.samples.items()
+    figure = NotebookFigure((9.6, 2.9))
+    grid = figure.add_gridspec(
+        2, 4, width_ratios=(1, 0.14, 1, 1), left=0.015, right=0.99, bottom=0.15, top=0.87
+    )
+    grid.update(wspace=0.12, hspace=0.15)
+    _distributions(figure.add_subplot(grid[:, 0]), finding)
+    for row, signal in enumerate(traces[:2]):
+        left = figure.add_subplot(grid[row, 2])
+        pair = left, figure.add_subplot(grid[row, 3], sharey=left)
+        left.set_ylabel(f"{_LABELS[signal]},\n{unit_name(SIGNALS[signal].unit)}")
+        for axes, (name, sample), colour in zip(pair, examples, CLASS_COLOURS, strict=True):
+            _trace(axes, sample, signal, colour, with_leader)
+            axes.tick_params(labelleft=axes is left, labelbottom=row == 1)
+            if row:
+                axes.set_xlabel("Seconds")
+            else:
+                axes.set_title(_caption(finding, name, sample), loc="left")
     return figure
 
 
 def _distributions(axes: Axes, finding: Finding) -> None:
-    samples = finding.samples
-    histograms(
-        axes, [(own.values, own.weights) for own in samples.values()], [*finding.typical.values()]
-    )
-    for (name, typical), colour in zip(finding.typical.items(), CLASSES, strict=True):
+    classes = [(own.values, own.weights) for own in finding.samples.values()]
+    histograms(axes, classes, [*finding.typical.values()])
+    for (name, typical), colour in zip(finding.typical.items(), CLASS_COLOURS, strict=True):
         value = with_unit(number(typical, finding), finding.unit)
-        axes.axvline(typical, color=colour, label=_short(f"{plural(name)}: {value}", 40))
+        axes.axvline(typical, color=colour, label=shortened(f"{plural(name)}: {value}", 40))
     axes.legend(loc="lower left", bbox_to_anchor=(-0.02, 0.98), labelspacing=0.1, borderpad=0.1)
     axes.locator_params("x", nbins=5)
-    axes.set_xlabel(_short(named(finding), 48))
+    axes.set_xlabel(shortened(named(finding), 48))
 
 
-def _caption(finding: Finding, name: str, sample: Sample) -> str:
+def _caption(finding: Finding, name: str, sample: ClassValues) -> str:
     first = sample.trace.iloc[0]
     value = with_unit(number(sample.trace_value, finding), finding.unit)
-    where = f"{_short(str(first['recording']), 28)}, vehicle {_short(str(first['vehicle']), 10)}"
-    return f"Example of {_short(plural(name), 24)}: {value}\n{where}"
+    where = (
+        f"{shortened(str(first['recording']), 28)}, vehicle {shortened(str(first['vehicle']), 10)}"
+    )
+    return f"Example of {shortened(plural(name), 24)}: {value}\n{where}"
 
 
-def _trace(axes: Axes, sample: Sample, signal: str, colour: str, with_leader: bool) -> None:
+def _trace(axes: Axes, sample: ClassValues, signal: str, colour: str, with_leader: bool) -> None:
     rows, seconds = sample.trace, np.arange(len(sample.trace)) / RATE
-    if with_leader and f"leader_{signal}" in rows:
-        axes.plot(
-            seconds, rows[f"leader_{signal}"], "--", color="#777777", lw=0.9, label="its leader"
-        )
+    if with_leader and (leader := rows.get(f"leader_{signal}")) is not None:
+        axes.plot(seconds, leader, "--", color="#777777", lw=0.9, label="its leader")
         axes.legend(loc="best", handlelength=1.5, borderpad=0, fontsize=8)
     axes.plot(seconds, rows[signal], color=colour, lw=1.4)
     across = axes.get_xaxis_transform()
     axes.fill_between(seconds, 0, 1, rows["counted"], transform=across, color="#ececec", zorder=0)
     axes.set_xlim(0, len(rows) / RATE)
     axes.locator_params(nbins=4)
-
-
-def _short(text: str, width: int) -> str:
-    text = " ".join(printable(text).split())
-    return text if len(text) <= width else f"{text[: width - 1]}…"

@@ -7,8 +7,7 @@ from rich.text import Text
 from svbrd.eval.findings import words
 from svbrd.eval.findings.results import Finding, Findings
 from svbrd.rules.behaviour import DIMENSIONS
-from svbrd.ui.terminal.comparisons import show_sheet
-from svbrd.ui.terminal.output import out, table
+from svbrd.ui.terminal.output import out, show_text_table, table
 
 
 def show_findings(findings: Findings, report: Path | None) -> None:
@@ -20,21 +19,21 @@ def show_findings(findings: Findings, report: Path | None) -> None:
         for own in findings.measures:
             _show_finding(findings, own)
     elif compared:
-        sheets = [words.dimension_table(findings, name) for name in DIMENSIONS]
-        shown = table(*sheets[0].headers)
+        parts = [words.dimension_table(findings, name) for name in DIMENSIONS]
+        shown = table(*parts[0].headers)
         shown.padding, shown.show_edge = 0, False
-        for sheet in (sheet for sheet in sheets if sheet.rows):
-            shown.add_row(Text(sheet.title, "bold underline"))
-            for row in sheet.rows:
+        for part in (part for part in parts if part.rows):
+            shown.add_row(Text(part.title, "bold underline"))
+            for row in part.rows:
                 shown.add_row(*row, style="bold" * row[-1].endswith("higher"))
             shown.add_section()
         out.print("", shown)
         if paper := words.paper_table(findings):
-            show_sheet(paper)
+            show_text_table(paper)
     else:
         out.print(*dict.fromkeys(f"Cannot tell: {m.reason}." for m in findings.measures), sep="\n")
-    lines = [*[words.method_note(findings)] * bool(compared), *findings.notes]
-    out.print("", *lines, sep="\n", style="dim")
+    method = [words.method_note(findings)] if compared else []
+    out.print("", *method, *findings.notes, sep="\n", style="dim")
     if report:
         out.print(f"Wrote {report}, with its tables and figures beside it.", soft_wrap=True)
     if compared and findings.chosen:
@@ -51,5 +50,5 @@ def _show_finding(findings: Findings, own: Finding) -> None:
     out.print(*filter(None, [words.figures_of(own, own.unit), own.sentence]), sep="\n")
     out.print(own.expression, style="dim", soft_wrap=True)
     if len(own.sites) > 1:
-        sheet = words.site_table(findings, own)
-        out.print(table(*sheet.headers, rows=sheet.rows))
+        part = words.site_table(findings, own)
+        out.print(table(*part.headers, rows=part.rows))

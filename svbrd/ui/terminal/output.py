@@ -18,6 +18,7 @@ from svbrd.wording import CONTROL
 
 if TYPE_CHECKING:
     from svbrd.agent.llm.model_judge import CallEstimate
+    from svbrd.eval.tables import TextTable
 
 _CONTROL = re.compile(CONTROL)
 _LARGE_BATCH = 100  # calls
@@ -119,6 +120,19 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         column.no_wrap = all(len(row[position]) <= 10 for row in rows)
     shown.collapse_padding = True
     out.print(shown)
+
+
+def show_text_table(text: "TextTable", lines: Sequence[str] = ()) -> None:
+    """Print a table with its title and caption, then some `lines`."""
+    shown = table(*text.headers, rows=text.rows)
+    if out.measure(shown).maximum >= out.width:  # rather tight than with figures broken in two
+        shown.padding, shown.show_edge = 0, False
+    out.print(f"\n{text.title}", style="bold")
+    out.print(shown)
+    if text.caption:
+        out.print(text.caption, style="dim")
+    for line in lines:
+        out.print(line)
 
 
 def log_progress(task: str, done: float, total: float | None) -> None:
