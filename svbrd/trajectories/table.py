@@ -38,6 +38,7 @@ class Tracks:
     bounds: Ints  # segment i is rows[bounds[i]:bounds[i + 1]]
     dropped: Counter[str] = field(default_factory=Counter)  # input rows, by reason
     lost: int = 0  # vehicles of the input that have no row left
+    _numbers: dict[str, Floats] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -49,8 +50,14 @@ class Tracks:
         """A numeric column, all missing if there is none."""
         if column not in self:
             return np.broadcast_to(np.nan, len(self))
-        values = self.rows[column].to_numpy(dtype=np.float64)
+        if (values := self._numbers.get(column)) is None:  # pandas is slow to hand one out
+            values = self._numbers[column] = self.rows[column].to_numpy(dtype=np.float64)
         return values if (mapped := remapped(values)) is None else mapped
+
+    def known(self, column: str, rows: Ints | slice = slice(None)) -> Bools:
+        """Which rows have a value in a column."""
+        values = self.numbers(column) if column in NUMBER_COLUMNS else self.rows[column].array
+        return ~pd.isna(values[rows])
 
     def at(self, rows: Ints, columns: Iterable[str] | None = None) -> pd.DataFrame:
         """Some rows of those `columns` that it has. Many rows of a table on disk stay on disk."""
@@ -75,8 +82,7 @@ class Tracks:
 
     @cached_property
     def vehicles(self) -> int:
-        ids = [self.rows[name].array.codes[self.bounds[:-1]] for name in ("recording", "vehicle")]
-        return len(set(zip(*ids, strict=True)))
+        return count_vehicles(self.at(self.bounds[:-1], IDS))
 
     @cached_property
     def signals(self) -> list[str]:
@@ -84,8 +90,7 @@ class Tracks:
         return [
             name
             for name in filter(self.__contains__, SIGNALS)
-            if self.segments[name].notna().any()
-            or pd.notna(self.numbers(name) if name in NUMBER_COLUMNS else self.rows[name]).any()
+            if self.known(name, self.bounds[:-1]).any() or self.known(name).any()
         ]
 
     @cached_property
@@ -111,6 +116,13 @@ class Tracks:
         lengths = self.lengths[keep]
         rows = self.at(ranges(self.bounds[:-1][keep], lengths))
         return Tracks(rows, np.append(0, np.cumsum(lengths)), self.dropped, self.lost)
+
+
+def count_vehicles(rows: pd.DataFrame) -> int:
+    """How many vehicles these rows name. The same id in another recording is another vehicle."""
+    recording, vehicle = (pd.Categorical(rows[name]).codes for name in ("recording", "vehicle"))
+    first = changes(recording, vehicle) & (recording >= 0) & (vehicle >= 0)
+    return len(pd.unique(recording[first].astype(np.int64) << 32 | vehicle[first]))
 
 
 def join(parts: Iterable[Tracks], on_disk: bool = False) -> Tracks:
@@ -155,7 +167,7 @@ def coded(codes: NDArray[np.signedinteger[Any]], names: Sequence[str | None]) ->
     """The text column whose rows are `names[code]`. A code of -1 or a name of None is missing."""
     position, kept = pd.factorize(np.array([*names, None], dtype=object))
     if len(kept) < len(names):
-        codes = position.astype(np.min_scalar_type(-len(kept) - 2))[codes]
+        codes = position.astype(_code_type(len(kept)))[codes]
     return pd.Categorical.from_codes(codes, pd.Index(kept, dtype="str"), validate=False)
 
 
@@ -168,27 +180,38 @@ def in_order(columns: Iterable[Hashable]) -> list[str]:
 
 def as_text(*pieces: "pd.Series[Any]") -> "pd.Series[str]":
     """Columns end to end, as a categorical of the strings in use, in natural order."""
-    parts = []
-    for piece in pieces:
-        values = piece.astype("category").array
-        assert isinstance(values, pd.Categorical)
-        used = np.zeros(len(values.categories) + 1, dtype=bool)  # the last stands for missing
-        used[values.codes[changes(values.codes)]] = True
-        names = values.categories[used[:-1]].tolist()
-        if values.categories.dtype != "str":
-            names = [cell_text(name) for name in names]
-        parts.append((values.codes, used, names))
-    ordered = sorted({name for *_, names in parts for name in names}, key=natural)
-    position = {name: i for i, name in enumerate(ordered)}
-    recoded = []
-    for codes, used, names in parts:
-        new = np.full(len(used), -1, np.min_scalar_type(-len(ordered) - 2))
-        new[:-1][used[:-1]] = [position[name] for name in names]
-        same = (new[:-1] == np.arange(len(new) - 1)).all()
-        recoded.append(codes.astype(new.dtype, copy=False) if same else new.take(codes))
-    categories = pd.Index(ordered, dtype="str")
-    text = pd.Categorical.from_codes(np.concatenate(recoded), categories, validate=False)
+    parts = [in_use(pd.Categorical(piece)) for piece in pieces]
+    names = [
+        own.tolist() if own.dtype == "str" else list(map(cell_text, own.tolist()))
+        for own in (part.categories for part in parts)
+    ]
+    ordered = sorted(dict.fromkeys(chain(*names)), key=natural)
+    if len(parts) == 1 and names[0] == ordered and parts[0].categories.dtype == "str":
+        return pd.Series(parts[0], index=pieces[0].index, copy=False)
+    position, small = {name: i for i, name in enumerate(ordered)}, _code_type(len(ordered))
+    codes = [
+        np.array([*map(position.get, own), -1], small).take(part.codes)
+        for part, own in zip(parts, names, strict=True)
+    ]
+    text = pd.Categorical.from_codes(
+        np.concatenate(codes), pd.Index(ordered, dtype="str"), validate=False
+    )
     return pd.Series(text, index=pieces[0].index if len(pieces) == 1 else None, copy=False)
+
+
+def in_use(values: Text) -> Text:
+    """`remove_unused_categories`, which is quick where equal values come in runs."""
+    used = np.zeros(len(values.categories) + 1, dtype=bool)  # the last stands for missing
+    used[values.codes[changes(values.codes)]] = True
+    if used[:-1].all():
+        return values
+    new = np.append(used[:-1].cumsum() - 1, -1).astype(_code_type(used.sum()))
+    kept = values.categories[used[:-1]]
+    return pd.Categorical.from_codes(new.take(values.codes), kept, validate=False)
+
+
+def _code_type(categories: int) -> np.dtype[Any]:
+    return np.min_scalar_type(-categories - 2)
 
 
 def cell_text(value: object) -> str:

@@ -55,9 +55,16 @@ class Windows:
         """Windows with enough driving to judge: half their nominal length, in motion."""
         least = _LEAST_PASS if self.window == "pass" else self.window / 2
         # Only a known standstill counts against a window: some tables are given no speed.
-        moved = np.append(0, np.cumsum(~(self.tracks.numbers("speed") <= MOVING)))
-        enough: Bools = moved[self.start + self.length] - moved[self.start] >= max(least * RATE, 2)
+        moved = self.length - self.totals(self.tracks.numbers("speed") <= MOVING)
+        enough: Bools = moved >= max(least * RATE, 2)
         return enough
+
+    def totals(self, values: Floats | Bools) -> Floats:
+        """The sum of a per-row array over each window."""
+        order, totals = np.argsort(self.start, kind="stable"), np.empty(len(self))
+        edges = np.column_stack([self.start, self.start + self.length])[order].ravel()
+        totals[order] = np.add.reduceat(np.append(values, False), edges)[::2]
+        return totals
 
     def matrix(self, values: NDArray[np.number]) -> Floats:
         """A per-row array as one row a window, padded on the right with NaN."""

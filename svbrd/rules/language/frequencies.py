@@ -29,7 +29,7 @@ def bandpass(x: Samples, low: float, high: float) -> Floats:
     lags = _lags(x)
     blur = min(high - low, low or high) / 4  # Hz: how soft the band's edges are
     response = np.fft.rfft(_ideal_band(lags, low, high) * _bell(lags, blur)).real
-    spectrum = np.fft.rfft(np.nan_to_num(detrended(x)), len(lags), axis=1)
+    spectrum = np.fft.rfft(detrended(x), len(lags), axis=1)
     passed = np.fft.irfft(spectrum * response, axis=1)[:, : x.values.shape[1]]
     return np.where(x.presence()[0], passed, np.nan)
 

@@ -10,10 +10,11 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from svbrd.rules.language import samples
 from svbrd.rules.language.frequencies import band_share, bandpass, response
-from svbrd.rules.language.samples import FLAT, Samples, count
+from svbrd.rules.language.samples import FLAT, SPARE, Samples, count
 from svbrd.trajectories.arrays import Bools, Floats
 from svbrd.trajectories.signals import RATE
 
@@ -75,21 +76,34 @@ def _lag(x: Samples, seconds: Samples | float) -> Floats:
     return np.hstack(parts)
 
 
+def _detrend(x: Samples) -> Floats:
+    present, n = x.presence()
+    return np.where(present & (n >= 2 + SPARE)[:, None], samples.detrended(x), np.nan)
+
+
 def _smooth(x: Samples, seconds: float) -> Floats:
-    half = max(1, round(seconds * RATE / 2))
-    centred, mean = x.centred()
-
-    def moving_sum(values: Floats | Bools) -> Floats:
-        total = np.zeros((len(values), width + 2 * half + 1))
-        np.cumsum(values, axis=1, dtype=np.float64, out=total[:, half + 1 : -half])
-        total[:, -half:] = total[:, -half - 1, None]
-        return total[:, 2 * half + 1 :] - total[:, :width]
-
-    present, width = x.pattern(), centred.shape[1]
-    smoothed = moving_sum(centred)
-    smoothed *= np.where(present, 1 / moving_sum(present), np.nan)
-    smoothed += mean[:, None]
+    present = x.pattern()
+    half = min(max(1, round(seconds * RATE / 2)), present.shape[1])
+    counts = np.where(present, _moving_sum(present.astype(np.float32), half), np.nan)
+    smoothed: Floats = _moving_sum(x.filled(), half) / counts
     return smoothed
+
+
+def _moving_sum(values: NDArray[np.floating], half: int) -> NDArray[np.floating]:
+    """The sum of each sample and `half` on either side.
+
+    It is made from sums of 1, 2, 4, ... samples, which takes a third of the time of `cumsum`.
+    """
+    (rows, width), size = values.shape, 2 * half + 1
+    padded = np.zeros((rows + 1, width + half), values.dtype)
+    padded[:-1, half:] = values
+    cells, sums, span = rows * (width + half), padded.ravel(), 1
+    total = sums[:cells].copy()
+    while 2 * span <= size:
+        sums, span = sums[:-span] + sums[span:], 2 * span
+        if size & span:
+            total += sums[size % span :][:cells]
+    return total.reshape(rows, -1)[:, :width]
 
 
 def _truth(holds: Any, *operands: Floats) -> Floats:
@@ -168,7 +182,7 @@ OPERATIONS: dict[str, Callable[..., Floats]] = {
     "phase_at": lambda y, x, hertz: -np.angle(response(y, x, hertz)[0], deg=True),
     "coherence": lambda y, x, hertz: response(y, x, hertz)[1],
     "bandpass": bandpass,
-    "detrend": samples.detrended,
+    "detrend": _detrend,
     "abs": lambda x: np.abs(x.values),
     "sqrt": lambda x: np.sqrt(x.values),
     "log": lambda x: _finite(np.log(x.values)),

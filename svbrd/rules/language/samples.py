@@ -37,20 +37,20 @@ class Samples:
             self._presence = present, count(present)
         return self._presence
 
+    def filled(self) -> Floats:
+        """The values, with zero for those that are missing."""
+        present, n = self.presence()
+        return self.values if n.sum() == present.size else np.where(present, self.values, 0)
+
     def centred(self) -> tuple[Floats, Floats]:
         """Each sample less its window's mean (zero if missing), and those means."""
         if self._centred is None:
-            present, n = self.presence()
-            if n.sum() == present.size:
-                mean = self.values.mean(axis=1)
-                self._centred = self.values - mean[:, None], mean
-            else:
-                filled, missing = self.values.copy(), ~present
-                filled[missing] = 0
-                mean = filled.sum(axis=1) / n
-                filled -= mean[:, None]
-                filled[missing] = 0
-                self._centred = filled, mean
+            (present, n), filled = self.presence(), self.filled()
+            mean = filled.sum(axis=1) / n
+            centred = filled - mean[:, None]
+            if filled is not self.values:
+                centred[~present] = 0
+            self._centred = centred, mean
         return self._centred
 
     def pattern(self) -> Bools:
@@ -75,6 +75,8 @@ class Samples:
 
 def count(mask: Bools) -> Floats:
     """True cells in each row."""
+    if mask.all():
+        return np.full(len(mask), float(mask.shape[1]))
     counts: Floats = mask.view(np.uint8).sum(axis=1, dtype=np.uint32).astype(np.float64)
     return counts
 
@@ -162,8 +164,11 @@ def clock(x: Samples) -> Samples:
 
 
 def detrended(x: Samples) -> Floats:
-    time = Samples(np.where(x.presence()[0], clock(x).values, np.nan))
-    left: Floats = x.values - x.centred()[1][:, None] - gain(x, time)[:, None] * time.centred()[0]
+    """x less its best straight line in time; zero where it is missing, or has too few samples."""
+    present, centred = x.pattern(), x.centred()[0]
+    time = Samples(np.where(present, np.arange(present.shape[1]), np.nan)).centred()[0]
+    left: Floats = centred - (np.vecdot(centred, time) / np.vecdot(time, time))[:, None] * time
+    left[x.presence()[1] < 2 + SPARE] = 0
     return left
 
 

@@ -81,30 +81,25 @@ def _sites(ids: pd.DataFrame) -> "pd.Series[str]":
 
 
 def at_home(home: Home, measurer: Measurer) -> Bools:
-    speed = measurer.value(SPEED)
+    speed, site = measurer.value(SPEED), measurer.windows.table["site"].cat
     within: Bools = ~((speed < home.speeds[0]) | (speed > home.speeds[1]))
     if home.sites is None:
         return within
-    return within & _sites(measurer.windows.table).isin(home.sites).to_numpy(bool)
+    within &= np.array([name in home.sites for name in (*site.categories, "")])[site.codes]
+    return within
 
 
 def has_signal(windows: Windows, name: str) -> Bools:
     """Which windows have a value of this signal somewhere."""
     if name not in windows.tracks:
         return np.zeros(len(windows), dtype=bool)
-    tracks = windows.tracks
-    has: Bools = tracks.at(windows.start, [name])[name].notna().to_numpy(copy=True)
-    if not has.all():
-        later = windows.select(~has).as_tracks([name])
-        has[~has] = np.logical_or.reduceat(later.rows[name].notna().to_numpy(), later.bounds[:-1])
-    return has
+    known = windows.tracks.known(name, windows.start)
+    return known if known.all() else windows.totals(windows.tracks.known(name)) > 0
 
 
 def noise_of(windows: Windows) -> Floats:
     """The mean noise in each window's acceleration, in m/s2."""
-    total = np.append(0, np.fmax(windows.tracks.numbers("accel_noise"), 0).cumsum())
-    means: Floats = (total[windows.start + windows.length] - total[windows.start]) / windows.length
-    return means
+    return windows.totals(np.fmax(windows.tracks.numbers("accel_noise"), 0)) / windows.length
 
 
 def bounds_of(measurer: Measurer, library: Library) -> dict[str, tuple[float, float]]:

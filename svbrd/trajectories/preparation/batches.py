@@ -14,7 +14,7 @@ from svbrd.progress import warn
 from svbrd.trajectories.arrays import bounds_of, changes, ranges
 from svbrd.trajectories.preparation.prepare import NoUsableRows, derived, resampled, vehicle_key
 from svbrd.trajectories.signals import NUMBER_COLUMNS, TEXT_COLUMNS
-from svbrd.trajectories.table import IDS, Tracks, as_text
+from svbrd.trajectories.table import IDS, Tracks, as_text, count_vehicles
 from svbrd.wording import counted
 
 if TYPE_CHECKING:
@@ -49,12 +49,12 @@ def prepare_batches(
             try:
                 measured = resampled(rows, smoothing)
             except NoUsableRows as error:
-                dropped, lost = dropped + error.dropped, lost + _vehicles(rows)
+                dropped, lost = dropped + error.dropped, lost + count_vehicles(rows)
                 continue
             except InputError as error:
                 raise InputError(f"{origin}: {error}") from error
             dropped += measured.dropped
-            lost += _vehicles(rows) - measured.vehicles if measured.dropped else 0
+            lost += count_vehicles(rows) - measured.vehicles if measured.dropped else 0
             for traffic, wanted in _periods(measured, scene):
                 if held is not None:
                     yield held
@@ -90,7 +90,7 @@ def in_scene(batches: Iterable[Tracks], scene: "Scene") -> Iterator[Tracks]:
     for tracks in batches:
         at = tracks.bounds[:-1, None] + np.outer(tracks.lengths, np.arange(_PLACES)) // _PLACES
         there = shapely.contains_xy(area, tracks.numbers("x")[at], tracks.numbers("y")[at])
-        inside += _vehicles(tracks.segments[there.any(axis=1)])
+        inside += count_vehicles(tracks.segments[there.any(axis=1)])
         vehicles += tracks.vehicles
         yield tracks
     if not inside:
@@ -123,12 +123,6 @@ def _periods(measured: Tracks, scene: "Scene | None") -> Iterator[tuple[Tracks, 
         yield from ((measured.select(near), wanted) for near, wanted in parts)
     else:
         yield measured, slice(None)
-
-
-def _vehicles(rows: pd.DataFrame) -> int:
-    ids = np.array([as_text(rows[name]).cat.codes for name in ("recording", "vehicle")])
-    ids = ids[:, changes(*ids)]
-    return int(np.unique(ids[:, (ids >= 0).all(axis=0)], axis=1).shape[1])
 
 
 def _batches(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:

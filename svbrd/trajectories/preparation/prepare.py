@@ -16,7 +16,7 @@ from svbrd.trajectories.preparation.kinematics import following, own_motion
 from svbrd.trajectories.preparation.noise import with_sparse_noise
 from svbrd.trajectories.preparation.resample import grid_span, resample
 from svbrd.trajectories.signals import NUMBER_COLUMNS, RATE, SMOOTHING, TEXT_COLUMNS
-from svbrd.trajectories.table import IDS, Tracks, as_text, in_order
+from svbrd.trajectories.table import IDS, Tracks, as_text, in_order, in_use
 
 if TYPE_CHECKING:
     from svbrd.trajectories.scene import Scene
@@ -220,14 +220,17 @@ def _segment_starts(rows: pd.DataFrame, leaping: Sequence[str] = ()) -> Bools:
 
 
 def _finished(rows: pd.DataFrame, lost_rows: bool) -> pd.DataFrame:
-    """Columns in order and rounded, without the signals that could be derived nowhere."""
+    """Columns in order and rounded, without the signals that could be derived nowhere.
+
+    It empties `rows`, so that each rounded column can take the memory of the one before.
+    """
     columns: dict[str, object] = {}
     for name in in_order(rows.columns):
-        column = rows[name]
+        column = rows.pop(name)
         if name == "t" or name not in (*NUMBER_COLUMNS, *TEXT_COLUMNS):
             columns[name] = column
         elif name in IDS:
-            columns[name] = as_text(column) if lost_rows else column
+            columns[name] = in_use(pd.Categorical(column)) if lost_rows else column
         elif pd.notna(column.iloc[0]) or column.notna().any():
             is_number = name in NUMBER_COLUMNS
             columns[name] = _rounded(column.to_numpy(np.float64)) if is_number else as_text(column)

@@ -9,7 +9,6 @@ from svbrd.trajectories.arrays import (
     Ints,
     bounds_of,
     changes,
-    firsts_of,
     ranges,
     run_means,
 )
@@ -33,11 +32,9 @@ def resample(rows: pd.DataFrame, first: Bools) -> tuple[pd.DataFrame, Ints]:
     if len(ticks) == len(t) and np.abs(ticks - t).max() <= _SLACK:
         return rows.assign(t=ticks / RATE), bounds
 
-    # Segments are laid end to end on one axis, so that one search serves them all.
+    # From here a time is a place among the new rows: row 7.5 lies between rows 7 and 8.
     new_bounds = np.append(0, np.cumsum(count))
-    shift = new_bounds[:-1] + 4 * np.arange(len(count)) - begin
-    at = (ticks + np.repeat(shift, count)).astype(np.float64)
-    t = t + np.repeat(shift, np.diff(bounds))
+    t += np.repeat(new_bounds[:-1] - begin, np.diff(bounds))
     blended = [c for c in rows if c in NUMBER_COLUMNS and c != "t" and c not in _NEAREST]
     values = {name: rows[name].to_numpy() for name in blended}
     source = np.arange(len(t))
@@ -48,15 +45,17 @@ def resample(rows: pd.DataFrame, first: Bools) -> tuple[pd.DataFrame, Ints]:
         values = {name: run_means(column, source) for name, column in values.items()}
         bounds = bounds_of(first)
 
-    low, high = np.repeat(bounds[:-1], count), np.repeat(bounds[1:] - 1, count)
-    left = np.clip(np.searchsorted(t, at, "right") - 1, low, np.maximum(high - 1, low))
-    right = np.minimum(left + 1, high)
-    nearest = np.where(at - t[left] <= t[right] - at, left, right)
-    result = rows.drop(columns=blended).iloc[source[nearest]].reset_index(drop=True)
-    between = np.flatnonzero((np.abs(t[nearest] - at) > _SLACK) & (right > left))
-    left = left[between]
-    first = firsts_of(bounds)
-    share = (at[between] - t[left]) / (t[left + 1] - t[left])
+    # Each sample is the nearest to the new rows up to half way to the next one.
+    ends = np.append((t[:-1] + t[1:]) / 2 + 1, 0).astype(np.int64)
+    ends[bounds[1:] - 1] = new_bounds[1:]
+    nearest = np.repeat(np.arange(len(t)), np.diff(ends, prepend=0))
+    result = rows.drop(columns=blended).take(source[nearest]).reset_index(drop=True)
+    between = np.flatnonzero(np.abs(t[nearest] - np.arange(len(ticks))) > _SLACK)
+    segment = np.searchsorted(new_bounds, between, "right") - 1
+    low, high = bounds[segment], bounds[segment + 1] - 2
+    left = np.clip(nearest[between] - (t[nearest[between]] > between), low, high)
+    between, left = between[low <= high], left[low <= high]
+    share = (between - t[left]) / (t[left + 1] - t[left])
     for name, column in values.items():
         step = column[left + 1] - column[left]
         filled = column[left] + share * step
