@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
+from statistics import quantiles
 
 from svbrd.errors import InputError, suggest
 from svbrd.files import AnyPath
@@ -46,7 +47,8 @@ class LibraryBundle:
     def assuming_trust(self) -> "LibraryBundle":
         """With the little that is known of a library from version 0.1, or from the paper.
 
-        It gives verdicts only at the sites that its rules were verified at.
+        It gives verdicts only at the sites that its rules were verified at. On a road with no
+        name, it gives them for its own recordings, and at the middle 80% of their speeds.
         """
         library, checks = self.library, self.verifications
         if library.trust or not (library.bounds or {r.origin for r in library.rules} == {"paper"}):
@@ -55,8 +57,15 @@ class LibraryBundle:
         always = [
             r for r in library.rules if r.text in checks and checks[r.text].figures.coverage > 0.95
         ]
+        home = Home(sites=sites if library.bounds else ())
+        if library.bounds and not any(sites):
+            known = (*self.learned, *self.tested)
+            speeds = [speed for one in known for *_, speed in one.probes]
+            low, *_, high = quantiles(speeds, n=10) if speeds[1:] else (0, 0)
+            recordings = tuple(sorted({one.recording for one in known}))
+            home = Home(sites=("",), speeds=(round(low, 2), round(high, 2)), recordings=recordings)
         trust = Trust(
-            home=Home(sites=(sites or ("",)) if library.bounds else ()),
+            home=home,
             signals=tuple(sorted({name for rule in always for name in rule.signals})),
         )
         return replace(self, library=library.changed(assumed=trust))

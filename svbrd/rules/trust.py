@@ -31,6 +31,9 @@ class Home(Frozen):
 
     sites: tuple[str, ...] | None = None  # "" is data that names no site; None is any site
     speeds: tuple[float, float] = (0, 200)  # m/s
+    # A road with no name is known by its instrument: the noise in acceleration, in m/s2.
+    noise: tuple[float, float] | None = None
+    recordings: tuple[str, ...] | None = None  # of that road: at home whatever their speed
 
     @property
     def in_words(self) -> str:

@@ -175,8 +175,10 @@ def test_labels_and_notes_follow_their_vehicles_to_new_ids(cli):
     ]
 
 
-def test_its_libraries_accuse_nobody_at_another_site(cli):
-    converted(cli, "summaries.jsonl").assign(site="elsewhere").to_parquet("other.parquet")
+@pytest.mark.parametrize(("site", "slower"), [("elsewhere", 0), (None, 6)])
+def test_its_libraries_accuse_nobody_on_another_road(cli, site, slower):
+    rows = converted(cli, "summaries.jsonl")
+    rows.assign(site=site, speed=rows["speed"] - slower).to_parquet("other.parquet")
     for where in ((), ("--library", "library.toml")):
         assert "never calibrated" in cli("classify", "other.parquet", "--out", "v.csv", *where).out
         assert set(pd.read_csv("v.csv")["verdict"]) == {"unknown"}

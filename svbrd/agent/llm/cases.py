@@ -40,12 +40,12 @@ def cases_for(
     by_label: bool = False,
     share: float | None = None,
 ) -> Cases:
-    """The scorecard's verdicts and the prompts. A case too short or too still gets no prompt."""
+    """The scorecard's verdicts and the prompts. A scrap gets no prompt."""
     windows, each = measurer.windows, apply(library, measurer)
     verdicts = per_vehicle(each, by_label) if per == "vehicle" else each
     verdicts = verdicts.with_prior(prior_odds(share))
     members = _members(each.ids, verdicts.ids, by_label) if per == "vehicle" else None
-    asked = np.full(len(verdicts.ids), bool(library.entries))
+    asked = ~verdicts.scrap & bool(library.entries)
     if only_unsure:
         asked &= (verdicts.doubt != "") | (np.abs(verdicts.p - 0.5) < _SURE - 0.5)
     odds, prompts = each.odds, {}

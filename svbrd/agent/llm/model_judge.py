@@ -145,6 +145,11 @@ def warnings_of(judged: Sequence[Judged]) -> list[str]:
             f"The model gave no verdict on {len(failed):,} of {len(answers):,} cases, which are "
             f"unknown. Run the command again to ask about just those. {failed[0]}"
         )
+    if unfounded := sum(int((~np.isnan(p.said) & (p.verdicts.doubt != "")).sum()) for p in judged):
+        notes.append(
+            f"{unfounded:,} of the model's verdicts are on cases outside the library's experience, "
+            "where the scorecard gives none. Nothing shows that the model is right there."
+        )
     given = {verdict for verdict, _ in answers if verdict}
     scorecard = np.concatenate([part.verdicts.said[list(part.answers)] for part in judged])
     both = min((scorecard == 0).sum(), (scorecard == 1).sum()) >= _ENOUGH_TO_TELL

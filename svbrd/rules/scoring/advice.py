@@ -55,6 +55,11 @@ def how_far_to_trust(
             )
         elif HOME in places:
             lines.append("How often its verdicts are right is not recorded: see 'svbrd evaluate'.")
+        if HOME in places and "" in (trust.home.sites or ()):
+            lines.append(
+                "Data that names no site is taken for the library's road where it looks alike. If "
+                "this is another road, give it a 'site' column."
+            )
         if AWAY in places and trust.slope is None:
             lines.append(f"Away from the data that it came from, {p} only ranks vehicles.")
         elif AWAY in places:

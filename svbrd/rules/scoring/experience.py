@@ -24,6 +24,7 @@ LEVELS = {
 SCENE_SIGNALS = ("stop_line_distance", "approach", "lane")
 OWN_MOTION = {"speed", "accel", "jerk"}  # which neither a scene nor other vehicles affect
 _MOST_OUTSIDE = 0.25  # share of the other measures that may be out of bounds in a judged window
+_NOISE_MARGIN = 1.5  # a factor, by which one instrument's noise may differ from what was seen
 
 # A scrap has one of these doubts, and gets no probability.
 SCRAPS = (
@@ -75,17 +76,17 @@ def doubts_of(library: Library, measurer: Measurer, covered: Floats, known: Bool
     return reasons
 
 
-def _sites(ids: pd.DataFrame) -> "pd.Series[str]":
-    """Each window's site, or "" if it has none."""
-    return ids["site"].astype("str").fillna("")
-
-
 def at_home(home: Home, measurer: Measurer) -> Bools:
-    speed, site = measurer.value(SPEED), measurer.windows.table["site"].cat
+    windows, speed = measurer.windows, measurer.value(SPEED)
     within: Bools = ~((speed < home.speeds[0]) | (speed > home.speeds[1]))
     if home.sites is None:
         return within
-    within &= np.array([name in home.sites for name in (*site.categories, "")])[site.codes]
+    site = windows.table["site"]
+    unnamed = site.isna().to_numpy() & ("" in home.sites)
+    if home.noise and unnamed.any():
+        unnamed &= pd.Series(noise_of(windows)).between(*home.noise).to_numpy()
+    within |= unnamed & windows.table["recording"].isin(home.recordings or ()).to_numpy()
+    within &= unnamed | site.isin(home.sites).to_numpy()
     return within
 
 
@@ -120,13 +121,19 @@ def bounds_of(measurer: Measurer, library: Library) -> dict[str, tuple[float, fl
     return bounds
 
 
-def home_of(ids: pd.DataFrame, measurer: Measurer) -> Home:
-    """The sites of these windows, and all of their speeds with a small margin."""
-    speeds, sites = measurer.value(SPEED), tuple(sorted(set(_sites(ids))))
-    if not np.isfinite(speeds).any():
-        return Home(sites=sites)
-    low, high = np.nanmin(speeds), np.nanmax(speeds)
-    return Home(sites=sites, speeds=(rounded(0.8 * low), rounded(1.1 * high + 1)))
+def home_of(ids: pd.DataFrame, measurer: Measurer, recorded: Bools | None = None) -> Home:
+    """The sites of these windows, and all of their speeds with a small margin.
+
+    With the windows that are as `recorded`, it also has the noise of those that name no site.
+    """
+    home = Home(sites=tuple(sorted(set(ids["site"].astype("str").fillna("")))))
+    if np.isfinite(speeds := measurer.value(SPEED)).any():
+        low, high = np.nanmin(speeds), np.nanmax(speeds)
+        home = home.changed(speeds=(rounded(0.8 * low), rounded(1.1 * high + 1)))
+    if recorded is not None and (unnamed := recorded & ids["site"].isna().to_numpy()).any():
+        low, high = np.quantile(noise_of(measurer.windows)[unnamed], [0.01, 0.99])
+        home = home.changed(noise=(rounded(low / _NOISE_MARGIN), rounded(high * _NOISE_MARGIN)))
+    return home
 
 
 def rounded(value: float) -> float:

@@ -16,8 +16,8 @@ from svbrd.wording import counted, percent, percent_range
 if TYPE_CHECKING:
     import pandas as pd
 
-    from svbrd.api.calibrate import Calibration
     from svbrd.eval.share import Share
+    from svbrd.rules.scoring.calibration import Calibration
 
 
 def show_verdicts(verdicts: pd.DataFrame, per: str, to: Path) -> None:

@@ -71,6 +71,16 @@ def test_a_model_that_always_gives_one_answer_is_called_out(cli, few):
     assert set(table["verdict"]) == {"AV"} and "said AV every time" in ran.err
 
 
+def test_the_model_judges_no_scrap_and_is_called_out_beyond_experience(cli, few):
+    rows = pd.read_csv(few)
+    walks, speed = rows["vehicle"] == "car0", rows["speed"]
+    rows.assign(speed=(speed / 15).where(walks, speed + 15)).to_csv(few, index=False)
+    with Scripted(otherwise=AV) as server:
+        table, ran = judged(cli, few, server)
+    assert ((table["verdict"] == "unknown") == (table["vehicle"] == "car0")).all()
+    assert "10 of the model's verdicts are on cases outside the library's experience" in ran.err
+
+
 def test_a_failed_call_is_unknown_with_its_reason_and_only_it_is_asked_again(cli, few):
     odd = {"reasoning": "r", "verdict": "a bus"}
     replies = [AV, failure(400, "too odd"), odd, odd, odd, {"verdict": "unknown"}]

@@ -100,6 +100,17 @@ def test_away_from_its_only_site_a_library_is_more_cautious(db):
     assert "knows only north" in away.attrs["trust"][0]
 
 
+def test_a_road_with_no_name_is_known_by_its_instrument():
+    svbrd.discover(planted(seconds=90))
+    same = svbrd.classify(NEW)
+    assert "taken for the library's road" in same.attrs["trust"][1]
+    assert "knows only" not in " ".join(same.attrs["trust"])
+    other = NEW.assign(speed=NEW["speed"] + noise(0.06))
+    unnamed, named = svbrd.classify(other), svbrd.classify(other.assign(site="south"))
+    assert "knows only its own road" in unnamed.attrs["trust"][0]
+    assert unnamed["p_av"].notna().all() and unnamed["p_av"].equals(named["p_av"])
+
+
 def test_a_close_call_is_unknown_and_evaluate_counts_both_ways(cli):
     def faint(seed):  # a third of the people drive like the AVs
         plain, marked = (planted(trait, seconds=40, seed=seed) for trait in (None, "jerk"))

@@ -1,0 +1,124 @@
+"""Moving a library's threshold to hold its false alarms on one road: split conformal prediction."""
+
+from collections import Counter
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+from scipy.special import betaincinv
+
+from svbrd.errors import InputError
+from svbrd.progress import warn
+from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.rule import Library
+from svbrd.rules.scoring.experience import bounds_of, home_of, noise_of, rounded
+from svbrd.rules.scoring.metrics import leanings, tallies_of
+from svbrd.rules.scoring.scorecard import apply, per_vehicle
+from svbrd.rules.trust import Local
+from svbrd.trajectories.table import Tracks
+from svbrd.trajectories.windows import cut
+from svbrd.wording import counted
+
+_TIE = 1e-4  # points; a vehicle that only equals the threshold is no alarm
+
+
+@dataclass(frozen=True)
+class Calibration:
+    classes: tuple[str, str]
+    false_alarms: float  # as asked
+    interval: tuple[float, float]  # 90%, of the rate that this sample's threshold really gives
+    vehicles: int  # that it rests on
+    needed: int  # the fewest that this level allows
+    advised: int  # enough to keep `interval` within half of the level
+    alarms: int  # among `vehicles`
+    alarms_before: int
+    shift: float  # points added to the base at this site
+    unjudged: dict[str, int]  # further vehicles, by reason
+    caveats: list[str]  # what is not guaranteed
+    library: int = 0  # its number, once it is stored
+
+
+def calibrated(before: Library, tracks: Tracks, level: float) -> tuple[Library, Calibration]:
+    """A library that gives its first class to at most `level` of such vehicles, and a report."""
+    windows, (first, second) = cut(tracks, before.window), before.classes
+    measurer = Measurer(windows)
+    own = _experienced(before, Measurer(windows.select(windows.usable)), level)
+    each = apply(own, measurer)
+    whole = per_vehicle(each)
+    judged = whole.doubt == ""
+    unjudged = dict(Counter(whole.doubt[~judged]).most_common())
+    count, needed = int(judged.sum()), ceil(1 / level - 1e-9) - 1
+    if count < needed or not own.local:
+        others = "".join(f" Not usable, {n:,}: {reason}." for reason, n in unjudged.items())
+        lower = f", or ask for --false-alarms {ceil(100 / (count + 1)) / 100:g}" * (count > 3)
+        raise InputError(
+            f"A false alarm rate of {level * 100:g}% needs at least {needed:,} {second} "
+            f"vehicles, and the library can judge {count:,} of these.{others} Give more{lower}."
+        )
+    # A vehicle's base is the library's, times what its windows are worth; so is a shift.
+    worth = per_vehicle(apply(own.changed(base=1.0), measurer)).base[judged]
+    scores = np.sort((whole.base + whole.points.sum(axis=0))[judged] / worth)
+    rank = ceil((count + 1) * (1 - level) - 1e-9)
+    shift = round(-float(scores[rank - 1]) - _TIE, 6)
+    tallies = tallies_of(each.ids.assign(label=second), leanings(each))
+    own = own.changed(local=own.local.changed(shift=shift, vehicles=count, tallies=tallies))
+    alarms = [int(np.sum(per_vehicle(apply(one, measurer)).said == 1)) for one in (own, before)]
+    above = np.array([alarms[0], count - rank])  # the same, unless vehicles tie at the threshold
+    low, high = betaincinv(above + 1, count - above, [0.05, 0.95])
+    return own, Calibration(
+        classes=(first, second),
+        false_alarms=level,
+        interval=(float(low), float(high)),
+        vehicles=count,
+        needed=needed,
+        advised=ceil((2 * 1.645) ** 2 * (1 - level) / level),
+        alarms=alarms[0],
+        alarms_before=alarms[1],
+        shift=shift,
+        unjudged=unjudged,
+        caveats=[
+            f"How many {first} vehicles it finds: no {first} was seen here.",
+            f"That most {first} verdicts are right: where {first} is rare, most will be false "
+            "alarms.",
+            "The rate per window, or on other traffic: another road, instrument, weather or length "
+            f"of track. It is lower if this data held any {first}, and less sure if drivers recur "
+            "in it.",
+        ],
+    )
+
+
+def second_class(tracks: Tracks, library: Library) -> Tracks:
+    """The tracks without any that their own labels call the first class."""
+    first, second = library.classes
+    if library.label not in tracks:
+        return tracks
+    theirs = (tracks.segments[library.label] == first).to_numpy()
+    if theirs.all():
+        raise InputError(
+            f"All of this data is labelled {first}. Give traffic known to be {second}."
+        )
+    if theirs.any():
+        warn(f"Left out {counted(tracks.select(theirs).vehicles, 'vehicle')} labelled {first}.")
+    return tracks.select(~theirs) if theirs.any() else tracks
+
+
+def _experienced(library: Library, usable: Measurer, level: float) -> Library:
+    """The library with experience of these windows as well, and at home among them."""
+    if not len(usable.windows):
+        return library.changed(local=None)
+    here, noise = bounds_of(usable, library), 3 * np.quantile(noise_of(usable.windows), 0.9)
+    bounds = {
+        text: (min(low, here.get(text, (low,))[0]), max(high, here.get(text, (high,))[-1]))
+        for text, (low, high) in library.bounds.items()
+    }
+    if trust := library.trusted:  # a verdict that is calibrated without a signal does not need it
+        had = usable.windows.tracks.signals
+        trust = trust.changed(signals=tuple(name for name in trust.signals if name in had))
+    home = home_of(usable.windows.table, usable)
+    return library.changed(
+        bounds=bounds,
+        most_noise=library.most_noise and max(library.most_noise, rounded(noise)),
+        trust=trust,
+        assumed=None,
+        local=Local(home=home, shift=0, false_alarms=level, vehicles=1),
+    )
