@@ -1,4 +1,9 @@
-"""Recognising data again: whole data sets, and recordings that were renamed, cut or degraded."""
+"""Recognising data again: whole data sets, and recordings that were renamed, cut or degraded.
+
+A group is a recording or a vehicle. It matches a fingerprint if it has enough of its exact anchors,
+or of its shapes (see `anchors.py`). A short drive's shape recurs by chance, so it counts only if
+the other vehicles of its recording match too.
+"""
 
 from collections.abc import Sequence
 from hashlib import sha256
@@ -16,14 +21,17 @@ from svbrd.trajectories.splits import Unit, groups_of
 from svbrd.trajectories.table import IDS, Tracks
 
 _BLURS = (1, 27)  # samples; shapes are kept of the speed as it is, and as a smoother leaves it
+_FEWEST_HITS = 4
 _EXACT_SHARE = 0.1  # of a group's anchors that a copy has; an excerpt has only some of them
 _SHAPE_SHARE = 0.27  # of the shapes that a group of its length could have
+_AMONG_PASSES = 1.35  # times that share, in a recording of many short passes
 _LONG = 40 * RATE  # rows in motion; the shape of a shorter drive may recur by chance
+_COMPANY = 0.25  # share of a recording's groups that must match for short drives to count
 _SAME_PLACE = 0.8  # s and m/s, between the middles of a track and of its degraded copy
+_SAME_SPEED = 0.3  # m/s; two exports of one recording agree this well
+_PROBES = 6
 _PAIR = ["fingerprint", "group"]
 _MOST_PAIRS = 2_000_000
-_PROBES = 6
-_SAME_SPEED = 0.3  # m/s; two exports of one recording agree this well
 
 
 def checksum_of(tracks: Tracks) -> str:
@@ -109,49 +117,61 @@ def _matches(
 ) -> pd.DataFrame:
     """Each `fingerprint` and `group` of the same motion. With `own`, no group matches itself."""
     group = groups_of(tracks.segments, unit)
-
-    moving = _moving(tracks, group)
-
-    def hits(anchors: list[list[int]], scales: tuple[Scale, ...]) -> pd.DataFrame:
-        sizes = np.array([len(known) for known in anchors])
-        stored = pd.DataFrame({"fingerprint": np.repeat(np.arange(len(sizes)), sizes)})
-        stored["anchor"] = every = np.fromiter(chain(*anchors), np.int64)
-        found = found_anchors(tracks, group, scales, every)
-        # Motion that very many share, as in simulations, would pair each of them with all the rest.
-        shared = (found["anchor"].value_counts() * stored["anchor"].value_counts()).sort_values()
-        rare = shared.index[shared.cumsum() <= _MOST_PAIRS + 4 * len(stored)]
-        found = found[found["anchor"].isin(rare)].merge(stored, on="anchor")
-        found = found[(found["fingerprint"] != found["group"]) | (not own)]
-        pairs = found.groupby(_PAIR).size().reset_index(name="hits")
-        return pairs.assign(stored=sizes[pairs["fingerprint"]])
-
-    exact = hits([known.anchors for known in fingerprints], EXACT)
-    fewest = np.array([4 if known.shapes else 2 for known in fingerprints])[exact["fingerprint"]]
-    exact = exact[exact["hits"] >= np.maximum(fewest, _EXACT_SHARE * exact["stored"])]
-
-    shaped = hits([known.shapes for known in fingerprints], SHAPES)
-    rows = np.array([known.rows or 1 for known in fingerprints])[shaped["fingerprint"]]
-    possible = shaped["stored"] * np.minimum(1, moving[shaped["group"]] / rows)
-    # Among a recording's many short passes, more shapes recur by chance.
-    possible *= np.where(np.bincount(group) > np.maximum(moving / _LONG, 9), 1.35, 1)[
-        shaped["group"]
+    exact = _hits(tracks, group, [known.anchors for known in fingerprints], EXACT, own)
+    # The first release stored fewer anchors, and no shapes.
+    fewest = np.array([_FEWEST_HITS if known.shapes else 2 for known in fingerprints])
+    exact = exact[
+        exact["hits"] >= np.maximum(fewest[exact["fingerprint"]], _EXACT_SHARE * exact["stored"])
     ]
-    alike = shaped[shaped["hits"] >= np.maximum(4, _SHAPE_SHARE * possible)]
-    short = moving[alike["group"]] < _LONG
-    # Short drives count in company: where a good part of a recording's vehicles match.
-    recording = np.zeros(len(moving), dtype=np.int64)
+
+    shaped = _hits(tracks, group, [known.shapes for known in fingerprints], SHAPES, own)
+    moving, recording = _moving(tracks, group), np.zeros(group.max() + 1, np.int64)
     recording[group] = groups_of(tracks.segments, "recording")
-    best = alike[short].assign(recording=recording[alike["group"][short]]).sort_values("hits")
-    best = best.drop_duplicates(["fingerprint", "recording"], keep="last")
-    company = best.groupby("recording")["group"].transform("nunique")
-    best = best[company >= 0.25 * np.bincount(recording)[best["recording"]]]
-    timed = _on_one_clock(tracks, group, fingerprints, shaped, own) if unit == "vehicle" else best
-    best = best[~best["recording"].isin(recording[timed["group"]])]
-    pairs = pd.concat(found[_PAIR] for found in (exact, alike[~short], best, timed))
+    known_rows = np.array([known.rows or 1 for known in fingerprints])
+    length = moving[shaped["group"]] / known_rows[shaped["fingerprint"]]  # 1 for a whole copy
+    many_passes = np.bincount(group) > np.maximum(moving / _LONG, 9)
+    share = _SHAPE_SHARE * np.where(many_passes, _AMONG_PASSES, 1)[shaped["group"]]
+    needed = np.maximum(_FEWEST_HITS, share * shaped["stored"] * np.minimum(length, 1))
+    alike = shaped[shaped["hits"] >= needed]
+    short = moving[alike["group"]] < _LONG
+    passes = _in_company(alike[short], recording)
+    if unit == "vehicle":  # where the clock tells which vehicle is which, it overrules the shapes
+        timed = _on_one_clock(tracks, group, fingerprints, shaped, own)
+        passes = pd.concat([passes[~passes["recording"].isin(recording[timed["group"]])], timed])
+    pairs = pd.concat(found[_PAIR] for found in (exact, alike[~short], passes))
     if pairs["fingerprint"].nunique() < len(fingerprints) / 2:
         return pairs
-    # Where most of what is known has turned up, so has the rest: less evidence will do for it.
-    rest = shaped[(shaped["hits"] >= 3) & (np.abs(moving[shaped["group"]] / rows - 1) < 0.05)]
+    return _with_the_rest(pairs, shaped[np.abs(length - 1) < 0.05])
+
+
+def _hits(
+    tracks: Tracks, group: Ints, anchors: list[list[int]], scales: tuple[Scale, ...], own: bool
+) -> pd.DataFrame:
+    """For each `fingerprint` and `group`, the `hits` among the `stored` anchors, if any."""
+    sizes = np.array([len(known) for known in anchors])
+    stored = pd.DataFrame({"fingerprint": np.repeat(np.arange(len(sizes)), sizes)})
+    stored["anchor"] = every = np.fromiter(chain(*anchors), np.int64)
+    found = found_anchors(tracks, group, scales, every)
+    # Motion that very many share, as in simulations, would pair each of them with all the rest.
+    shared = (found["anchor"].value_counts() * stored["anchor"].value_counts()).sort_values()
+    rare = shared.index[shared.cumsum() <= _MOST_PAIRS + 4 * len(stored)]
+    found = found[found["anchor"].isin(rare)].merge(stored, on="anchor")
+    found = found[(found["fingerprint"] != found["group"]) | (not own)]
+    pairs = found.groupby(_PAIR).size().reset_index(name="hits")
+    return pairs.assign(stored=sizes[pairs["fingerprint"]])
+
+
+def _in_company(alike: pd.DataFrame, recording: Ints) -> pd.DataFrame:
+    """Each fingerprint's best match in every recording of which a good part matches."""
+    best = alike.assign(recording=recording[alike["group"]]).sort_values("hits")
+    best = best.drop_duplicates(["fingerprint", "recording"], keep="last")
+    company = best.groupby("recording")["group"].transform("nunique")
+    return best[company >= _COMPANY * np.bincount(recording)[best["recording"]]]
+
+
+def _with_the_rest(pairs: pd.DataFrame, same_length: pd.DataFrame) -> pd.DataFrame:
+    """Where most of what is known has turned up, so has the rest: one hit fewer will do for it."""
+    rest = same_length[same_length["hits"] >= _FEWEST_HITS - 1]
     for column in _PAIR:
         rest = rest[~rest[column].isin(pairs[column])]
     return pd.concat([pairs, rest.sort_values("hits").groupby("fingerprint").tail(1)[_PAIR]])
