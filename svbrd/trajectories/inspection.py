@@ -1,6 +1,6 @@
 """Describing data: formats, counts, signals, noise and losses, and what confounds its classes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -38,19 +38,13 @@ def confounders(vehicles: pd.DataFrame) -> list[Confounder]:
     is_av = (vehicles["label"] == AV).to_numpy()
     if is_av.all() or not is_av.any():
         return []
-    return [
-        *(_by_place(vehicles, is_av, name) for name in ("recording", "site")),
-        _by_sensor(vehicles, is_av),
-    ]
+    by_place = [_by_place(vehicles, is_av, name) for name in ("recording", "site")]
+    return [*by_place, _by_sensor(vehicles, is_av)]
 
 
 def _shares(values: "pd.Series[str]", is_av: Bools) -> pd.DataFrame:
     """How each class's vehicles are spread over the values."""
     return pd.crosstab(values.astype(object).fillna("none").to_numpy(), is_av, normalize="columns")
-
-
-def _best_guess(shares: pd.DataFrame) -> float:
-    return float(shares.max(axis=1).sum() / 2)
 
 
 def _by_place(vehicles: pd.DataFrame, is_av: Bools, factor: str) -> Confounder:
@@ -60,27 +54,24 @@ def _by_place(vehicles: pd.DataFrame, is_av: Bools, factor: str) -> Confounder:
     detail = f"{both:,} with both, {av.sum() - both:,} only AV, {hdv.sum() - both:,} only HDV"
     if vehicles[factor].isna().all():
         detail = f"no {factor} is given"
-    return Confounder(factor, _best_guess(shares) >= _TELLING, _best_guess(shares), detail)
+    tells = float(shares.max(axis=1).sum() / 2)
+    return Confounder(factor, tells >= _TELLING, tells, detail)
 
 
 def _by_sensor(vehicles: pd.DataFrame, is_av: Bools) -> Confounder:
-    found = []
+    tells = {}  # by what a report says of it
     rates = vehicles["rate"].round().map("{:g} Hz".format)
     for what, values in (("sample rate", rates), ("measured columns", vehicles["measured"])):
         shares = _shares(values, is_av)
         lead = shares[True] - shares[False]
         detail = f"{what}: {lead.idxmax()} for AVs, {lead.idxmin()} for HDVs"
-        found.append(
-            Confounder("sensor", _best_guess(shares) >= _TELLING, _best_guess(shares), detail)
-        )
+        tells[detail] = float(shares.max(axis=1).sum() / 2)
     noise = np.maximum(vehicles["speed_noise"].fillna(0).to_numpy(), _QUIET)
     av, hdv = np.sort(noise[is_av]), np.sort(noise[~is_av])
-    tells = max(0.5, _best_threshold(av, hdv), _best_threshold(hdv, av))
     detail = f"speed noise: {np.median(av):.2g} m/s for AVs, {np.median(hdv):.2g} for HDVs"
-    found.append(Confounder("sensor", tells >= _TELLING, tells, detail))
-    confounded = [finding.detail for finding in found if finding.confounded]
-    strongest = max(finding.tells_class for finding in found)
-    return Confounder("sensor", bool(confounded), strongest, "; ".join(confounded) or detail)
+    tells[detail] = max(0.5, _best_threshold(av, hdv), _best_threshold(hdv, av))
+    telling = "; ".join(what for what in tells if tells[what] >= _TELLING)
+    return Confounder("sensor", bool(telling), max(tells.values()), telling or detail)
 
 
 def _best_threshold(quiet: Floats, loud: Floats) -> float:
@@ -151,11 +142,12 @@ def inspection_of(data: Data) -> Inspection:
     else:
         tables, files = read(data)
         batches = prepared(data, watched(tables), SMOOTHING)
-    parts, totals, dropped, simulated = [], [], Counter[str](), False
+    parts, totals, dropped, simulated = [], defaultdict(list), Counter[str](), False
     for tracks in batches:
         about = tracks.segments.reindex(columns=[*IDS, *NOISE_COLUMNS])
         parts.append(about.astype(dict.fromkeys(IDS, "str")).assign(rows=tracks.lengths))
-        totals += [_totals(tracks, name) for name in tracks.signals]
+        for name in tracks.signals:
+            totals[name].append(_totals(tracks, name))
         dropped += tracks.dropped
         simulated |= tracks.simulated
     segments = pd.concat(parts, ignore_index=True).fillna({"label": "unlabelled"})
@@ -176,7 +168,7 @@ def inspection_of(data: Data) -> Inspection:
         sample_rate=dict(zip(("low", "median", "high"), rates, strict=True)),
         median_stretch=float(np.quantile(lengths, 0.5, weights=lengths, method="inverted_cdf"))
         / RATE,
-        signals=_signals(totals, rows),
+        signals=[_signal(name, totals[name], rows) for name in SIGNALS if name in totals],
         dropped=dict(dropped.most_common()),
         confounding=confounders(vehicles),
     )
@@ -188,10 +180,8 @@ def _sensors(rows: pd.DataFrame) -> pd.DataFrame:
     key, t = vehicle_key(rows), rows["t"].to_numpy()
     measured = {name: rows[name].notna().to_numpy() for name in _MEASURED if name in rows}
     with np.errstate(all="ignore"):
-        starts = key[changes(key)]
-        in_order = (
-            len(np.unique(starts)) == len(starts) and not (np.diff(t) < 0)[np.diff(key) == 0].any()
-        )
+        starts, backwards = key[changes(key)], (np.diff(t) < 0) & (np.diff(key) == 0)
+        in_order = pd.Index(starts).is_unique and not backwards.any()
         order = np.arange(len(t)) if in_order else np.lexsort((t, key))
         first, step = changes(key[order]), np.diff(t[order], prepend=np.nan)
     step[first | ~(step > 0)] = np.nan
@@ -204,34 +194,20 @@ def _sensors(rows: pd.DataFrame) -> pd.DataFrame:
     return sensors.assign(rate=1 / typical, measured=[name[1:] for name in names])
 
 
-def _totals(tracks: Tracks, name: str) -> dict[str, object]:
-    present = tracks.rows[name].notna().to_numpy()
-    limit = SIGNALS[name].noise_limit
+def _totals(tracks: Tracks, name: str) -> tuple[float, ...]:
+    """A signal's count of rows, of those too noisy, and its sum, minimum and maximum."""
+    present, limit = tracks.rows[name].notna().to_numpy(), SIGNALS[name].noise_limit
     noisy = (present & (tracks.numbers(f"{name}_noise") > limit)).sum() if limit else 0
-    values: Floats = np.full(1, np.nan)
-    if SIGNALS[name].kind != "category":
-        values = tracks.numbers(name)[present]
-    sums = {"rows": present.sum(), "noisy": noisy, "total": values.sum()}
-    return {"name": name, **sums, "low": values.min(), "high": values.max()}
+    is_text = SIGNALS[name].kind == "category"
+    values = np.full(1, np.nan) if is_text else tracks.numbers(name)[present]
+    return present.sum(), noisy, values.sum(), values.min(), values.max()
 
 
-def _signals(totals: list[dict[str, object]], rows: int) -> list[SignalFound]:
-    by_name = pd.DataFrame(totals).groupby("name")
-    sums = by_name[["rows", "noisy", "total"]].sum(min_count=1).to_dict("index")
-    low, high = by_name["low"].min(), by_name["high"].max()
-    return [
-        SignalFound(
-            name,
-            signal.unit,
-            share=sums[name]["rows"] / rows,
-            too_noisy=sums[name]["noisy"] / sums[name]["rows"],
-            mean=_number(sums[name]["total"] / sums[name]["rows"]),
-            low=_number(low[name]),
-            high=_number(high[name]),
-        )
-        for name, signal in SIGNALS.items()
-        if name in sums
-    ]
+def _signal(name: str, totals: list[tuple[float, ...]], rows: int) -> SignalFound:
+    present, noisy, total, low, high = zip(*totals, strict=True)
+    count = int(sum(present))
+    figures = map(_number, (sum(total) / count, min(low), max(high)))
+    return SignalFound(name, SIGNALS[name].unit, count / rows, int(sum(noisy)) / count, *figures)
 
 
 def _amount(vehicles: pd.DataFrame) -> Amount:

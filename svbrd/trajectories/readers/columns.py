@@ -19,14 +19,7 @@ from svbrd.trajectories.readers.files import NoRows
 from svbrd.trajectories.readers.labels import label_of
 from svbrd.trajectories.readers.plausible import check_plausible
 from svbrd.trajectories.readers.raw_table import RawTable
-from svbrd.trajectories.readers.roles import (
-    ROLES,
-    UNITS,
-    Options,
-    RoleColumn,
-    assign_roles,
-    to_si,
-)
+from svbrd.trajectories.readers.roles import ROLES, UNITS, Options, RoleColumn, assign_roles, to_si
 from svbrd.trajectories.signals import SIGNALS
 from svbrd.trajectories.table import Text
 
@@ -77,11 +70,8 @@ class FileRows:
 
 def frame_of(columns: Mapping[str, Any]) -> pd.DataFrame:
     """A table from arrays, and from strings (or None) that hold for every row."""
-    constants = {
-        name: cells.constant(value, len(columns["t"]))
-        for name, value in columns.items()
-        if value is None or isinstance(value, str)
-    }
+    same = [name for name, value in columns.items() if value is None or isinstance(value, str)]
+    constants = {name: cells.constant(columns[name], len(columns["t"])) for name in same}
     return pd.DataFrame({**columns, **constants}, copy=False)
 
 
@@ -170,13 +160,10 @@ def _only_vehicles(
         return table, set()
     if other.all():
         raise NoRows("It holds only road users that are no vehicles, such as pedestrians.")
-    named = [role for role in ("recording", "vehicle") if role in roles]
-    ids = pd.DataFrame(
-        {r: cells.text(table.column(roles[r].position)) for r in named}, range(len(table))
-    )
-    gone, left = (
-        set(ids[part].drop_duplicates().itertuples(index=False)) for part in (other, ~other)
-    )
+    named = {r: table.column(roles[r].position) for r in ("recording", "vehicle") if r in roles}
+    ids = pd.DataFrame({role: cells.text(named[role]) for role in named}, range(len(table)))
+    gone = set(ids[other].drop_duplicates().itertuples(index=False))
+    left = set(ids[~other].drop_duplicates().itertuples(index=False))
     return table.filter(~other), gone - left
 
 

@@ -62,11 +62,9 @@ def find_files(paths: Sequence[Path]) -> list[DataFile]:
             files = [DataFile(path, True, beside if beside.is_file() and beside != path else None)]
         for file in files:
             found.setdefault(file.path.resolve(), file)
-    copies = {
-        p.with_name(p.name.replace(".tracks.parquet", ".summaries.jsonl"))
-        for p in found
-        if p.name.endswith(".tracks.parquet")
-    }
+    # `svbrd extract` writes the same tracks in both of these forms.
+    tracks = [path for path in found if path.name.endswith(".tracks.parquet")]
+    copies = {p.with_name(p.name.replace(".tracks.parquet", ".summaries.jsonl")) for p in tracks}
     return [file for real, file in found.items() if real not in copies]
 
 
@@ -95,9 +93,8 @@ def _walk(folder: Path, labels: Path | None, seen: set[Path]) -> Iterator[DataFi
 
 
 def _is_side_file(path: Path) -> bool:
-    return path.name.lower() == LABELS_FILE or bool(
-        _SIDE_FILE.fullmatch(unpacked_name(path).name.lower())
-    )
+    name = unpacked_name(path).name.lower()
+    return path.name.lower() == LABELS_FILE or bool(_SIDE_FILE.fullmatch(name))
 
 
 @dataclass
@@ -134,9 +131,8 @@ class DataSet:
             try:
                 read = self._read(found)
             except NotTracks as refusal:
-                suspect = unpacked_name(found.path).suffix.lower() in _TABLES and not isinstance(
-                    refusal, NoRows
-                )
+                is_table = unpacked_name(found.path).suffix.lower() in _TABLES
+                suspect = is_table and not isinstance(refusal, NoRows)
                 if found.asked_for and (suspect or len(paths) == 1):
                     raise
                 self.skipped[found.path] = str(refusal).removeprefix(f"{found.path}: ")
@@ -149,9 +145,8 @@ class DataSet:
             own = {n for n in names if read.named_after_file or n == stem_of(found.path)}
             keep_rows -= rows
             kept = read if keep_rows >= 0 or not self.files else None
-            self.files.append(
-                FileSummary(found, read.format, rows, {n: n for n in names}, own, kept)
-            )
+            recordings = {name: name for name in names}
+            self.files.append(FileSummary(found, read.format, rows, recordings, own, kept))
         self._check(paths, by_options, unread)
         for label_file, labelled_there in vehicles.items():
             self._match_labels(label_file, labelled_there)
@@ -182,10 +177,8 @@ class DataSet:
         if self._choices and not by_options:
             raise InputError("No file has the columns that --column names.")
         if tables:
-            more = (
-                f" {len(tables) - 1} more tables were too: see svbrd inspect." if tables[1:] else ""
-            )
-            warn(f"Passed over {tables[0]}{more}")
+            more = f" {len(tables) - 1} more tables were too: see svbrd inspect."
+            warn(f"Passed over {tables[0]}{more if tables[1:] else ''}")
 
     def _match_labels(self, path: Path, vehicles: dict[Recording, list[str]]) -> None:
         labels = self._label_files[path] = read_labels(path, vehicles, warn)
@@ -236,9 +229,8 @@ class DataSet:
             dropped, runs_known = dropped + read.dropped, runs_known and read.runs_known
         paths = [str(file.found.path) for file in files]
         origin = " and ".join(paths) if len(paths) < 3 else f"{paths[0]} to {paths[-1]}"
-        return recorded(
-            stacked(frames), origin, dropped, runs_known or "recording" in self._choices
-        )
+        runs_known |= "recording" in self._choices
+        return recorded(stacked(frames), origin, dropped, runs_known)
 
 
 def recorded(rows: pd.DataFrame, origin: str, dropped: Counter[str], runs_known: bool) -> Recorded:

@@ -63,15 +63,6 @@ def check_shape(rows: int, columns: int, cells: int = CELLS) -> None:
         )
 
 
-def signature(path: Path, limit: int = TABLE_BYTES) -> bytes:
-    """The first bytes of a regular file of at most `limit` bytes."""
-    if not path.is_file():
-        raise InputError("It is not a regular file." if path.exists() else "There is no such file.")
-    check_size(path.stat().st_size, limit)
-    with path.open("rb") as file:
-        return file.read(8)
-
-
 def unpacked_name(path: Path) -> Path:
     """The path without the suffix of its compression, if it has one."""
     return path.with_suffix("") if path.suffix.lower() in _OPENERS else path

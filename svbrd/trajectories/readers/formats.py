@@ -18,13 +18,8 @@ from svbrd.trajectories.readers.files import NoRows, NotTracks, stem_of
 from svbrd.trajectories.readers.json_tracks import read_json
 from svbrd.trajectories.readers.published import cats, ngsim, openacc, sumo, traffic
 from svbrd.trajectories.readers.published.layout import Layout
-from svbrd.trajectories.readers.raw_table import (
-    WORKBOOK_SIGNATURES,
-    RawTable,
-    read_parquet,
-    read_workbook,
-)
-from svbrd.trajectories.readers.roles import ALIASES, ROLES, Options, position_of
+from svbrd.trajectories.readers.raw_table import RawTable, read_binary
+from svbrd.trajectories.readers.roles import ALIASES, ROLES, Options, columns_named
 from svbrd.trajectories.signals import TEXT_COLUMNS
 from svbrd.trajectories.table import stacked
 
@@ -42,9 +37,7 @@ _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
 @np.errstate(all="ignore")  # a cell may hold any number; `prepare` drops those that are absurd
 def read_file(path: Path, choices: Options) -> FileRows:
     """A file's trajectories. `choices` apply to a table that has any column which they name."""
-    chosen = {
-        role: cells.clean_name(option.name) for role, option in choices.items() if option.name
-    }
+    chosen = {role: cells.clean_name(name) for role, (name, _) in choices.items() if name}
     tables, json_shape = _raw_tables(path, chosen)
     tables = [raw for raw in tables if len(raw)]
     read = tables and (_as_chosen if chosen else _recognised)(tables, path, choices)
@@ -72,11 +65,9 @@ def _raw_tables(path: Path, chosen: Mapping[str, str]) -> tuple[list[RawTable], 
     """The tables in a file and, if it is JSON, the name of its shape."""
     known = _KNOWN | {name for name in chosen.values() if not name.isdigit()}
     ids = _IDS | {name for role, name in chosen.items() if role in TEXT_COLUMNS}
-    signature, suffix = files.signature(path), files.unpacked_name(path).suffix.lower()
-    if signature.startswith(b"PAR1"):
-        return [read_parquet(path)], ""
-    if signature.startswith(WORKBOOK_SIGNATURES):
-        return read_workbook(path, known), ""
+    if tables := read_binary(path, known, files.TABLE_BYTES):
+        return tables, ""
+    suffix = files.unpacked_name(path).suffix.lower()
     with files.open_text(path) as file:
         start = file.read(4096)
         file.seek(0)
@@ -92,8 +83,7 @@ def _raw_tables(path: Path, chosen: Mapping[str, str]) -> tuple[list[RawTable], 
 
 def _as_chosen(tables: list[RawTable], path: Path, choices: Options) -> FileRows:
     """By --column. A file with none of those columns, in a mixed folder, is read as usual."""
-    names = [choice.name for choice in choices.values() if choice.name]
-    if any(position_of(n, raw.table.column_names) is not None for n in names for raw in tables):
+    if any(columns_named(choices, raw.table.column_names) for raw in tables):
         return _as_declared(tables, path, choices) or _by_roles(tables, path, choices)
     try:
         return _by_roles(tables, path, choices)

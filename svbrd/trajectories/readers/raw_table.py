@@ -21,7 +21,6 @@ from svbrd.trajectories.readers.units import bare_name, is_unit
 from svbrd.trajectories.table import cell_text
 
 SAMPLE_ROWS = 60  # the header must be among them
-WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,19 @@ def under_header(columns: Sequence[Cells], header: Sequence[str]) -> pa.Table:
     return pa.table([columns[i] for i in named], names=[header[i] for i in named])
 
 
-def read_workbook(path: Path, known: Collection[str]) -> list[RawTable]:
+def read_binary(path: Path, known: Collection[str], limit: int) -> list[RawTable]:
+    """The tables of a Parquet file or workbook of at most `limit` bytes; none of any other file."""
+    if not path.is_file():
+        raise InputError("It is not a regular file." if path.exists() else "There is no such file.")
+    files.check_size(path.stat().st_size, limit)
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        return _read_workbook(path, known)
+    return [_read_parquet(path)] if start == b"PAR1" else []
+
+
+def _read_workbook(path: Path, known: Collection[str]) -> list[RawTable]:
     """The sheets of an Excel or OpenDocument workbook that have any cells."""
     from python_calamine import CalamineError, load_workbook
 
@@ -157,7 +168,7 @@ def read_workbook(path: Path, known: Collection[str]) -> list[RawTable]:
     return tables
 
 
-def read_parquet(path: Path) -> RawTable:
+def _read_parquet(path: Path) -> RawTable:
     """The columns that hold single values."""
     from pyarrow import parquet
 

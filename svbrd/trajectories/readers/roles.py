@@ -1,8 +1,8 @@
 """Which column plays which role, and in what unit. Where that is unclear, reading stops."""
 
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from svbrd.errors import InputError, suggest
 from svbrd.trajectories.readers import units
@@ -33,8 +33,7 @@ _LIKE_MOTION = ("vel", "speed", "spd", "pos", "loc", "lat")
 _NEEDED = {"vehicle": "vehicle=NAME", "t": "t=NAME:s", "speed": "speed=NAME:km/h"}
 
 
-@dataclass(frozen=True)
-class ColumnOption:
+class ColumnOption(NamedTuple):
     """The NAME[:UNIT] of a --column option. With no name, no column plays the role."""
 
     name: str
@@ -44,8 +43,7 @@ class ColumnOption:
 Options = Mapping[str, ColumnOption]  # by role
 
 
-@dataclass(frozen=True)
-class RoleColumn:
+class RoleColumn(NamedTuple):
     position: int
     header: str
     unit: str | None  # as the header or the user stated it
@@ -83,7 +81,7 @@ def to_si(role: str, unit: str | None) -> float:
     return factor
 
 
-def position_of(name: str, headers: Sequence[str]) -> int | None:
+def _position_of(name: str, headers: Sequence[str]) -> int | None:
     """Where a column is, named as written, in any case, or without its unit."""
     cleaned = [clean_name(header) for header in headers]
     bare = [units.bare_name(header) for header in headers]
@@ -96,25 +94,26 @@ def position_of(name: str, headers: Sequence[str]) -> int | None:
     return None
 
 
+def columns_named(choices: Options, headers: Sequence[str]) -> dict[str, int]:
+    """By role, the positions of those columns that the options name and the table has."""
+    found = {role: _position_of(name, headers) for role, (name, _) in choices.items() if name}
+    return {role: at for role, at in found.items() if at is not None}
+
+
 def assign_roles(headers: Sequence[str], choices: Options) -> dict[str, RoleColumn]:
     """The column for each role that has one."""
     stated = [units.split_unit(header)[1] for header in headers]
     bare = [units.bare_name(header) for header in headers]
-    roles: dict[str, RoleColumn] = {}
-    for role, choice in choices.items():
-        if choice.name:
-            at = position_of(choice.name, headers)
-            if at is None:
-                hint = suggest(choice.name, headers) or f" It has {_listed(headers)}."
-                there = [
-                    position_of(c.name, headers) is not None for c in choices.values() if c.name
-                ]
-                near = 2 * sum(there) > len(there)
-                raise (InputError if near else NotTracks)(
-                    f"It has no column '{choice.name}' for --column {role}.{hint}"
-                )
-            roles[role] = RoleColumn(at, headers[at], choice.unit or stated[at])
-    taken = {role.position for role in roles.values()}
+    named = columns_named(choices, headers)
+    absent = [(role, name) for role, (name, _) in choices.items() if name and role not in named]
+    if absent:
+        role, name = absent[0]
+        hint = suggest(name, headers) or f" It has {_listed(headers)}."
+        raise (InputError if len(named) > len(absent) else NotTracks)(
+            f"It has no column '{name}' for --column {role}.{hint}"
+        )
+    roles = {r: RoleColumn(i, headers[i], choices[r].unit or stated[i]) for r, i in named.items()}
+    taken = set(named.values())
     exact = [clean_name(header) for header in headers]
     for role in ROLES:
         for name in () if role in choices else (role, *ALIASES.get(role, ())):
@@ -136,14 +135,13 @@ def assign_roles(headers: Sequence[str], choices: Options) -> dict[str, RoleColu
     return roles
 
 
-def _check_needed(
-    roles: Mapping[str, RoleColumn], headers: Sequence[str], choices: Options
-) -> None:
-    has = {name: name in roles for name in _NEEDED} | {
-        "speed": not roles.keys().isdisjoint(_MOTION)
+def _check_needed(roles: Collection[str], headers: Sequence[str], choices: Options) -> None:
+    has = {
+        "vehicle": "vehicle" in roles or bool(choices),  # a logger in one car names no vehicle
+        "t": "t" in roles,
+        "speed": any(role in roles for role in _MOTION),
     }
-    has["vehicle"] |= bool(choices)  # a logger in one car names no vehicle
-    lacking = [name for name in _NEEDED if not has[name]]
+    lacking = [name for name in has if not has[name]]
     if not lacking:
         return
     has["speed"] |= any(part in header.lower() for part in _LIKE_MOTION for header in headers)

@@ -8,14 +8,8 @@ import pandas as pd
 from svbrd.errors import InputError
 from svbrd.trajectories.readers import cells
 from svbrd.trajectories.readers.delimited import read_rows
-from svbrd.trajectories.readers.files import SMALL_TABLE_BYTES, naming, open_text, signature
-from svbrd.trajectories.readers.raw_table import (
-    WORKBOOK_SIGNATURES,
-    RawTable,
-    from_rows,
-    read_parquet,
-    read_workbook,
-)
+from svbrd.trajectories.readers.files import SMALL_TABLE_BYTES, naming, open_text
+from svbrd.trajectories.readers.raw_table import RawTable, from_rows, read_binary
 
 
 def read_table(
@@ -29,21 +23,23 @@ def read_table(
     """
     known = {*names, *(name for name in numbers if isinstance(name, str))}
     with naming(path):
-        start = signature(path, SMALL_TABLE_BYTES)
-        if start.startswith(b"PAR1"):
-            raw = read_parquet(path)
-        elif start.startswith(WORKBOOK_SIGNATURES):
-            raw = max(read_workbook(path, known), key=lambda raw: len(known & {*raw.names}))
-        else:
+        if not (tables := read_binary(path, known, SMALL_TABLE_BYTES)):
             with open_text(path, SMALL_TABLE_BYTES) as file:
-                raw = from_rows(read_rows(file), known)
-        spelled = {raw.spelling(name): name for name in known - {*raw.names}}
-        raw = RawTable(raw.table.rename_columns([spelled.get(name, name) for name in raw.names]))
-        for name in known:
-            if raw.names.count(name) > 1:
-                raise InputError(f"It has two columns named '{name}'.")
-        numeric = [name for i, name in enumerate(raw.names) if name in numbers or i in numbers]
-        floats = raw.numbers(*numeric)
+                tables = [from_rows(read_rows(file), known)]
+        return as_frame(tables, known, numbers)
+
+
+def as_frame(
+    tables: list[RawTable], known: Collection[str], numbers: Collection[str | int] = ()
+) -> pd.DataFrame:
+    """The table that has most of the `known` columns, however it spells them."""
+    raw = max(tables, key=lambda raw: sum(map(raw.has, known)))
+    spelled = {raw.spelling(name): name for name in known if name not in raw.names}
+    names = [spelled.get(name, name) for name in raw.names]
+    if twice := [name for name in known if names.count(name) > 1]:
+        raise InputError(f"It has two columns named '{twice[0]}'.")
+    raw = RawTable(raw.table.rename_columns(names))
+    floats = raw.numbers(*(name for i, name in enumerate(names) if name in numbers or i in numbers))
     return pd.DataFrame(
         {n: floats[n] if n in floats else cells.text(raw[n]).astype("str") for n in raw.names}
     )

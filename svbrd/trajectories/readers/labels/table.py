@@ -18,10 +18,10 @@ from svbrd.errors import InputError
 from svbrd.history import History, Records, changes_between, merged
 from svbrd.trajectories.readers.cells import clean_name
 from svbrd.trajectories.readers.delimited import read_rows, separator_of
-from svbrd.trajectories.readers.files import SMALL_TABLE_BYTES, naming, open_text, signature
-from svbrd.trajectories.readers.raw_table import SAMPLE_ROWS, WORKBOOK_SIGNATURES, find_header
+from svbrd.trajectories.readers.files import SMALL_TABLE_BYTES, naming, open_text
+from svbrd.trajectories.readers.raw_table import SAMPLE_ROWS, find_header, read_binary
 from svbrd.trajectories.readers.roles import ALIASES
-from svbrd.trajectories.readers.small_tables import read_table
+from svbrd.trajectories.readers.small_tables import as_frame
 
 # A label that is on no vehicle waits in `aside`, so that it moves there in one atomic write.
 COLUMNS = ("recording", "vehicle", "label", "aside", "aside_because", "anchor")
@@ -133,10 +133,8 @@ def read_label_table(path: Path) -> LabelTable:
     """A table with a `label` column, and `recording`, `vehicle` or both. It may be empty."""
     table, lines = LabelTable(), list[str]()
     with naming(path):
-        workbook = signature(path, SMALL_TABLE_BYTES).startswith(WORKBOOK_SIGNATURES)
-    frame = read_table(path, _KNOWN).fillna("") if workbook else None
-    with naming(path):
-        if frame is not None:
+        if sheets := read_binary(path, _KNOWN, SMALL_TABLE_BYTES):
+            frame = as_frame(sheets, _KNOWN).fillna("")
             grid = [frame.columns.tolist(), *frame.to_numpy().tolist()]
         else:
             with open_text(path, SMALL_TABLE_BYTES) as file:

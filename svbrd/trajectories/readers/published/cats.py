@@ -83,11 +83,8 @@ def read_historic(tables: list[RawTable], path: Path) -> FileRows | None:
     if raw.names != ["time", "x", "y", "speed", "lat", "lon"]:
         return None
     values = raw.numbers("time", "x", "y", "speed")
-    hours, minutes, seconds = (
-        values["time"] // 1e4,
-        values["time"] // 100 % 100,
-        values["time"] % 100,
-    )
+    hours, rest = np.divmod(values["time"], 10_000)
+    minutes, seconds = np.divmod(rest, 100)
     named = re.search(r"(?i)veh(\d{1,3})_?test(\d{1,3})", stem_of(path))
     columns = {
         "site": "historic",

@@ -12,7 +12,7 @@ from svbrd.trajectories.readers import cells
 from svbrd.trajectories.readers.columns import FileRows, read_columns
 from svbrd.trajectories.readers.files import stem_of
 from svbrd.trajectories.readers.raw_table import RawTable
-from svbrd.trajectories.readers.roles import ColumnOption, Options, position_of
+from svbrd.trajectories.readers.roles import ColumnOption, Options, columns_named
 from svbrd.trajectories.table import IDS
 
 
@@ -45,9 +45,9 @@ class Layout:
         turn_over = self.y_down and ("y" not in choices or "-" in (choices["y"].unit or ""))
         options = {**self._declared(raw), **choices}
         for role in options.keys() & {"y", "vy", "ay"} if turn_over else ():
-            unit = options[role].unit
-            options[role] = replace(options[role], unit=unit and unit.removeprefix("-"))
-        used = {position_of(o.name, raw.table.column_names) for o in options.values() if o.name}
+            name, unit = options[role]
+            options[role] = ColumnOption(name, unit and unit.removeprefix("-"))
+        used = columns_named(options, raw.table.column_names).values()
         unused = (re.fullmatch(self.unused, name.replace("_", "")) for name in raw.names)
         kept = [i for i, match in enumerate(unused) if i in used or not match]
         read = read_columns(replace(raw, table=raw.table.select(kept)), stem_of(path), options)
@@ -81,10 +81,8 @@ class Layout:
             rows[name] = -rows[name]
         if "heading" in rows:
             rows["heading"] = 180 - (180 - rows["heading"]) % 360
-        constants = {
-            **self.constants,
-            **({"reference_point": "front"} if self.point == "front" else {}),
-        }
+        constants = {"reference_point": "front"} if self.point == "front" else {}
+        constants |= self.constants
         for role in constants.keys() - set(rows):
             rows[role] = cells.constant(constants[role], len(rows))
         return rows
