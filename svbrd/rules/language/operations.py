@@ -21,7 +21,8 @@ from svbrd.trajectories.signals import RATE
 
 def _std(x: Samples) -> Floats:
     centred = x.centred()[0]
-    return x.known(np.sqrt(np.vecdot(centred, centred) / x.presence()[1]), least=2)
+    spread = np.sqrt(np.vecdot(centred, centred) / x.presence()[1])
+    return x.known(np.where(spread < FLAT**2, 0, spread), least=2)  # or a ratio to it is huge
 
 
 def _moment(x: Samples, power: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -75,7 +76,7 @@ def derived(
     rows = rows.iloc[bounds[0] : bounds[-1]].reset_index(drop=True)
     rows = following(rows, first[bounds[0] : bounds[-1]], smoothing)
     lost_rows = bool(measured.dropped) or wanted != slice(None)
-    return Tracks(_finished(rows, lost_rows), bounds - bounds[0], measured.dropped)
+    return replace(measured, rows=_finished(rows, lost_rows), bounds=bounds - bounds[0])
 
 
 def vehicle_key(rows: pd.DataFrame) -> Ints:

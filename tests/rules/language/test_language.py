@@ -112,6 +112,21 @@ def test_statistics_match_scipy(seed, count):
     assert {text: value(text, **signals) for text in expected} == pytest.approx(expected, abs=1e-6)
 
 
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.integers(0, 999), st.integers(1, 90), st.integers(1, 60))
+def test_smoothing_matches_a_centred_rolling_mean(seed, count, half):
+    random = np.random.default_rng(seed)
+    gap = pd.Series(random.normal(30, 5, count)).where(random.random(count) > 0.2)
+    windows = windows_of({"gap": gap}, {"gap": np.arange(70.0)})
+    found = evaluate.samples_of(parse(f"smooth(gap, {half / 5})"), windows)[0, :count]
+    expected = gap.rolling(2 * half + 1, min_periods=1, center=True).mean().where(gap.notna())
+    np.testing.assert_allclose(found, expected)
+
+
+def test_a_ratio_to_the_spread_of_a_constant_is_unknown():
+    assert np.isnan(value("mean(speed) / std(smooth(speed, 2))", speed=[13.7] * 80))
+
+
 def test_delay_and_band_power_find_what_was_put_in():
     t = np.arange(600) / 10
     leader = signal.sosfiltfilt(
