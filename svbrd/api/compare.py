@@ -1,5 +1,6 @@
 """How two classes drive differently, behaviour by behaviour."""
 
+import re
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -60,6 +61,8 @@ def compare(
         findings = findings.changed(question=ask, answer=question.answer_of(findings, chosen))
     if report is not None:
         options = {"ask": ask, "model": ask and model, "window": window, "label": label}
+        if texts and Path(db).exists():  # a measure may be a behaviour that is stored there
+            options["db"] = str(db)
         pairs = [*(("measure", text) for text in texts), *options.items(), ("report", report)]
         with working(progress, "Writing the memo"):
             made = provenance_of("compare", data, tracks, pairs, ["scipy"])
@@ -69,7 +72,7 @@ def compare(
 
 def _behaviour(text: str, db: AnyPath) -> Behaviour:
     """The behaviour of this name or, if the text could be none, with this expression."""
-    if "(" in text or text.strip() in SIGNALS:
+    if re.search("[(<>=]", text) or text.strip() in SIGNALS:
         return behaviour_of(text)
     if known := behaviour_named(text):
         return known

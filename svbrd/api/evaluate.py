@@ -77,6 +77,8 @@ def evaluate(
     modes = [mode for mode in _JUDGES if mode in _names(judge, ("scorecard", *_JUDGES), "judge")]
     if not every:
         require(names)
+    if networks not in ("small", "paper"):
+        raise InputError(f"The networks are 'small' or 'paper', not '{networks}'.")
     if folds is not None and library is not None:
         raise InputError("--folds discovers new rules in each fold, so it takes no --library.")
     if report is not None:
@@ -116,9 +118,9 @@ def evaluate(
 
     def run(mode: _Mode | None, fold: Fold) -> Prediction:
         own = given or discoveries.learned(fold)
-        return (
-            predict_by_model(judges[mode], own, fold) if mode else predict(own, fold, design.unit)
-        )
+        if mode:
+            return predict_by_model(judges[mode], own, fold)
+        return predict(own, fold, design.unit)
 
     ours = [Method(RULES, OURS, partial(run, None))]
     ours += [Method(f"{RULES}-{mode}", _JUDGES[mode], partial(run, mode)) for mode in modes]

@@ -2,20 +2,16 @@
 
 from pathlib import Path
 
-import numpy as np
 from pydantic import ValidationError
 
 from svbrd.errors import InputError
 from svbrd.eval.style import risk
 from svbrd.eval.style.comparison import with_comparison
-from svbrd.eval.style.results import Driver, Styles
+from svbrd.eval.style.results import Styles, styles_of
 from svbrd.files import AnyPath
 from svbrd.outputs import check_output, marked
 from svbrd.progress import Progress, silent, working
-from svbrd.trajectories.context.leaders import CAR_LENGTH
 from svbrd.trajectories.source import Data, data_files, load
-from svbrd.trajectories.splits import groups_of
-from svbrd.trajectories.table import Tracks
 from svbrd.trajectories.writers import STYLED_TRACKS, track_suffix, write_csv, write_tracks
 
 _DRIVERS = marked(
@@ -51,27 +47,13 @@ def style(
     if tracks_out and risk.STYLE in tracks:
         raise InputError(f"The data has a '{risk.STYLE}' column, which would be lost. Rename it.")
     drivers = risk.followers(tracks)
-    surrogates = risk.surrogates(drivers, thresholds.braking)
-    table = risk.profiles(drivers, surrogates, thresholds)
-    aggressive = risk.aggressive_of(table[risk.LEVELS].to_numpy())
-    table.insert(2, risk.STYLE, np.where(aggressive, *risk.STYLES))
-    table = table.round(4)
+    styles = styles_of(tracks, drivers, thresholds)
+    table = styles.to_frame()
     if out:
         write_csv(table, Path(out))
     if tracks_out:
         write_tracks(risk.with_styles(tracks, table), Path(tracks_out))
 
-    styles = Styles(
-        methods=[],
-        window="pass",
-        unit="vehicle",
-        groups=0,
-        notes=_notes(tracks, drivers),
-        simulated=tracks.simulated,
-        thresholds=thresholds,
-        correlations=risk.correlations(surrogates),
-        drivers=[Driver.model_validate(row) for row in table.to_dict("records")],
-    )
     if not compare:
         return styles
     return with_comparison(styles, risk.with_styles(drivers, table), seed, progress)
@@ -92,15 +74,3 @@ def _check_outputs(
     for path, kind in ((out, _DRIVERS), (tracks_out, STYLED_TRACKS)):
         if path:
             check_output(path, kind, force=force, inputs=data_files(data))
-
-
-def _notes(tracks: Tracks, drivers: Tracks) -> list[str]:
-    notes = []
-    if others := groups_of(tracks.segments, "vehicle").max() + 1 - len(drivers.lengths):
-        notes.append(
-            f"No style for {others:,} vehicles, which moved behind a leader for under "
-            f"{risk.LEAST_SECONDS:g} s."
-        )
-    if not (drivers.numbers("leader_length") > 0).all():
-        notes.append(f"THW takes a leader of unknown length as {CAR_LENGTH:g} m long.")
-    return notes

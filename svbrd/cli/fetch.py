@@ -19,7 +19,7 @@ def command(
     force: options.Force = False,
 ) -> None:
     """Download the benchmark: 41 OpenACC runs, labelled and assigned to their folds."""
-    from svbrd.api.fetch import CREDIT
+    from svbrd.eval.benchmark import CREDIT
 
     with progress_bars() as progress:
         table = svbrd.fetch_openacc(out, url, progress, force=force)

@@ -13,7 +13,7 @@ from svbrd.eval.results import (
     MethodFigures,
     Skipped,
 )
-from svbrd.wording import percent, window_name
+from svbrd.wording import counted, percent, window_name
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,8 @@ def summary(comparison: Comparison, title: str = "Balanced accuracy") -> TextTab
         for m in comparison.listed
     ]
     first, unit = comparison.methods[0], comparison.unit
-    vehicles = f" of {first.vehicle.count:,} vehicles" if first.vehicle else ""
-    caption = f"Per cent, on {first.count:,} windows{vehicles}. "
+    vehicles = f" of {counted(first.vehicle.count, 'vehicle')}" if first.vehicle else ""
+    caption = f"Per cent, on {counted(first.count, 'window')}{vehicles}. "
     if first.intervals:
         caption += f"In brackets: 95% intervals, resampling {comparison.groups:,} {unit}s."
     else:
@@ -200,13 +200,15 @@ def remarks(comparison: Comparison) -> list[str]:
     """How many verdicts the rules were sure enough to give; what was not scored, and why."""
     rules = comparison.methods[0]
     given = " and ".join(
-        f"{percent(own.given)} of {per}s ({percent(own.right)} right)"
+        f"{percent(own.given)} of {per}s ({percent(own.right)} right)" if own.given else f"no {per}"
         for per, own in (("window", rules), ("vehicle", rules.vehicle))
         if own
     )
     lines = [f"Those are forced choices. The rules give a verdict on {given}.", *comparison.notes]
     if comparison.left_out:
-        lines.append(f"Not scored: {comparison.left_out:,} windows, too short or at a standstill.")
+        lines.append(
+            f"Not scored: {counted(comparison.left_out, 'window')}, too short or at a standstill."
+        )
     return lines + skips(comparison.skipped)
 
 

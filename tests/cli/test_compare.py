@@ -150,6 +150,7 @@ def test_the_published_differences_hold_or_are_reversed(cli):
         (["--measure", "Brakes hardly"], "Did you mean Brakes hard?"),
         (["--measure", "std(jrek)"], "Did you mean jerk?"),
         (["--measure", "speed"], "mean(speed)"),
+        (["--measure", "speed > 3"], "share("),
         (["--label", "recording"], "two values"),
         (["--window", 300], "--window pass"),
         (["--ask", "do AVs brake more gently?"], "needs a model"),

@@ -10,6 +10,7 @@ import pytest
 
 from svbrd.api.discover import discover
 from svbrd.api.evaluate import evaluate
+from svbrd.errors import InputError
 from tests.support.planted import planted
 from tests.support.scripted import Scripted
 
@@ -185,6 +186,11 @@ def test_mixed_traffic_may_be_folded_by_vehicle():
 )
 def test_mistakes(cli, stored, options, message):
     assert message in cli("evaluate", stored[0], *options, status=1).err
+
+
+def test_a_mistyped_size_of_network_is_refused(table):
+    with pytest.raises(InputError, match="'small' or 'paper'"):
+        evaluate(table, folds="fold", networks="published")
 
 
 def test_a_missing_extra_is_named_or_with_all_skipped(cli, stored, monkeypatch):

@@ -7,10 +7,10 @@ from threading import Thread
 import pandas as pd
 import pytest
 
-from svbrd.api.fetch import RUNS
+from svbrd.eval.benchmark import RUNS
 from tests.support.track_files import openacc
 
-LAST = f"/{RUNS[-1].file}"
+LAST = f"/{list(RUNS)[-1]}"
 
 
 @pytest.fixture

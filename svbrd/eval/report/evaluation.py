@@ -28,6 +28,8 @@ _TERMS = {
     "random forest": "lets many decision trees vote",
     "boosted trees": "are many small decision trees, each correcting the ones before",
     "boosting machine": "learns one curve of points for each input",
+    "sum of small trees": "adds up the answers of a few short decision trees",
+    "OptBinning": "is a tool for credit scorecards, which gives points to bands of each input",
     "LSTM": "is a neural network that reads the signals in time order",
     "support vector machine": "draws a curved boundary between the classes",
     "neighbours": "goes by the most similar windows in the learning data",

@@ -4,15 +4,20 @@
 
 from itertools import combinations
 
+import numpy as np
 import pandas as pd
 
 from svbrd.eval.results import Comparison, Difference, MethodResult
+from svbrd.eval.style import risk
 from svbrd.eval.style.baselines import EXTRACTORS, name_of
 from svbrd.eval.style.risk import LEVELS, STYLE, STYLES, Thresholds
 from svbrd.eval.style.rules import STYLE_SIGNALS
 from svbrd.eval.tables import TextTable, per_cent
 from svbrd.rules.frozen import Frozen
 from svbrd.rules.rule import Library
+from svbrd.trajectories.context.leaders import CAR_LENGTH
+from svbrd.trajectories.splits import groups_of
+from svbrd.trajectories.table import Tracks
 
 
 class Driver(Frozen):
@@ -51,6 +56,37 @@ class Styles(Comparison):
 
     def _shown(self) -> pd.DataFrame:
         return self.to_frame().groupby(STYLE)[LEVELS].mean().reset_index()
+
+
+def styles_of(tracks: Tracks, drivers: Tracks, thresholds: Thresholds) -> Styles:
+    """The styles of `drivers`, who are the `followers` in `tracks`. No methods are compared."""
+    surrogates = risk.surrogates(drivers, thresholds.braking)
+    table = risk.profiles(drivers, surrogates, thresholds)
+    aggressive = risk.aggressive_of(table[LEVELS].to_numpy())
+    table = table.assign(style=np.where(aggressive, *STYLES)).round(4)
+    return Styles(
+        methods=[],
+        window="pass",
+        unit="vehicle",
+        groups=0,
+        notes=_notes(tracks, drivers),
+        simulated=tracks.simulated,
+        thresholds=thresholds,
+        correlations=risk.correlations(surrogates),
+        drivers=[Driver.model_validate(row) for row in table.to_dict("records")],
+    )
+
+
+def _notes(tracks: Tracks, drivers: Tracks) -> list[str]:
+    notes = []
+    if others := groups_of(tracks.segments, "vehicle").max() + 1 - len(drivers.lengths):
+        notes.append(
+            f"No style for {others:,} vehicles, which moved behind a leader for under "
+            f"{risk.LEAST_SECONDS:g} s."
+        )
+    if not (drivers.numbers("leader_length") > 0).all():
+        notes.append(f"THW takes a leader of unknown length as {CAR_LENGTH:g} m long.")
+    return notes
 
 
 def style_tables(styles: Styles) -> list[TextTable]:
