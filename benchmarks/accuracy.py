@@ -32,11 +32,12 @@ from svbrd.eval.comparison import Method, Prediction, compare_methods
 from svbrd.eval.folds import Design, Fold, splits_by
 from svbrd.eval.results import RULES, Comparison, Leakage
 from svbrd.eval.rule_methods import Discoveries
-from svbrd.eval.tables import TextTable, per_cent
+from svbrd.eval.tables import per_cent
 from svbrd.files import cache_folder, replacing
 from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.source import load
 from svbrd.trajectories.table import Tracks
+from svbrd.wording import TextTable
 
 BLOCKS = ("unseen", "long", "seeds", "short", "leakage", "sweep")
 # What a user would pick instead, then each paper's best on the benchmark.

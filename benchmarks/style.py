@@ -13,8 +13,8 @@ from svbrd.eval.style import risk
 from svbrd.eval.style.comparison import design_of, folds_of, truth_of
 from svbrd.eval.style.results import errors, style_tables
 from svbrd.eval.style.rules import MEASURES, TIME_SEEN, rules_method, three_signals
-from svbrd.eval.tables import TextTable
 from svbrd.trajectories.source import load
+from svbrd.wording import TextTable
 
 # Each has the rules' measures, and the seed that deals the folds.
 VARIANTS = {

@@ -2,10 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import isnan
 
 # Control characters but the tab and the line feed, and those that turn the direction of text.
 CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """A table of text, the same in the terminal, a report and the manual."""
+
+    title: str
+    headers: Sequence[str]  # one that starts with `>` is a column of numbers
+    rows: Sequence[Sequence[str]]
+    caption: str = ""
 
 
 def percent(share: float | None) -> str:

@@ -52,7 +52,7 @@ def vehicles_of(ids: pd.DataFrame) -> Ints:
 
 
 def by_vehicle(odds: Floats, ids: pd.DataFrame) -> Decisions:
-    """The mean log-odds of each vehicle's windows that have a verdict, as for the rules."""
+    """The mean log-odds of each vehicle's windows that have a verdict."""
     means = pd.Series(odds).groupby(vehicles_of(ids)).mean()
     return Decisions.from_odds(np.asarray(means, np.float64))
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
 
 from svbrd.agent.graph import run_graph
 from svbrd.agent.llm.proposer import model_proposer
@@ -39,6 +40,7 @@ from svbrd.wording import counted, window_name
 if TYPE_CHECKING:
     from svbrd.agent.llm.model_judge import ModelJudge
 
+_NOTED = 0.1  # a doubt about a larger share of the windows is named
 _SURE = 10.0  # the log-odds that stand for a bare verdict
 
 
@@ -49,7 +51,7 @@ class LearnedLibrary:
     library: Library
     history: list[list[RuleVersion]]
     stopped: str = ""
-    seconds: float | None = None
+    seconds: float | None = None  # that its discovery took; None for a stored library
     verifications: Mapping[str, Verification] = field(default_factory=dict)  # by the rule's text
     matched: tuple[str, ...] = ()  # how the classes' instruments were made alike for learning
 
@@ -148,18 +150,23 @@ def predict(learned: LearnedLibrary, fold: Fold, unit: Unit) -> Prediction:
     for entry, alone in zip(library.entries, figures_alone(windows, measurer, unit), strict=True):
         distributions = distributions_of(entry.rule, measurer, library.classes)
         cards.append(ScoredRule(**dict(entry), alone=alone, distributions=distributions))
-    why = f"no rule for {window_name(library.window)} in fold {fold.split.name}: {learned.stopped}."
-    matched = [f"for learning in fold {fold.split.name}: {change}" for change in learned.matched]
+    name = fold.split.name
+    notes = [f"for learning in fold {name}: {change}" for change in learned.matched]
+    if not cards:
+        why = f"no rule for {window_name(library.window)} in fold {name}: {learned.stopped}."
+        notes.append(why if learned.stopped else "the library is empty.")
+    elif learned.seconds is None:  # a stored library may meet data unlike its own, or no scene
+        doubts = pd.Series(windows.doubt).value_counts(normalize=True).drop("", errors="ignore")
+        for doubt, share in doubts[doubts > _NOTED].items():
+            notes.append(f"no verdict on {share:.0%} of the windows: {doubt}.")
     return Prediction(
         Decisions(windows.odds, windows.forced, windows.said),
         Decisions(vehicles.odds, vehicles.forced, vehicles.said),
         learned.seconds,
         seconds,
         counted(len(cards), "rule"),
-        ScoredLibrary(
-            fold=fold.split.name, cards=cards, history=learned.history, stopped=learned.stopped
-        ),
-        notes=[*matched, *([] if cards else [why if learned.stopped else "the library is empty."])],
+        ScoredLibrary(fold=name, cards=cards, history=learned.history, stopped=learned.stopped),
+        notes,
     )
 
 

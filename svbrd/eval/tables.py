@@ -1,7 +1,6 @@
 """Results as tables of text, the same in the terminal, the report and the manual."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from svbrd.eval.results import (
     METRICS,
@@ -13,15 +12,7 @@ from svbrd.eval.results import (
     MethodFigures,
     Skipped,
 )
-from svbrd.wording import counted, percent, window_name
-
-
-@dataclass(frozen=True)
-class TextTable:
-    title: str
-    headers: Sequence[str]  # one that starts with `>` is a column of numbers
-    rows: Sequence[Sequence[str]]
-    caption: str = ""
+from svbrd.wording import TextTable, counted, percent, window_name
 
 
 def per_cent(value: float | None) -> str:

@@ -90,6 +90,14 @@ def test_a_chance_match_of_motion_is_no_copy():
     assert evaluate(demo, baselines="none").methods[0].count == found.held_out.window.count
 
 
+def test_a_library_scored_without_its_scene_says_so():
+    from svbrd.api.demo import DEMO_DATA, demo
+
+    demo(db="rules.db")
+    notes = evaluate(DEMO_DATA, baselines="none").notes
+    assert any("no verdict on 100%" in note and "--scene" in note for note in notes)
+
+
 def test_renamed_learning_data_is_no_test(cli, stored, table):
     own = table[table["recording"].isin(stored[1].learned_from)]
     own.assign(recording="new " + own["recording"]).to_csv("renamed.csv", index=False)

@@ -8,12 +8,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from svbrd.eval.findings.results import Contrast, Finding, Findings, SiteData, Verdict
-from svbrd.eval.tables import TextTable
 from svbrd.rules.behaviour import Published, behaviour_named, vocabulary
 from svbrd.rules.language.parser import parse
 from svbrd.rules.language.tree import Node, constant
 from svbrd.trajectories.signals import AV, HDV
-from svbrd.wording import amount, counted, listing
+from svbrd.wording import TextTable, amount, counted, listing
 
 _GIST = 3  # findings of each direction that open a memo
 _HOLDS, _LEANS = ("the opposite holds", "holds"), ("leans opposite", "leans that way")

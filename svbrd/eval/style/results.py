@@ -12,12 +12,13 @@ from svbrd.eval.style import risk
 from svbrd.eval.style.baselines import EXTRACTORS, name_of
 from svbrd.eval.style.risk import LEVELS, STYLE, STYLES, Thresholds
 from svbrd.eval.style.rules import STYLE_SIGNALS
-from svbrd.eval.tables import TextTable, per_cent
+from svbrd.eval.tables import per_cent
 from svbrd.rules.frozen import Frozen
 from svbrd.rules.rule import Library
 from svbrd.trajectories.context.leaders import CAR_LENGTH
 from svbrd.trajectories.splits import groups_of
 from svbrd.trajectories.table import Tracks
+from svbrd.wording import TextTable
 
 
 class Driver(Frozen):

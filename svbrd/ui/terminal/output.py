@@ -14,11 +14,10 @@ from rich.text import Text
 from typer import confirm
 
 from svbrd.progress import Progress
-from svbrd.wording import CONTROL
+from svbrd.wording import CONTROL, TextTable
 
 if TYPE_CHECKING:
     from svbrd.agent.llm.model_judge import CallEstimate
-    from svbrd.eval.tables import TextTable
 
 _CONTROL = re.compile(CONTROL)
 _LARGE_BATCH = 100  # calls
@@ -122,7 +121,7 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     out.print(shown)
 
 
-def show_text_table(text: "TextTable", lines: Sequence[str] = ()) -> None:
+def show_text_table(text: TextTable, lines: Sequence[str] = ()) -> None:
     """Print a table with its title and caption, then some `lines`."""
     shown = table(*text.headers, rows=text.rows)
     if out.measure(shown).maximum >= out.width:  # rather tight than with figures broken in two
