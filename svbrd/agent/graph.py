@@ -66,23 +66,18 @@ def run_graph(
     thread: str = "",
 ) -> State:
     """The final state, going on from the thread's last checkpoint if it has one."""
-    saved = checkpointer.get({"configurable": {"thread_id": thread}}) if checkpointer else None
+    config: Any = {"configurable": {"thread_id": thread}}
+    saved = checkpointer.get(config) if checkpointer else None
     if checkpointer and saved and "candidates" not in saved["channel_values"]:
         # No node has finished, or version 0.1 saved the state under one key. Starting again gives
         # the same steps, and a model's replies come from the session's log.
         checkpointer.delete_thread(thread)
         saved = None
+    graph = build_graph(nodes, listener).compile(checkpointer)
+    start = None if saved else cast(State, State().model_dump(mode="json"))
     with _no_tracing():
-        final = (
-            build_graph(nodes, listener)
-            .compile(checkpointer)
-            .invoke(
-                None if saved else cast(State, State().model_dump(mode="json")),
-                {"configurable": {"thread_id": thread}},
-                # Without "sync", a kill can lose the checkpoint of a finished node.
-                durability="sync" if checkpointer else None,
-            )
-        )
+        # Without "sync", a kill can lose the checkpoint of a finished node.
+        final = graph.invoke(start, config, durability="sync" if checkpointer else None)
     return State.model_validate(final)
 
 
@@ -103,12 +98,8 @@ def _no_tracing() -> Iterator[None]:
 
 def setup_for(tracks: Tracks, settings: Settings) -> Setup:
     """The window and classes that a session on these labelled tracks uses."""
-    setup = Setup(
-        window=choose_window(settings.window, tracks),
-        label=settings.label,
-        classes=classes_of(tracks),
-        simulated=tracks.simulated,
-    )
+    window, classes = choose_window(settings.window, tracks), classes_of(tracks)
+    setup = Setup(window=window, label=settings.label, classes=classes, simulated=tracks.simulated)
     setup.check_classes()
     if others := {rule.favours for rule in settings.start} - set(setup.classes):
         raise InputError(

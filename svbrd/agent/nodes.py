@@ -17,6 +17,7 @@ from svbrd.rules.scoring.metrics import performance
 from svbrd.trajectories.table import Tracks
 from svbrd.wording import counted
 
+MATCHED = "matched  "  # begins the first log's lines on how the instruments were made alike
 _MOST_WEAK = 8  # rules shown to a proposer in one reflection
 _REFLECTIONS = 2  # in one round, as in the paper
 _PLATEAU = 0.02  # a round that lowers the loss by less than this share ends the session
@@ -44,8 +45,7 @@ class Nodes:
 
     def discover(self, state: State) -> Update:
         """Ask the model for its next step. Once it has finished, add each proposer's new rules."""
-        matched = [] if state.round or state.tried else self.study.changes
-        log = [f"matched  {change}" for change in matched]
+        log = [] if state.step else [MATCHED + change for change in self.study.changes]
         if self.model:
             state = self.model.ask(self.tools, state, log)
         if state.notebook.request:

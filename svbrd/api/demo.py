@@ -19,10 +19,5 @@ def demo(
     progress: Progress = silent,
 ) -> Discovery:
     """Discover rules on the bundled, simulated passes."""
-    return discover(
-        Source([DEMO_DATA], scene=DEMO_SCENE),
-        db=db,
-        window="pass",
-        listener=listener,
-        progress=progress,
-    )
+    data = Source([DEMO_DATA], scene=DEMO_SCENE)
+    return discover(data, db=db, window="pass", listener=listener, progress=progress)

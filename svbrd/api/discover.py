@@ -1,18 +1,19 @@
 """Discovering a library from labelled trajectories."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from sqlmodel import select
 
 from svbrd.agent.graph import Listener
 from svbrd.agent.llm.proposer import model_proposer
 from svbrd.agent.llm.server import address_of
+from svbrd.agent.nodes import MATCHED
 from svbrd.agent.session import begin_session, resume_session, run_session
 from svbrd.agent.session_data import source_record
 from svbrd.agent.state import Limits, ProposerName, Settings, checking_options, proposer_and_model
 from svbrd.api.behaviours import list_behaviours
-from svbrd.editing.cache import keep, stamp_of
+from svbrd.editing.data import keep, stamp_of
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent, working
@@ -22,7 +23,7 @@ from svbrd.rules.scoring.figures import Performance
 from svbrd.rules_db.libraries import find_library, measurements, read_library
 from svbrd.rules_db.sessions import read_fingerprints, read_session
 from svbrd.rules_db.store import Store
-from svbrd.rules_db.tables import LibraryRow
+from svbrd.rules_db.tables import LibraryRow, StepRow
 from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.source import Data, load
 
@@ -38,7 +39,7 @@ class Discovery:
     learned_from: list[str] = field(repr=False)
     tested_on: list[str] = field(repr=False)
     dropped: Counter[str]  # rows of the input, by reason
-    matched: list[str] = field(default_factory=list)  # how the classes' instruments were made alike
+    matched: list[str]  # how the classes' instruments were made alike
 
 
 def discover(
@@ -98,12 +99,12 @@ def discover(
             model_proposer(settings, base_url)  # its settings are checked before any write
             session = begin_session(db, tracks, settings, source, inherited)
     store = Store(db)
-    if session.row.status == "finished":
-        return _result(store, session.row.id, session.dropped)
-    study = run_session(store, session, base_url, listener, progress)
+    finished = session.row.status == "finished"
+    study = None if finished else run_session(store, session, base_url, listener, progress)
     result = _result(store, session.row.id, session.dropped)
-    keep(session.split.learning(), study, session.row, result.library, stamp)
-    return replace(result, matched=list(study.changes))
+    if study:
+        keep(session.split.learning(), study, session.row, result.library, stamp)
+    return result
 
 
 def _result(store: Store, session_id: int, dropped: Counter[str]) -> Discovery:
@@ -112,6 +113,7 @@ def _result(store: Store, session_id: int, dropped: Counter[str]) -> Discovery:
         # Any later library of the session is an edit.
         own = select(LibraryRow.id).where(LibraryRow.session_id == session_id)
         stored = read_library(db, min(db.exec(own)))
+        log = first.log if (first := db.get(StepRow, (session_id, 0))) else []
         return Discovery(
             session=session_id,
             library=stored.library,
@@ -122,4 +124,5 @@ def _result(store: Store, session_id: int, dropped: Counter[str]) -> Discovery:
             learned_from=[one.name for one in read_fingerprints(db, session_id, ["learn"])],
             tested_on=[one.name for one in read_fingerprints(db, session_id, ["test"])],
             dropped=dropped,
+            matched=[line.removeprefix(MATCHED) for line in log if line.startswith(MATCHED)],
         )

@@ -1,4 +1,3 @@
-import shlex
 from pathlib import Path
 
 import svbrd
@@ -18,4 +17,4 @@ def command(db: options.Db = Path("demo.db")) -> None:
     out.print("\nNext:")
     data = [DEMO_DATA, "--scene", DEMO_SCENE]
     for words in (["review"], ["classify", *data, "--out", "verdicts.csv"], ["evaluate", *data]):
-        out.print("  " + shlex.join(map(str, ["svbrd", *words, "--db", db])), soft_wrap=True)
+        out.print(f"  {options.command_line(db, *words)}", soft_wrap=True)

@@ -1,4 +1,3 @@
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -32,8 +31,7 @@ def command(
         Option(metavar="NUMBER|NAME|FILE", help="A library whose rules are tried first."),
     ] = None,
     simple: Annotated[
-        bool,
-        Option("--simple", help="Give each rule one threshold, and not up to three."),
+        bool, Option("--simple", help="Give each rule one threshold, and not up to three.")
     ] = False,
     resume: Annotated[
         bool, Option("--resume", help="Go on with an interrupted session, under its own settings.")
@@ -47,7 +45,6 @@ def command(
     columns: options.Columns = None,
 ) -> None:
     """Find and verify rules on labelled trajectories, and store them as the active library."""
-    with_db = [] if db == options.DEFAULT_DB else ["--db", str(db)]
     try:
         with progress_bars() as progress:
             found = svbrd.discover(
@@ -77,6 +74,5 @@ def command(
         return
     show_result(found)
     if found.library.entries:
-        classify = ["svbrd", "classify", "NEW_DATA", "--out", "verdicts.csv", *with_db]
-        out.print(f"\nNext: {shlex.join(['svbrd', 'review', *with_db])}", soft_wrap=True)
-        out.print(f"  or: {shlex.join(classify)}", soft_wrap=True)
+        classify = options.command_line(db, "classify", "NEW_DATA", "--out", "verdicts.csv")
+        out.print(f"\nNext: {options.command_line(db, 'review')}\n  or: {classify}", soft_wrap=True)

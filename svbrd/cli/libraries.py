@@ -25,12 +25,9 @@ def _group(
 def list_(db: options.Db = options.DEFAULT_DB, as_json: options.Json = False) -> None:
     """List the stored and the built-in libraries."""
     listed = svbrd.list_libraries(db)
-    if as_json:
-        print_json(listed)
-        return
-    if not db.exists():
+    if not (as_json or db.exists()):
         out.print(f"There is no rules database at {db}; built-in libraries need none.")
-    show_libraries(listed)
+    return print_json(listed) if as_json else show_libraries(listed)
 
 
 @command.command()

@@ -1,5 +1,6 @@
 """Options that several commands share, so that they read the same everywhere."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -87,3 +88,9 @@ def source_of(
         return None
 
     return svbrd.Source(data, scene, labels, columns)
+
+
+def command_line(db: Path, *words: object) -> str:
+    """A command on this database, to paste into a shell."""
+    named = () if db == DEFAULT_DB else ("--db", db)
+    return shlex.join(map(str, ["svbrd", *words, *named]))

@@ -1,4 +1,3 @@
-import shlex
 import sys
 from collections.abc import Callable
 from inspect import Signature, signature
@@ -71,9 +70,8 @@ def _change_command(check: Callable[..., None]) -> None:
         with progress_bars() as progress:
             editor = Editor(db, source_of(data, scene, labels, columns), progress)
             change = editor.preview(asked) if dry_run else editor.save(asked, reason)
-        undo = ["svbrd", "libraries", "switch", str(change.parent)]
-        undo += [] if db == options.DEFAULT_DB else ["--db", str(db)]
-        return print_json(change) if as_json else view.show_change(change, shlex.join(undo))
+        undo = options.command_line(db, "libraries", "switch", change.parent)
+        return print_json(change) if as_json else view.show_change(change, undo)
 
     *both, _ = (one for part in (check, run) for one in signature(part).parameters.values())
     run.__signature__ = Signature(both)  # type: ignore[attr-defined]

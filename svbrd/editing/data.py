@@ -1,17 +1,26 @@
-"""The data that an edit is verified on: a session's own, or what is given in its place."""
+"""The data that an edit is verified on: a session's own, or what is given in its place.
 
+A session's `Previewer` is kept in the cache folder, so that an edit need not read the data. An
+entry changes no result: it serves only while the data's files and svbrd's code are as they were.
+"""
+
+import os
+from contextlib import suppress
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import joblib
+import numpy as np
 import pandas as pd
 from sqlmodel import Session
 
 from svbrd.agent.session_data import session_tracks, source_record, stored_split
-from svbrd.editing.cache import cached_previewer, keep, stamp_of
 from svbrd.editing.preview import Previewer
 from svbrd.errors import InputError
-from svbrd.rules.learning.study import make_study
+from svbrd.files import cache_folder, replacing
+from svbrd.rules.learning.study import Study, make_study
 from svbrd.rules.rule import Library
 from svbrd.rules_db.sessions import (
     LEARNED,
@@ -26,9 +35,12 @@ from svbrd.rules_db.tables import SessionRow
 from svbrd.trajectories.classes import classes_of, labelled
 from svbrd.trajectories.fingerprint import Fingerprint
 from svbrd.trajectories.matching import checksum_of, fingerprints_of, recognised
-from svbrd.trajectories.source import Data, Source, as_source, load
+from svbrd.trajectories.source import Data, Source, as_source, data_files, load
 from svbrd.trajectories.splits import Split, Unit, split_by, split_unit, whole_groups
 from svbrd.trajectories.table import Tracks
+
+LEAST_ROWS = 100_000  # for the cache; less learning data is read again as quickly
+_KEPT = 2  # entries in the cache, of some hundreds of MB each
 
 Fingerprints = dict[Role, list[Fingerprint]]
 
@@ -68,8 +80,11 @@ def edit_data(store: Store, session_id: int, library: Library, data: Data | None
     with store.reading() as db:
         session = read_session(db, session_id)
     stamp = stamp_of(session.source) if data is None else None
-    if stamp and (previewer := cached_previewer(session, library, stamp)):
-        return EditData(session, previewer)
+    if stamp:
+        with suppress(Exception):  # whatever is wrong with an entry, the data can still be read
+            previewer = joblib.load(entry := _entry(session, library, stamp), mmap_mode="r")
+            entry.touch()
+            return EditData(session, previewer)
     tracks, source = _tracks(session, library, data)
     fingerprints, note = None, None
     if data is None or (checksum := checksum_of(tracks)) == session.checksum:
@@ -149,3 +164,39 @@ def _read_alike(data: Data, session: SessionRow) -> Data:
 def _without(fingerprints: list[Fingerprint], others: list[Fingerprint]) -> list[Fingerprint]:
     known = {(one.name, *one.probes) for one in others}
     return [one for one in fingerprints if (one.name, *one.probes) not in known]
+
+
+def stamp_of(source: dict[str, Any]) -> str | None:
+    """What changes with the files of `SessionRow.source` or the code; None without the files."""
+    try:
+        files = data_files(Source(**source)) if source else []
+        code = sorted(Path(__file__).parents[1].rglob("*.py"))
+        states = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(os.stat, files + code)]
+    except (InputError, OSError):
+        return None
+    return repr((source, files, states, np.__version__, pd.__version__)) if files else None
+
+
+def keep(
+    learning: Tracks, study: Study, session: SessionRow, library: Library, stamp: str | None
+) -> Previewer | None:
+    """Store and return a previewer of the session's own study, unless its data is small.
+
+    `stamp` is from before the data was read.
+    """
+    if stamp is None or len(learning) < LEAST_ROWS:
+        return None
+    previewer, entry = Previewer(learning, study), _entry(session, library, stamp)
+    previewer.measure(library)
+    with suppress(OSError):  # such as a full disk
+        entry.parent.mkdir(0o700, parents=True, exist_ok=True)
+        for old in sorted(entry.parent.iterdir(), key=os.path.getmtime, reverse=True)[_KEPT - 1 :]:
+            old.unlink()
+        with replacing(entry) as scratch:
+            joblib.dump(previewer, scratch)
+    return previewer
+
+
+def _entry(session: SessionRow, library: Library, stamp: str | None) -> Path:
+    key = repr((session.id, session.created, session.checksum, library.setup(False), stamp))
+    return cache_folder("edits") / sha256(key.encode(errors="replace")).hexdigest()[:32]

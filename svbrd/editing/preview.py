@@ -8,6 +8,7 @@ import pandas as pd
 
 from svbrd.errors import InputError
 from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.language.parser import parse
 from svbrd.rules.learning.chance import chance_problem
 from svbrd.rules.learning.points import MOST_OVERLAP, fit_library, fit_points
 from svbrd.rules.learning.study import Study
@@ -20,6 +21,8 @@ from svbrd.rules.scoring.scorecard import Verdicts, apply, per_vehicle
 from svbrd.trajectories.splits import some_vehicles
 from svbrd.trajectories.table import Tracks
 from svbrd.trajectories.windows import cut
+
+_Judged = tuple[Verdicts, Verdicts, Performance]  # windows, vehicles, and their scores
 
 
 @dataclass(frozen=True)
@@ -48,13 +51,6 @@ class Effect:
     repeats: str | None  # the id of a rule that says much the same as the changed one
 
 
-@dataclass(frozen=True)
-class _Judged:
-    windows: Verdicts
-    vehicles: Verdicts
-    scores: Performance
-
-
 class Previewer:
     """Measures edits. It caches every measure, so a new threshold costs no pass over the tracks."""
 
@@ -70,12 +66,13 @@ class Previewer:
         own, each = study.windows, np.arange(len(study))
         firsts = Tracks(own.tracks.at(own.start), np.append(each, len(each)))
         self._study = replace(study, windows=replace(own, tracks=firsts, segment=each, start=each))
-        self._standing: tuple[Library, _Judged, dict[Rule, Verification]] | None = None
+        self._before: tuple[Library, _Judged, dict[Rule, Verification]] | None = None
 
     def measure(self, library: Library) -> None:
         """Measure now what any edit to this library will need."""
-        self.fit(library.rules)
-        apply(library, self._measurer)
+        for measurer in (self._measurer, self._study.measurer):
+            measurer.prefetch([tree for rule in library.rules for tree in rule.trees])
+            measurer.prefetch([parse(text) for text in library.bounds])
 
     def fit(self, rules: Sequence[Rule]) -> Library:
         return fit_library(rules, self._study)
@@ -93,22 +90,17 @@ class Previewer:
 
     def effect(self, before: Library, after: Library, old: Rule | None, new: Rule | None) -> Effect:
         """The effect of replacing rule `old` of library `before` by `new`, which gives `after`."""
-        if self._standing is None or self._standing[0] != before:
-            self._standing = before, self._judged(before), {}
-        _, was, verified = self._standing
+        if self._before is None or self._before[0] != before:
+            self._before = before, self._judged(before), {}
+        _, (windows_before, vehicles_before, scores_before), verified = self._before
         if old and old not in verified:
             verified[old] = self.verification(old, before)
-        now = self._judged(after)
+        windows, vehicles, scores = self._judged(after)
         verification, repeats = self._verified(new, after) if new else (None, None)
-        return Effect(
-            verified[old] if old else None,
-            verification,
-            was.scores,
-            now.scores,
-            _flips(was.vehicles, now.vehicles),
-            int((was.windows.names.codes != now.windows.names.codes).sum()),
-            repeats,
-        )
+        flips = _flips(vehicles_before, vehicles)
+        flipped = int((windows_before.names.codes != windows.names.codes).sum())
+        was = verified[old] if old else None
+        return Effect(was, verification, scores_before, scores, flips, flipped, repeats)
 
     def distributions(self, rule: Rule) -> list[Distribution]:
         return distributions_of(rule, self._measurer, self._study.classes)
@@ -149,7 +141,7 @@ class Previewer:
         windows = apply(library, self._measurer)
         vehicles = per_vehicle(windows, by_label=True)
         window, vehicle = (score_verdicts(v, self._study.unit) for v in (windows, vehicles))
-        return _Judged(windows, vehicles, Performance(window=window, vehicle=vehicle))
+        return windows, vehicles, Performance(window=window, vehicle=vehicle)
 
 
 def _flips(before: Verdicts, after: Verdicts) -> list[Flip]:

@@ -24,9 +24,8 @@ def behaviour_versions(db: Session) -> dict[str, list[BehaviourVersion]]:
     for row in db.exec(select(BehaviourRow).order_by(col(BehaviourRow.id))):
         behaviour = Behaviour.model_validate(row.behaviour)
         line = lines.setdefault(name_key(behaviour.name), [])
-        line.append(
-            BehaviourVersion(behaviour, len(line) + 1, row.reason, row.retired, row.created)
-        )
+        version = len(line) + 1
+        line.append(BehaviourVersion(behaviour, version, row.reason, row.retired, row.created))
     return lines
 
 

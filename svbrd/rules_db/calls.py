@@ -80,10 +80,6 @@ def known_verdicts(db: Session, digests: Sequence[str]) -> dict[str, tuple[str |
     """The verdict and reasoning for each of these requests that has been answered before."""
     row = JudgementRow
     given = select(row.digest, row.verdict, row.reasoning).where(col(row.verdict).is_not(None))
-    return {
-        digest: (verdict, reasoning)
-        for at in range(0, len(digests), _AT_ONCE)
-        for digest, verdict, reasoning in db.exec(
-            given.where(col(row.digest).in_(digests[at : at + _AT_ONCE]))
-        )
-    }
+    parts = (digests[at : at + _AT_ONCE] for at in range(0, len(digests), _AT_ONCE))
+    found = (one for part in parts for one in db.exec(given.where(col(row.digest).in_(part))))
+    return {digest: (verdict, reasoning) for digest, verdict, reasoning in found}

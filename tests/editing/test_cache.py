@@ -14,7 +14,7 @@ EDIT = Edit("add", condition="mean(abs(jerk)) < 0.21")
 def test_edits_from_the_cache(monkeypatch, tmp_path):
     monkeypatch.setenv("SVBRD_CACHE", str(tmp_path / "cache"))
     for name in (
-        "editing.cache.LEAST_ROWS",
+        "editing.data.LEAST_ROWS",
         "trajectories.splits.SAMPLE_ROWS",
         "spill.MEMORY_ROWS",
     ):

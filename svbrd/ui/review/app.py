@@ -83,21 +83,16 @@ class RulesScreen(Screen[None]):
     @property
     def card(self) -> RuleCard | None:
         """The card of the rule under the cursor."""
-        cards = self.listed.cards
-        return (
-            cards[min(self.query_one("#rules", Listing).cursor_row, len(cards) - 1)]
-            if cards
-            else None
-        )
+        cards, row = self.listed.cards, self.query_one("#rules", Listing).cursor_row
+        return cards[min(row, len(cards) - 1)] if cards else None
 
     def _reload(self, select: str | None = None) -> None:
         rules = self.query_one("#rules", Listing)
         listed = self.listed = list_rules(self._db)
         held_out = listed.held_out.window.balanced_accuracy if listed.held_out else None
         score = f"{percent(held_out)} held out" if listed.held_out else "untested"
-        self.query_one(".title", Static).update(
-            plain(f"{text.heading(listed.library, listed.id)}; {score}")
-        )
+        title = f"{text.heading(listed.library, listed.id)}; {score}"
+        self.query_one(".title", Static).update(plain(title))
         ids = [card.rule.id for card in listed.cards]
         cursor = ids.index(select) if select in ids else rules.cursor_row
         rules.fill(text.RULE_COLUMNS, map(text.rule_row, listed.cards), cursor)
@@ -110,7 +105,7 @@ class RulesScreen(Screen[None]):
     def _select(self) -> None:
         card = self.card
         rule = card.rule if card else None
-        lines = text.rule_lines(card.entry) if card and card.entry else []
+        lines = [text.measured(card.rule), card.entry.scale] if card and card.entry else []
         heading = plain("\n".join(lines) or "No rules yet. Press a to add one.")
         if card and card.learning and card.learning.problems:
             heading += plain(f"\nVerified: {text.verdict(card.learning)}", "yellow")
@@ -179,9 +174,8 @@ class RulesScreen(Screen[None]):
     def action_undo(self) -> None:
         if list_rules(self._db).id != self.listed.id:
             self._reload()
-            self.notify(
-                "Somebody else changed the library, so nothing was undone.", severity="warning"
-            )
+            message = "Somebody else changed the library, so nothing was undone."
+            self.notify(message, severity="warning")
         elif self.listed.parent is None:
             self.notify("There is nothing to undo.")
         else:
@@ -213,17 +207,16 @@ class ReviewApp(App[None]):
 
 def _evidence(editor: Editor, rule: Rule | None) -> tuple[list[Distribution], pd.DataFrame]:
     previewer = editor.previewer()
-    return (
-        (previewer.distributions(rule), previewer.failures(rule)) if rule else ([], pd.DataFrame())
-    )
+    if rule is None:
+        return [], pd.DataFrame()
+    return previewer.distributions(rule), previewer.failures(rule)
 
 
 def _failure_table(cases: pd.DataFrame) -> tuple[list[str], list[text.TextRow]]:
     measures = [f">{name}" for name in cases.columns[6:]]
+    shown = cases.head(_FAILURES_SHOWN).itertuples(index=False)
     rows = [
         (recording, vehicle, label, f"{wrong} of {windows}", f"{t:.0f}", *map(amount, values))
-        for recording, vehicle, label, windows, wrong, t, *values in cases.head(
-            _FAILURES_SHOWN
-        ).itertuples(index=False)
+        for recording, vehicle, label, windows, wrong, t, *values in shown
     ]
     return ["Recording", "Vehicle", "Truth", ">Wrong", ">At (s)", *measures], rows

@@ -113,7 +113,7 @@ class ChangeScreen(Screen[EditResult | None]):
                 yield Label("Favours")
                 yield _input("favours", self._shown["favours"], "from data")
             yield Label("Reason")
-            yield _input("reason", None, "kept in the history")
+            yield _input("reason", "", "kept in the history")
         yield self._status
         with self._results:
             with VerticalScroll(id="numbers"):
@@ -139,11 +139,9 @@ class ChangeScreen(Screen[EditResult | None]):
         )
         asked = replace(self._edit, thresholds=thresholds, context=context, favours=favours)
         # Every condition calls a function, and no name does.
-        return (
-            replace(asked, condition=rule)
-            if "(" in (rule or "")
-            else replace(asked, behaviour=rule)
-        )
+        if "(" in (rule or ""):
+            return replace(asked, condition=rule)
+        return replace(asked, behaviour=rule)
 
     @on(TextArea.Changed)
     @on(Input.Changed, "#thresholds, #context, #favours")
@@ -154,9 +152,8 @@ class ChangeScreen(Screen[EditResult | None]):
     @work(exclusive=True, group="preview")
     async def _preview(self, asked: Edit) -> None:
         if asked == Edit("add"):
-            self._say(
-                plain("Type a behaviour or a condition, and its figures follow.", "dim"), stale=True
-            )
+            hint = "Type a behaviour or a condition, and its figures follow."
+            self._say(plain(hint, "dim"), stale=True)
             self._charts.show()
             return
         if self.change is None:
@@ -208,8 +205,8 @@ class ChangeScreen(Screen[EditResult | None]):
             self._say(error_text(error), stale=True)
 
 
-def _input(name: str, value: str | None, placeholder: str) -> Input:
-    return _Line(printable(value or ""), placeholder, id=name, compact=True, select_on_focus=False)
+def _input(name: str, value: str, placeholder: str) -> Input:
+    return _Line(printable(value), placeholder, id=name, compact=True, select_on_focus=False)
 
 
 def _tried(editor: Editor, asked: Edit) -> tuple[EditResult, list[Distribution]]:

@@ -70,10 +70,8 @@ class Listing(DataTable[Text]):
         for header, width in zip(headers, widths, strict=True):
             self.add_column(self._cell(header.lstrip(">"), header, width, False), width=width)
         for row in self._shown:
-            cells = zip(row, headers, widths, strict=True)
-            self.add_row(
-                *(self._cell(*c, self._wrap) for c in cells), height=None if self._wrap else 1
-            )
+            cells = (self._cell(*c, self._wrap) for c in zip(row, headers, widths, strict=True))
+            self.add_row(*cells, height=None if self._wrap else 1)
         self.move_cursor(row=cursor)
 
     def on_resize(self) -> None:
@@ -84,9 +82,9 @@ class Listing(DataTable[Text]):
         names = [header.lstrip(">") for header in self._headers]
         wanted = [max(map(len, column)) for column in zip(names, *self._shown, strict=True)]
         room = (self.size.width or self.app.size.width) - 2 * len(wanted) - 2
-        cap = next(
-            (c for c in range(max(wanted, default=0), 8, -1) if _total(wanted, c) <= room), 8
-        )
+        cap = max(wanted, default=0)
+        while cap > 8 and sum(min(width, cap) for width in wanted) > room:
+            cap -= 1
         return [min(width, cap) for width in wanted]
 
     @staticmethod
@@ -98,10 +96,6 @@ class Listing(DataTable[Text]):
             cell.truncate(width, overflow="ellipsis")
         cell.justify = "right" if header.startswith(">") else "left"
         return cell
-
-
-def _total(widths: list[int], cap: int) -> int:
-    return sum(min(width, cap) for width in widths)
 
 
 class Charts(Widget):

@@ -9,7 +9,7 @@ from svbrd.wording import amount, counted, percent, percent_range, window_name
 
 if TYPE_CHECKING:
     from svbrd.editing.preview import Effect, Flip
-    from svbrd.rules.rule import Entry, Library, Rule
+    from svbrd.rules.rule import Library, Rule
     from svbrd.rules.scoring.figures import RuleFigures, Scores, Verification
     from svbrd.rules_db.cards import LibraryCards, LibrarySummary, RuleCard
 
@@ -44,9 +44,9 @@ def how_to_read(library: Library) -> str:
     )
 
 
-def rule_lines(entry: Entry) -> list[str]:
-    """What stands under a rule's headline in a scorecard: its sentence, and its bands' points."""
-    return [f"{entry.rule.sentence} {entry.rule.limit}".strip(), entry.scale]
+def measured(rule: Rule) -> str:
+    """What a rule measures, and where it applies."""
+    return f"{rule.sentence} {rule.limit}".strip()
 
 
 def brief(rule: Rule) -> str:
@@ -98,6 +98,7 @@ def card_rows(card: RuleCard, library: Library) -> list[TextRow]:
     rule, learning = card.rule, card.learning
     lineage = f"version {rule.version}" + (f", from version {card.parent}" if card.parent else "")
     made = f"; session {card.session}, {card.created[:10]}" if card.created else ""
+    middle = rule.amount(float(rule.trees[0].args[1].value)) if rule.thresholds else ""
     points = f"none: {card.status}"
     if card.entry:
         bands = zip(rule.bands, card.entry.points, strict=True)
@@ -105,12 +106,12 @@ def card_rows(card: RuleCard, library: Library) -> list[TextRow]:
         points += f"(log-odds of {library.classes[0]})"
     rows = [
         ("Rule", rule.headline),
-        ("Measures", f"{rule.sentence} {rule.limit}".strip()),
+        ("Measures", measured(rule)),
         ("Points", points),
         ("Typical" if learning else "Units", _typical(rule, learning)),
         ("Formula", rule.expression),
         ("Context", rule.context or ""),
-        ("Alone", f"says {rule.favours} {_from(rule)}" if rule.thresholds else ""),
+        ("Alone", middle and f"says {rule.favours} from {middle} up, which these figures score"),
         ("Held out", _account(card.test) if card.test else "this version has not been tested"),
         ("Learning data", _account(learning.figures) if learning else "not measured"),
         ("Sites", _sites(learning.figures if learning else None, card.test)),
@@ -135,14 +136,12 @@ def figure_rows(before: Verification | None, after: Verification | None) -> list
 
 def effect_rows(effect: Effect) -> list[TextRow]:
     """`figure_rows` of the changed rule, then of the library."""
-    was, now = effect.library_before, effect.library_after
+    both = effect.library_before, effect.library_after
     return [
         *figure_rows(effect.before, effect.after),
-        _compared("Library per window", was.window.balanced_accuracy, now.window.balanced_accuracy),
-        _compared(
-            "Library per vehicle", was.vehicle.balanced_accuracy, now.vehicle.balanced_accuracy
-        ),
-        _compared("Windows with a verdict", was.window.given, now.window.given),
+        _compared("Library per window", *(one.window.balanced_accuracy for one in both)),
+        _compared("Library per vehicle", *(one.vehicle.balanced_accuracy for one in both)),
+        _compared("Windows with a verdict", *(one.window.given for one in both)),
     ]
 
 
@@ -212,10 +211,6 @@ def _sites(learning: RuleFigures | None, test: RuleFigures | None) -> str:
             agree = f"fails at {', '.join(wrong)}" if wrong else "they agree"
             lines.append(f"{name}: {each}; {agree}")
     return "\n".join(lines) or ("not compared: that needs both classes at two" if learning else "")
-
-
-def _from(rule: Rule) -> str:
-    return f"from {rule.amount(float(rule.trees[0].args[1].value))} up, which these figures score"
 
 
 def _typical(rule: Rule, learning: Verification | None) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 
 from svbrd.ui.terminal import rule_text as text
 from svbrd.ui.terminal.output import out, show_table
@@ -22,26 +22,23 @@ if TYPE_CHECKING:
     from svbrd.rules_db.cards import LibraryCards, LibrarySummary, RuleCard
 
 _FLIPS_SHOWN = 20
-
 _AUTHORS = {"model": "a model's idea", "person": "by a person"}
 
 
 def show_scorecard(library: Library, tests: Sequence[RuleFigures | None]) -> None:
     """Three lines a rule: its name and direction, its sentence, and the points of its bands."""
     out.print(text.how_to_read(library))
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column(style="bold", no_wrap=True)
-    grid.add_column(overflow="fold")
+    grid = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 1))
     for entry, test in zip(library.entries, tests, strict=True):
-        rule, (sentence, scale) = entry.rule, text.rule_lines(entry)
+        rule = entry.rule
         remarks = [by] if (by := _AUTHORS.get(rule.origin)) else []
         if test and test.scores.balanced_accuracy is not None:
             remarks.append(f"alone {percent(test.scores.balanced_accuracy)}")
         headline = out.render_str(rule.headline, style="bold")
         headline.append(f"  ({', '.join(remarks)})" * bool(remarks), "not bold dim")
         grid.add_row(rule.id, headline)
-        grid.add_row("", sentence)
-        grid.add_row("", scale, style="cyan")
+        grid.add_row("", text.measured(rule))
+        grid.add_row("", entry.scale, style="cyan")
     out.print(grid)
     alone = "Alone: held-out balanced accuracy. " * any(tests)
     out.print(f"{alone}'svbrd rules show ID' has the formula.", style="dim")
@@ -64,20 +61,15 @@ def show_behaviours(listed: list[BehaviourVersion], in_full: bool) -> None:
         own = one.behaviour
         version = f"your version {one.version}{', retired' * one.retired}" * bool(one.version)
         facts = ", ".join(filter(None, (own.dimension, own.unit and f"in {own.unit}", version)))
-        out.print(
-            out.render_str(own.name, style="bold").append(
-                out.render_str(f"  ({facts})", style="not bold dim")
-            )
-        )
+        name = out.render_str(own.name, style="bold")
+        out.print(name.append(out.render_str(f"  ({facts})", style="not bold dim")))
         for line in filter(None, (own.sentence, *(own.expression, one.reason) * in_full)):
             out.print(Padding(out.render_str(line), (0, 0, 0, 2), expand=False))
 
 
 def show_card(card: RuleCard, shown: LibraryCards, versions: list[RuleCard]) -> None:
     out.print(f"{card.rule.id}, version {card.rule.version}", style="bold")
-    grid = Table.grid(padding=(0, 2))
-    grid.add_column(style="cyan", no_wrap=True)
-    grid.add_column(overflow="fold")
+    grid = Table.grid(Column(style="cyan", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
     library = "Library", text.heading(shown.library, shown.id)
     for row in [*text.card_rows(card, shown.library), library]:
         grid.add_row(*row)

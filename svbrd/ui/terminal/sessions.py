@@ -87,15 +87,9 @@ def _show_held_out(found: Discovery) -> None:
 def show_sessions(sessions: list[SessionSummary]) -> None:
     rows = table(">No.", "Begun (UTC)", "Kind", "Data", ">Calls", ">Tokens", "Outcome")
     for one in sessions:
-        rows.add_row(
-            str(one.id),
-            one.created[:16].replace("T", " "),
-            _kind(one),
-            _data([Path(path).name for path in one.data]),
-            f"{one.usage.calls:,}",
-            f"{one.usage.prompt_tokens + one.usage.reply_tokens:,}",
-            one.stopped or one.status,
-        )
+        begun, data = one.created[:16].replace("T", " "), _data([Path(p).name for p in one.data])
+        cost = f"{one.usage.calls:,}", f"{one.usage.prompt_tokens + one.usage.reply_tokens:,}"
+        rows.add_row(str(one.id), begun, _kind(one), data, *cost, one.stopped or one.status)
     out.print(rows)
     out.print("To read one, give its number.")
 

@@ -1,5 +1,7 @@
 """Sessions, rule versions, measurements and libraries."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -11,15 +13,8 @@ def _id() -> sa.Column[int]:
     return sa.Column("id", sa.Integer, primary_key=True)
 
 
-def _link(name: str, table: str, **options: bool) -> sa.Column[int]:
-    return sa.Column(
-        name,
-        sa.Integer,
-        sa.ForeignKey(f"{table}.id"),
-        nullable=options.get("nullable", False),
-        primary_key=options.get("primary_key", False),
-        index=options.get("index", False),
-    )
+def _link(name: str, table: str, nullable: bool = False, **options: Any) -> sa.Column[int]:
+    return sa.Column(name, sa.Integer, sa.ForeignKey(f"{table}.id"), nullable=nullable, **options)
 
 
 def _text(*names: str) -> list[sa.Column[str]]:
@@ -85,15 +80,8 @@ def upgrade() -> None:
         sa.Column("figures", sa.JSON, nullable=False),
     )
     op.create_table("activations", _id(), _link("library_id", "libraries"), *_text("created"))
-    kept = (
-        "splits",
-        "rule_versions",
-        "libraries",
-        "library_entries",
-        "measurements",
-        "activations",
-    )
-    for table in kept:
+    of_libraries = ("libraries", "library_entries", "measurements", "activations")
+    for table in ("splits", "rule_versions", *of_libraries):
         for action in ("UPDATE", "DELETE"):
             op.execute(
                 f"CREATE TRIGGER {table}_no_{action.lower()} BEFORE {action} ON {table} "
