@@ -55,12 +55,13 @@ def proposer_and_model(
 
 @contextmanager
 def checking_options() -> Iterator[None]:
-    """Turn an invalid field of `Settings` into an error that names it."""
+    """Turn an invalid field of `Settings` into an error that names its option."""
     try:
         yield
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"{first['loc'][-1]}: {first['msg']}.") from error
+        name = "max-" * (error.title == "Limits") + str(first["loc"][0]).replace("_", "-")
+        raise InputError(f"--{name}: {first['msg']}.") from error
 
 
 class Candidate(Frozen):

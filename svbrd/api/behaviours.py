@@ -5,7 +5,7 @@ from pathlib import Path
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
 from svbrd.rules.behaviour import behaviour_named, behaviour_of, name_key, vocabulary
-from svbrd.rules.rule import checked_text
+from svbrd.rules.rule import Rule, checked_text
 from svbrd.rules_db.behaviours import (
     BehaviourVersion,
     behaviour_versions,
@@ -49,6 +49,12 @@ def define_behaviour(
     if built_in := behaviour_named(name):
         raise InputError(f"'{built_in.name}' is built in. Choose another name.")
     behaviour = behaviour_of(expression, "person", name=name, sentence=sentence, unit=unit)
+    if (measure := Rule.of(behaviour, "person").measure) != behaviour.tree:
+        # The search would move the threshold, and leave the name and the sentence untrue.
+        raise InputError(
+            f"A behaviour has no threshold: its rule gets those. Define {measure.text}, named "
+            "for a high value. To keep your threshold, use 'svbrd rules add --condition'."
+        )
     with Store(db, create=True).writing() as change:
         if behaviour in own_behaviours(change):
             raise InputError(f"Nothing to change: '{name}' already reads so.")

@@ -23,7 +23,7 @@ Context = Annotated[
 Favours = Annotated[
     str | None, Option("--favours", help="The class that a high value, or a yes, speaks for.")
 ]
-Name = Annotated[str | None, Option("--name", help="What to call the rule, in a few words.")]
+Name = Annotated[str | None, Option("--name", help="What a high value means, in a few words.")]
 Description = Annotated[str | None, Option("--description", help="What it measures, in words.")]
 Behaviour = Annotated[
     str | None, Option("--behaviour", metavar="NAME", help="One from 'svbrd behaviours'.")

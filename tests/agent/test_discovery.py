@@ -169,6 +169,7 @@ def test_a_constant_signal_gives_an_empty_library_and_unknown_verdicts(cli):
         ({}, {"window": "soon"}, "'pass' or"),
         ({}, {"test_share": 1}, "below 1"),
         ({}, {"proposer": "llm"}, "needs a model"),
+        ({}, {"max_rounds": 0}, "--max-rounds: "),
     ],
 )
 def test_a_mistake_is_named_and_writes_nothing(change, options, message, tmp_path):

@@ -260,6 +260,7 @@ def test_a_behaviour_of_ones_own_is_versioned_added_and_searched(cli):
     define = ["behaviours", "Sways", "--description", "How far it sways.", "--define"]
     cli(*define, "std(jerk)")
     assert "Nothing to change" in cli(*define, "std(jerk)", status=1).err
+    assert "Define std(jerk), named" in cli(*define, "std(jerk) < 0.5", status=1).err
     cli(*define, "iqr(jerk)", "--reason", "less spiky")
     versions = cli("behaviours", "sways", "--json").json
     assert [(v["version"], v["reason"]) for v in versions] == [(1, ""), (2, "less spiky")]
