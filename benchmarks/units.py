@@ -1,6 +1,8 @@
 """How often a wrong unit under svbrd's own column names stops reading, and SI units do not.
 
 SVBRD_TEST_DATA=... python -m benchmarks.units
+
+It rewrites the table in docs/data.md.
 """
 
 import logging
@@ -10,6 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from docs.generate import rewrite, table
 from svbrd.errors import InputError
 from svbrd.trajectories.preparation.prepare import resampled
 from svbrd.trajectories.source import Source, read
@@ -73,15 +76,22 @@ def cases(data: Path) -> Iterator[dict[str, object]]:
                 for part in parts if unit != "SI" else [rows, *recordings]:
                     stopped = stops(in_units(part, columns, unit))
                     size = "whole" if part is rows else "one recording"
-                    yield {"data": name, "columns": kind, "size": size, "unit": unit, "n": stopped}
+                    yield {
+                        "data": name,
+                        "columns": kind,
+                        "size": size,
+                        "unit": unit,
+                        "stops": stopped,
+                    }
 
 
 def main() -> None:
     logging.getLogger("svbrd").setLevel(logging.ERROR)
     found = pd.DataFrame(cases(Path(os.environ["SVBRD_TEST_DATA"]) / "data"))
-    for by in (["columns", "data", "size"], ["columns", "size"]):
-        told = found.groupby([*by, "unit"])["n"].agg(lambda n: f"{n.sum()} of {len(n)}")
-        print(told.unstack()[list(UNITS)].fillna("").to_string(), end="\n\n")
+    told = found.groupby(["columns", "size", "unit"], sort=False)["stops"]
+    told = told.agg(lambda stops: f"{stops.sum()} of {len(stops)}").unstack(sort=False).fillna("")
+    rows = [(*case, *told.loc[case, list(UNITS)]) for case in told.index]
+    rewrite("data.md", "units", table(("Columns", "Table", *UNITS), rows))
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from svbrd.trajectories.table import WALKING
 # traffic does not reach, and what a message says. `benchmarks/units.py` tries them on real data.
 _EVIDENCE = {
     "speed": (45, 45, "speeds of {:.0f} are too high for m/s"),
-    "power": (42, 110, "vehicles speed up like a sports car ({:.0f} W/kg)"),
+    "power": (46, 110, "vehicles speed up like a sports car ({:.0f} W/kg)"),
     "accel": (3.1, 4.5, "vehicles often speed up by {:.1f} m/s2"),
     "top": (36, np.inf, "speeds often reach {:.0f} m/s"),
     "cornering": (6, 9, "vehicles take bends at {:.0f} m/s2"),
@@ -41,7 +41,7 @@ _OF_VEHICLE = re.compile("type|class|kind|categ|width|height|length|make|colou?r
 _RUN_NAMES = re.compile("run|trial|session|case|scen|seed|day|date|period|video|file|rec|exp|sim")
 
 
-class Sample:
+class VehicleSample:
     """Some vehicles from all over a table, each in order of time. A column it lacks is NaN."""
 
     def __init__(self, rows: pd.DataFrame) -> None:
@@ -107,7 +107,7 @@ def check_plausible(rows: pd.DataFrame, roles: Mapping[str, RoleColumn]) -> None
     def unstated(role: str) -> bool:
         return role in roles and roles[role].unit is None
 
-    few = Sample(rows)
+    few = VehicleSample(rows)
     if few.step > MAX_HOLE + 0.101 or (few.step < 1e-4 and unstated("t")):
         raise InputError(
             f"Its samples are {few.step:.3g} s apart, and svbrd needs at least one a second. If "
@@ -164,12 +164,12 @@ def check_plausible(rows: pd.DataFrame, roles: Mapping[str, RoleColumn]) -> None
         )
 
 
-def _like_degrees(few: Sample) -> bool:
+def _like_degrees(few: VehicleSample) -> bool:
     near = all(typical(np.abs(few[axis]), 0.9) <= 180 for axis in "xy")
     return near and 0 < typical(few.pace(), 0.9) < 1e-3
 
 
-def _sized_in_feet(rows: pd.DataFrame, few: Sample, unstated: Mapping[str, str]) -> str:
+def _sized_in_feet(rows: pd.DataFrame, few: VehicleSample, unstated: Mapping[str, str]) -> str:
     """What shows that vehicles or lanes were measured in feet; or empty."""
     width = typical(few["width"], 0.1)
     if "length" in unstated and (length := typical(few["length"], 0.1)) > _LONGEST:
@@ -186,29 +186,26 @@ def _sized_in_feet(rows: pd.DataFrame, few: Sample, unstated: Mapping[str, str])
 
 def _lane_spacing(rows: pd.DataFrame) -> float:
     """The distance between vehicles that drive abreast, if it is a lane's width in feet; or 0."""
-    recording = rows["recording"].cat.codes.to_numpy()
-    t, own = rows["t"].to_numpy(), np.flatnonzero(recording == recording[len(rows) // 2])
-    first = own[:: 1 + len(own) // 40]
-    instants = np.unique(np.rint(t[first] * RATE))
-    tick = np.rint(t[own] * RATE)
-    places = []
-    for later in (0, RATE):
-        at = np.flatnonzero(np.isin(tick, instants + later))
-        place = rows[["vehicle", "x", "y"]].iloc[own[at]].assign(tick=tick[at] - later)
-        places.append(place.drop_duplicates(["tick", "vehicle"]).groupby("tick").head(150))
-    seen = places[0].merge(places[1], on=["tick", "vehicle"], suffixes=("", "1"))
-    seen["at"] = seen["x"] + 1j * seen["y"]
-    seen["way"] = seen["x1"] + 1j * seen["y1"] - seen["at"]
-    seen = seen.loc[seen["way"].abs() > 3, ["tick", "at", "way"]]
-    pairs = seen.merge(seen, on="tick", suffixes=("", "2"))
-    at, way, other, its_way = (pairs[n].to_numpy() for n in ("at", "way", "at2", "way2"))
-    apart = (other - at) * (way / np.abs(way)).conj()
-    aside = np.abs(apart.imag)[(np.abs(apart.real) < 60) & (np.abs(np.angle(its_way / way)) < 0.1)]
+    recording, t = rows["recording"].cat.codes.to_numpy(), rows["t"].to_numpy()
+    middle = len(rows) // 2
+    at = np.flatnonzero((recording == recording[middle]) & (np.abs(t - t[middle]) < 20))
+    at = at[np.rint((t[at] - t[middle]) * RATE) % RATE == 0]  # once a second
+    second, vehicle = np.rint(t[at] - t[middle]), rows["vehicle"].cat.codes.to_numpy()[at]
+    # A grid of seconds by vehicles, and from it one of seconds by pairs of vehicles.
+    vehicle = pd.factorize(vehicle)[0]
+    place = np.full((41, vehicle.max(initial=0) + 1), np.nan + 0j)
+    x, y = (rows[axis].to_numpy()[at] for axis in "xy")
+    place[second.astype(int) + 20, vehicle] = x + 1j * y
+    way = np.diff(place[:, :_VEHICLES], axis=0)
+    way, place = np.where(np.abs(way) > 3, way / np.abs(way), np.nan), place[:-1, :_VEHICLES]
+    apart = (place[:, None] - place[..., None]) * way[..., None].conj()
+    parallel = (way[:, None] * way[..., None].conj()).real > 0.995
+    aside = np.abs(apart.imag)[parallel & (np.abs(apart.real) < 60)]
     metres, feet = ((aside > low) & (aside < high) for low, high in (_LANE, _LANE_IN_FEET))
     return typical(aside[feet]) if feet.sum() > 3 * metres.sum() + 20 else 0
 
 
-def _motion(few: Sample) -> tuple[Floats, Floats, Floats]:
+def _motion(few: VehicleSample) -> tuple[Floats, Floats, Floats]:
     """Speed and the accelerations along and across the path, over seconds so that noise cancels.
 
     A spike is left out later, and is no sign of a unit.
@@ -225,7 +222,7 @@ def _motion(few: Sample) -> tuple[Floats, Floats, Floats]:
     return speed, few.rate(speed, 2, leap), np.abs(across)
 
 
-def _too_lively(few: Sample, tied: bool) -> str:
+def _too_lively(few: VehicleSample, tied: bool) -> str:
     """Why the motion is too large for SI units; or empty.
 
     It takes one figure that traffic does not reach, or unusually hard speeding up together with
@@ -247,7 +244,8 @@ def _too_lively(few: Sample, tied: bool) -> str:
     }
     beyond = [name for name, value in figures.items() if value > _EVIDENCE[name][1]]
     unusual = [name for name, value in figures.items() if value > _EVIDENCE[name][0]]
-    if beyond or (len(unusual) > 1 and unusual[0] in ("power", "accel")):
+    sustained = np.isfinite(accel).sum() > 4 * enough  # or one brisk start would decide
+    if beyond or (sustained and len(unusual) > 1 and unusual[0] in ("power", "accel")):
         said = (_EVIDENCE[n][2].format(figures[n], 1 / figures[n]) for n in beyond[:1] or unusual)
         return "Its " + ", and its ".join(said)
     levels = np.unique(given[np.isfinite(given)])
@@ -256,7 +254,7 @@ def _too_lively(few: Sample, tied: bool) -> str:
     return ""
 
 
-def _too_slow(few: Sample, framed: bool) -> str:
+def _too_slow(few: VehicleSample, framed: bool) -> str:
     """Why the motion is too slow for road traffic; or empty. `framed` if `t` may count frames."""
     if len(few.t) < 60 * RATE and few.dt[few.dt <= MAX_HOLE].sum() < 60:  # too little to tell
         return ""

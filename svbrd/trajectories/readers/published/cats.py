@@ -13,7 +13,7 @@ from svbrd.trajectories.readers.clock import across_midnight
 from svbrd.trajectories.readers.columns import FileRows, frame_of
 from svbrd.trajectories.readers.files import HEAD, NotTracks, open_text, stem_of
 from svbrd.trajectories.readers.labels import known_label
-from svbrd.trajectories.readers.plausible import Sample
+from svbrd.trajectories.readers.plausible import VehicleSample
 from svbrd.trajectories.readers.published.layout import Layout
 from svbrd.trajectories.readers.raw_table import RawTable
 from svbrd.trajectories.table import stacked
@@ -98,7 +98,7 @@ def read_historic(tables: list[RawTable], path: Path) -> FileRows | None:
     rows = frame_of(columns)
     # Any logger could write these six headers, but not this clock with these units.
     packed = np.mean((minutes >= 60) | (seconds >= 60)) < 0.01
-    if not packed or not (named or abs(Sample(rows).speed_ratio() - 1) < 0.1):
+    if not packed or not (named or abs(VehicleSample(rows).speed_ratio() - 1) < 0.1):
         return None
     return FileRows("HISTORIC", rows, raw.dropped, named_after_file=not named)
 

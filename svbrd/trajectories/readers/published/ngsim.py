@@ -13,7 +13,7 @@ from svbrd.trajectories.context.leaders import CAR_LENGTH
 from svbrd.trajectories.readers import cells
 from svbrd.trajectories.readers.columns import FileRows, frame_of
 from svbrd.trajectories.readers.files import stem_of
-from svbrd.trajectories.readers.plausible import Sample, typical
+from svbrd.trajectories.readers.plausible import VehicleSample, typical
 from svbrd.trajectories.readers.raw_table import RawTable
 from svbrd.trajectories.readers.units import FOOT
 from svbrd.trajectories.table import Text, coded
@@ -93,7 +93,7 @@ def _metres_per_unit(ids: dict[str, Any], values: dict[str, Floats]) -> float:
     # No vehicle is 3.2 m wide, and no car as narrow as 3.2 ft.
     metre = 1.0 if typical(width[:: 1 + len(width) // 9999]) < 3.2 else FOOT
     positions = {name: values[name] for name in values if name.endswith(("_x", "_y"))}
-    few = Sample(frame_of({**ids, **positions, "speed": values["v_vel"]}))
+    few = VehicleSample(frame_of({**ids, **positions, "speed": values["v_vel"]}))
     local = few.speed_ratio("local_x", "local_y")
     # Global positions are in state-plane feet, unless they were converted too.
     world = few.speed_ratio("global_x", "global_y")

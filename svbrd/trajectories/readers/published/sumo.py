@@ -26,7 +26,7 @@ from svbrd.trajectories.readers.files import (
     unpacked_name,
 )
 from svbrd.trajectories.readers.labels import known_label
-from svbrd.trajectories.readers.plausible import Sample
+from svbrd.trajectories.readers.plausible import VehicleSample
 from svbrd.trajectories.readers.published.layout import Layout
 from svbrd.trajectories.readers.raw_table import RawTable
 from svbrd.trajectories.readers.roles import Options
@@ -121,7 +121,7 @@ def _read_sumo(layout: Layout, raw: RawTable, path: Path, choices: Options) -> F
         vehicle, lane = pd.Categorical(rows["vehicle"]), pd.Categorical(rows["lane"])
         rows["lane_change"] = _lane_changes(vehicle, rows["t"].to_numpy(), lane)
     placed = len(rows) and {"x", "y", "speed"} <= set(rows)
-    if placed and Sample(rows).speed_ratio() > 1000:  # --fcd-output.geo
+    if placed and VehicleSample(rows).speed_ratio() > 1000:  # --fcd-output.geo
         rows = rows.rename(columns={"x": "lon", "y": "lat"})
     if placed and "gap" not in rows and ("length" not in rows or rows["length"].isna().any()):
         warn(
