@@ -46,7 +46,7 @@ def data_sets(data: Path) -> Iterator[tuple[str, pd.DataFrame]]:
         )
     sources = {name: Source([data / name]) for name in FORMATS}
     for name, source in (sources | {"signals": Source([data / "signals"], columns=DRONE)}).items():
-        yield name, pd.concat(table.rows for table in read(source)[0]).astype({"recording": str})
+        yield name, pd.concat(part.rows for part in read(source)[0]).astype({"recording": str})
 
 
 def in_units(rows: pd.DataFrame, columns: list[str], unit: str) -> pd.DataFrame:
@@ -57,8 +57,8 @@ def in_units(rows: pd.DataFrame, columns: list[str], unit: str) -> pd.DataFrame:
 
 def stops(rows: pd.DataFrame) -> bool:
     try:
-        for table in read(rows)[0]:
-            resampled(table.rows, 1.0)
+        for recorded in read(rows)[0]:
+            resampled(recorded.rows, 1.0)
     except InputError:
         return True
     return False

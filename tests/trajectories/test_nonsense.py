@@ -225,6 +225,11 @@ def test_hard_driving_in_si_units_is_read(frame):
     assert not load(frame.drop(columns=["gap", "leader_speed"], errors="ignore")).dropped
 
 
+def test_empty_speeds_are_no_sign_of_a_wrong_unit(drives):
+    holed = drives.assign(speed=drives["speed"].mask(drives.index % 50 < 8))
+    assert set(load(holed).dropped) == {"no speed or position"}
+
+
 @pytest.mark.parametrize(
     "command",
     [

@@ -49,6 +49,7 @@ class VehicleSample:
         runs = bounds_of(changes(recording, vehicle))
         starts, lengths = runs[:-1], np.diff(runs)
         key = recording[starts] * np.int64(vehicle.max() + 2) + vehicle[starts]
+        # A number from 0 for the vehicles at some rows, in the order of those rows; else -1.
         spread = np.arange(_VEHICLES) * 0.618 % 1 * len(rows)  # its first few are spread out too
         number = pd.Index(pd.unique(key[np.searchsorted(runs, spread, "right") - 1]))
         number = number.get_indexer(pd.Index(key))
@@ -171,11 +172,10 @@ def _like_degrees(few: VehicleSample) -> bool:
 
 def _sized_in_feet(rows: pd.DataFrame, few: VehicleSample, unstated: Mapping[str, str]) -> str:
     """What shows that vehicles or lanes were measured in feet; or empty."""
-    width = typical(few["width"], 0.1)
+    if typical(few["width"], 0.1) < _WIDEST:  # so any long vehicles are trucks
+        return ""
     if "length" in unstated and (length := typical(few["length"], 0.1)) > _LONGEST:
-        return (
-            "" if width < _WIDEST else f"Its vehicles are {length:.3g} long, which looks like feet"
-        )
+        return f"Its vehicles are {length:.3g} long, which looks like feet"
     leaders = np.unique(few["leader_length"].round(1))  # one or two may be trucks
     if "leader_length" in unstated and (length := typical(leaders, 0.1, least=4)) > _LONGEST:
         return f"Its leaders are {length:.3g} long or more, which looks like feet"
@@ -216,8 +216,8 @@ def _motion(few: VehicleSample) -> tuple[Floats, Floats, Floats]:
     if np.isnan(speed).all():
         speed = np.abs(velocity)
     else:
-        spiked = np.abs(np.diff(speed, prepend=0)) > leap
-        speed = few.rate(np.where(spiked, np.nan, np.nancumsum(speed * few.dt)), 1)
+        unbroken = np.abs(np.diff(speed, prepend=0)) <= leap  # False beside an empty cell too
+        speed = few.rate(np.where(unbroken, np.nancumsum(speed * few.dt), np.nan), 1)
     across = (few.rate(velocity, 2, leap) * velocity.conj()).imag / np.abs(velocity)
     return speed, few.rate(speed, 2, leap), np.abs(across)
 
