@@ -4,12 +4,10 @@ from collections.abc import Callable, Sequence
 
 from svbrd.agent.llm.proposer import Analyst
 from svbrd.agent.llm.tools import Tools
-from svbrd.agent.search.proposer import SearchProposer, behaviours_for
+from svbrd.agent.search.proposer import SearchProposer
 from svbrd.agent.state import Candidate, SessionResult, Settings, State
-from svbrd.agent.verifier import Verifier
+from svbrd.agent.verifier import verified
 from svbrd.progress import Progress, silent
-from svbrd.rules.language.parser import parse
-from svbrd.rules.learning.chance import beyond_dredging, chance_problem, discoveries, p_values
 from svbrd.rules.learning.points import fit_library, fit_points
 from svbrd.rules.learning.study import Study
 from svbrd.rules.rule import Rule
@@ -75,14 +73,8 @@ class Nodes:
 
     def verify(self, state: State) -> Update:
         """Keep or reject each waiting candidate, and decide whether to stop."""
-        if not self.settings.verify:
-            state = state.changed(chance=None)
-        elif state.chance or not state.reflections:
-            state = self._tested_against_chance(state)
-        verifier = Verifier(self.study, self.settings, state)
-        state = verifier.run()
-        stop = state.stop or self._reason_to_stop(state, verifier.fit.loss)
-        return state.changed(stop=stop), verifier.log
+        state, fit, log = verified(state, self.study, self.settings)
+        return state.changed(stop=state.stop or self._reason_to_stop(state, fit.loss)), log
 
     def reflect(self, state: State) -> Update:
         """Have the proposers revise or drop the weak rules. The model may measure first."""
@@ -117,24 +109,6 @@ class Nodes:
         failed = [c for c in state.candidates if c.status == "weak" and not c.reflected]
         failed.sort(key=lambda c: -c.verification.gain if c.verification else 0)
         return failed[:_MOST_WEAK]
-
-    def _tested_against_chance(self, state: State) -> State:
-        """Only measures chosen blind can be compared with shuffled labels.
-
-        A model that has read results can fit even random labels, so its later ideas face a bound.
-        """
-        ideas, blind = list(map(parse, state.notebook.ideas)), state.notebook.blind
-        start = [node for rule in self.settings.start for node in rule.trees[0].measures]
-        known = [behaviour.tree for behaviour in behaviours_for(self.study, self.settings)]
-        chosen = {node.text: node for node in (*known, *start, *ideas[:blind])}
-        if not chosen:
-            return state
-        chance = state.chance and chance_problem(list(chosen.values()), self.study)
-        if chance and beyond_dredging(ideas[blind:], self.study):
-            chance = None
-        measures = list((chosen | {node.text: node for node in ideas}).values())
-        found = discoveries(p_values(measures, self.study), state.tried)
-        return state.changed(chance=chance, found=found)
 
     def _reason_to_stop(self, state: State, loss: float) -> str | None:
         if self.weak_rules(state):

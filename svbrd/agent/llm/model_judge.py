@@ -1,30 +1,31 @@
 """The model as judge: its verdict on each case, or on those where the scorecard is unsure."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
-from svbrd.agent.llm.cases import Cases, Verifications, cases_for
 from svbrd.agent.llm.client import Client
 from svbrd.agent.llm.dialogue import Dialogue, Parsed
-from svbrd.agent.llm.ideas import one_line
 from svbrd.agent.llm.server import LastingError, find_server
+from svbrd.agent.llm.words import one_line
 from svbrd.errors import InputError, ModelError
 from svbrd.progress import Progress, silent
-from svbrd.prompts.render import count_tokens
+from svbrd.prompts.render import count_tokens, excerpt, fill_template, longest_fitting
 from svbrd.prompts.replies import Opinion, opinion_on
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.rule import UNKNOWN, Library
-from svbrd.rules.scoring.scorecard import Verdicts
+from svbrd.rules.scoring.figures import Verification
+from svbrd.rules.scoring.scorecard import Verdicts, apply, per_vehicle, prior_odds
 from svbrd.rules_db.calls import JudgementRow, known_verdicts
 from svbrd.rules_db.sessions import add_session, read_session
 from svbrd.rules_db.store import Store
 from svbrd.rules_db.tables import SessionRow
-from svbrd.trajectories.arrays import Floats
+from svbrd.trajectories.arrays import Floats, Ints
 
 _REPLY_TOKENS = 100  # what a verdict with its reasoning takes, without a model's own thinking
 _MOST_CONCURRENCY = 64
@@ -33,6 +34,12 @@ _ENOUGH_TO_TELL = 3  # cases of each class that show a model to give one answer 
 
 # The model's verdict and reasoning; or None, and why it gave none.
 ModelVerdict = tuple[str | None, str]
+_SURE = 0.75  # the cascade leaves a verdict to the scorecard from this probability up
+_EXCERPT = 15.0  # s
+_RESERVE = 1000  # tokens of the context, for the reply
+
+# How each rule did on the learning data, by its text. A built-in library may have none.
+Verifications = Mapping[str, Verification]
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,12 @@ class CallEstimate:
     cached: int  # further cases, answered before
     model: str
     server: str
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    verdicts: Verdicts  # the scorecard's, for every case
+    prompts: dict[int, str]  # for those that the model is asked about, by position
 
 
 @dataclass(frozen=True)
@@ -74,12 +87,43 @@ class ModelJudge:
         return ModelJudge(mode, client, store, concurrency, announce, progress)
 
     def cases(
-        self, library: Library, measurer: Measurer, verifications: Verifications, **how: Any
+        self,
+        library: Library,
+        measurer: Measurer,
+        verifications: Verifications,
+        per: Literal["window", "vehicle"] = "window",
+        by_label: bool = False,
+        share: float | None = None,
     ) -> Cases:
-        context, unsure = self.client.server.context_tokens, self.mode == "cascade"
-        return cases_for(
-            library, measurer, verifications, only_unsure=unsure, context_tokens=context, **how
-        )
+        """The scorecard's verdicts and the prompts, which hold no label or id. A scrap has none."""
+        windows, each = measurer.windows, apply(library, measurer)
+        verdicts = per_vehicle(each, by_label) if per == "vehicle" else each
+        verdicts = verdicts.with_prior(prior_odds(share))
+        members = _members(each.ids, verdicts.ids, by_label) if per == "vehicle" else None
+        asked = ~verdicts.scrap & bool(library.entries)
+        if self.mode == "cascade":
+            asked &= (verdicts.doubt != "") | (np.abs(verdicts.p - 0.5) < _SURE - 0.5)
+        odds, prompts = each.odds, {}
+        for case in np.flatnonzero(asked).tolist():
+            own = members[case] if members else np.array([case])
+            own = own[windows.usable[own]]
+            if not len(own):
+                continue
+            typical = int(own[np.argsort(odds[own], kind="stable")[len(own) // 2]])
+            facts = {
+                "library": library,
+                "share": share,
+                "windows": len(own),
+                "doubt": verdicts.doubt[case],
+                "results": _results(verdicts, case, measurer, own, verifications),
+            }
+
+            def write(detail: float, at: int = typical, facts: dict[str, Any] = facts) -> str:
+                shown = excerpt(windows, at, _EXCERPT * detail)
+                return fill_template("judge", **facts, detail=detail, window=shown)
+
+            prompts[case] = longest_fitting(write, self.client.server.context_tokens, _RESERVE)
+        return Cases(verdicts, prompts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,3 +257,30 @@ def _verdict_in(classes: tuple[str, str], reply: Opinion) -> Parsed[ModelVerdict
     if not same:
         return [], [f"The verdict must be one of {', '.join(names)}, not '{one_line(said)}'."]
     return [(same[0], one_line(reply.reasoning, 2000))], []
+
+
+def _members(windows: pd.DataFrame, vehicles: pd.DataFrame, by_label: bool) -> list[Ints]:
+    """The positions of each vehicle's windows."""
+    keys = ["recording", "vehicle", *["label"] * by_label]
+    cases = pd.MultiIndex.from_frame(vehicles[keys])
+    case = cases.get_indexer(pd.MultiIndex.from_frame(windows[keys]))
+    return np.split(np.argsort(case, kind="stable"), np.cumsum(np.bincount(case))[:-1])
+
+
+def _results(
+    verdicts: Verdicts, case: int, measurer: Measurer, windows: Ints, verifications: Verifications
+) -> list[dict[str, Any]]:
+    results, classes = [], verdicts.library.classes
+    for row, rule in enumerate(verdicts.library.rules):
+        check, fired = verifications.get(rule.text), verdicts.outcomes[row, case]
+        measured = []
+        for node in rule.trees[0].measures:
+            values = measurer.value(node)[windows]
+            known = np.sort(values[~np.isnan(values)])
+            typical = check.figures.typical.get(node.text) if check else None
+            middle = known[len(known) // 2] if len(known) else None
+            measured.append((middle, typical and [typical.get(name) for name in classes]))
+        confidence, points = check.confidence if check else None, verdicts.points[row, case]
+        result = {"rule": rule, "points": points, "confidence": confidence, "measured": measured}
+        results.append({**result, "fired": None if np.isnan(fired) else fired})
+    return results

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from svbrd.agent.llm.ideas import language_of
 from svbrd.agent.llm.notebook import Note
 from svbrd.agent.llm.separation import Ranking, parts_of
+from svbrd.agent.llm.words import language_of
 from svbrd.prompts.render import excerpt, fill_template
 from svbrd.rules.behaviour import behaviour_of
 from svbrd.rules.language.parser import parse

@@ -1,4 +1,4 @@
-"""Checking that a model's name and sentence say what its expression measures.
+"""Checking what a model writes: an expression, and that its name and sentence say what it measures.
 
 The model is asked afresh, with the words alone, to write the measure. The data then shows whether
 that reading and the expression agree on which of two windows scores higher.
@@ -6,20 +6,23 @@ that reading and the expression agree on which of two windows scores higher.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from svbrd.agent.llm.dialogue import Dialogue, Parsed
-from svbrd.agent.llm.ideas import language_of, one_line, tree_of
 from svbrd.prompts.render import fill_template
 from svbrd.prompts.replies import Reading, Readings
 from svbrd.rules.behaviour import Behaviour
 from svbrd.rules.language.functions import FUNCTIONS
 from svbrd.rules.language.measurer import Measurer
-from svbrd.rules.language.parser import RuleError
+from svbrd.rules.language.parser import RuleError, parse_measure
+from svbrd.rules.language.tree import Node
 from svbrd.trajectories.arrays import Floats
+from svbrd.trajectories.signals import SIGNALS
+from svbrd.trajectories.table import Tracks
 
 LONGEST_WORDS = {"name": 36, "sentence": 75}  # characters, for a scorecard of 80 columns
 LEAST_AGREEMENT = 0.7  # of pairs of windows; unrelated measures agree on half
@@ -32,6 +35,38 @@ _JARGON = (
 )
 _CLAIMS = r"AVs?|HDVs?|ACC|autonomous|automated|humans?|people|robot\w*|cruise control"
 _NUMBER = re.compile(r"(?<![\w./^-])\d+(?:\.\d+)?")
+LONGEST = 300  # characters of an expression, or of a model's own words
+# Along the map's axes: they tell the road's direction, and no rule on them would travel.
+_MAP_SIGNALS = ("vx", "vy", "ax", "ay", "heading")
+_MOST_VALUES = 8  # of a category
+
+
+def language_of(tracks: Tracks) -> dict[str, Any]:
+    """The facts that `language.jinja` needs: each signal's usual values, in any class."""
+    usual: dict[str, list[Any]] = {}
+    for name in (name for name in tracks.signals if name not in _MAP_SIGNALS):
+        if SIGNALS[name].kind == "category":
+            usual[name] = sorted(tracks.rows[name].dropna().unique())[:_MOST_VALUES]
+        else:
+            usual[name] = np.nanquantile(tracks.numbers(name), [0.1, 0.9]).tolist()
+    return {"signals": usual}
+
+
+def tree_of(text: str, signals: Iterable[str]) -> Node:
+    """The measure that a model wrote. Raises `RuleError`, with a message for it, if it is none.
+
+    A threshold on a measure is dropped, since the data sets those.
+    """
+    if len(text) > LONGEST:
+        raise RuleError(f"An expression may have {LONGEST} characters, so that people can read it.")
+    tree = parse_measure(text.strip().strip("`").replace("&&", " and ").replace("||", " or "))
+    if absent := tree.signals - set(signals):
+        raise RuleError(f"This data has no {' or '.join(sorted(absent))}.")
+    return tree.args[0] if tree.is_threshold and tree.args[0].kind == "number" else tree
+
+
+def one_line(text: str, longest: int = LONGEST) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())[:longest]
 
 
 def wording_problem(behaviour: Behaviour, classes: Sequence[str]) -> str:

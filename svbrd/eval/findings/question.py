@@ -7,9 +7,8 @@ import numpy as np
 
 from svbrd.agent.llm.client import Client
 from svbrd.agent.llm.dialogue import Dialogue, Parsed
-from svbrd.agent.llm.ideas import language_of, one_line, tree_of
 from svbrd.agent.llm.server import find_server
-from svbrd.agent.llm.words import checked, wording_problem
+from svbrd.agent.llm.words import checked, language_of, one_line, tree_of, wording_problem
 from svbrd.errors import InputError, ModelError
 from svbrd.eval.findings.results import Findings
 from svbrd.eval.findings.survey import Survey

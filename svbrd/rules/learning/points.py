@@ -56,10 +56,6 @@ class LogisticFit:
     def loss(self) -> float:
         return self.study.log_loss(self.odds) + float(RIDGE / 2 * self.weights @ self.weights)
 
-    def without(self, rule: Rule) -> "LogisticFit":
-        others = [other for other in self.rules if other != rule]
-        return self if len(others) == len(self.rules) else fit_points(others, self.study)
-
     def gain(self, rule: Rule) -> float:
         """About the log loss that one more rule would save; negative if it points backwards."""
         steps, p, weight = steps_of(rule, self.study), probability(self.odds), self.study.weight

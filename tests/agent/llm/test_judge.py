@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from svbrd.agent.llm.cases import _SURE
-from svbrd.agent.llm.model_judge import ModelJudge, decide
+from svbrd.agent.llm.model_judge import _SURE, ModelJudge, decide
 from svbrd.api.classify import classify
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.rule import Entry, Library, Rule
