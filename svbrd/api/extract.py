@@ -108,7 +108,11 @@ def extract(
         done_size += sizes[outcome.source]
         report(task, done_size, total)
         on_clip(outcome)
-    return Extraction([outcomes[job.source] for job in jobs], calibration, attach_labels(folder))
+    ordered = [outcomes[job.source] for job in jobs]
+    # The camera's height depends on the shape of the pixels, which only a clip tells.
+    if (aspect := next((one.clip.pixel_aspect for one in ordered if one.clip), 1.0)) != 1:
+        calibration = calibrate(drawn, pixel_aspect=aspect)
+    return Extraction(ordered, calibration, attach_labels(folder))
 
 
 def _check_sources(videos: list[Path], detections: Path | None, fps: float | None) -> None:

@@ -53,7 +53,7 @@ def extract_clip(job: Job, threads: int, progress: Progress) -> Outcome:
         rejected=Counter(measured.rejected["reason"]),
         position=measured.model,
         pixel_aspect=aspect,
-        notes=notes + registration.camera_notes(poses) + measured.notes,
+        notes=[*observed.notes, *notes, *registration.camera_notes(poses), *measured.notes],
     )
     _write(job, clip, tracked, measured, poses)
     progress(f"{job.name}: tracking", 1, 1)

@@ -23,6 +23,10 @@ from svbrd.extraction.video.scan import FLOW_RATE, scan
 from svbrd.progress import Progress
 from svbrd.trajectories.arrays import Floats
 
+_MOVED = 15.0  # px; more than a standing vehicle's box wanders
+_FEWEST = 3  # boxes that leave their features; one or two may slide along parked cars
+_ASTRAY = 1 / 3  # of the features; test clips had under 0.13, and over 0.45 with frames miscounted
+
 
 @dataclass(frozen=True)
 class Observed:
@@ -34,6 +38,7 @@ class Observed:
     frames: pd.DataFrame | None = None
     search: Search | None = None  # None for given boxes
     stored: bool = False  # whether it all comes from an earlier run
+    notes: tuple[str, ...] = ()
 
 
 def observe(job: Job, content: str, threads: int, progress: Progress) -> Observed:
@@ -143,8 +148,25 @@ def _along_given(
                 f"{job.detections} reaches frame {last}, but the video has {len(times)}."
             )
         given["t"] = np.take(times, numbers - 1)
+    if not _move_together(seen, features):
+        note = (
+            f"The boxes in {job.detections} do not move with what the video shows, so motion comes "
+            "from the boxes alone. Check that they count this video's frames from 1, or `label` and "
+            "`render` will show other places."
+        )
+        return Observed(homography, given, notes=(note,))
     links = seen[seen["detected"]].set_index("kind")["link"]
     given["link"] = links.reindex(given.index, fill_value=-1)
     carried = seen[~seen["frame"].isin(numbers)].assign(kind="vehicle")
     boxes = pd.concat([given, carried]).sort_values(["frame", *EDGES], ignore_index=True)
     return Observed(homography, boxes, features, looked)
+
+
+def _move_together(boxes: pd.DataFrame, features: pd.DataFrame) -> bool:
+    """False if many boxes move and leave their features behind, as when they frame bare road."""
+    middles = {"x": (boxes["left"] + boxes["right"]) / 2, "y": (boxes["top"] + boxes["bottom"]) / 2}
+    paths = features.merge(boxes[["link", "frame"]].assign(**middles)).groupby("feature")
+    moved = (paths.last() - paths.first())[["x", "y", "u", "v"]].to_numpy()
+    way, off = np.hypot(*moved[:, :2].T), np.hypot(*(moved[:, 2:] - moved[:, :2]).T)
+    astray = paths["link"].first()[(way > _MOVED) & (off > 0.7 * way)]
+    return astray.nunique() < _FEWEST or len(astray) < _ASTRAY * np.count_nonzero(way > _MOVED)

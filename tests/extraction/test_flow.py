@@ -48,6 +48,15 @@ def test_the_video_beside_given_boxes_is_used_for_motion(cli):
     assert rows["accel_noise"].median() < 0.7 * alone["accel_noise"].median()
 
 
+def test_boxes_that_count_other_frames_than_the_video_are_measured_alone(cli):
+    cars = [car(str(y), x=17 + y, y=y, seconds=4, speed=8) for y in (-3, 0.5, 4)]
+    boxes = boxes_of(*cars, fps=10, detector=ROUGH, camera=CAMERA)
+    assert "do not move with" not in run(cli, cars, boxes=boxes)[0]
+    said, rows = run(cli, cars, boxes=boxes.assign(frame=boxes["frame"] - 10).query("frame > 0"))
+    assert "do not move with what the video shows" in said
+    assert rows.groupby("vehicle")["speed"].mean().tolist() == pytest.approx([8] * 3, abs=0.3)
+
+
 def test_sway_is_taken_out_and_parked_cars_stay_parked(cli):
     said, rows = run(cli, [BRAKING, *PARKED], replace(CAMERA, sway=3))
     assert speed_error(rows) < 0.1 and acceleration_error(rows) < 0.15
@@ -122,7 +131,8 @@ def test_pixels_twice_as_wide_as_high_leave_lengths_right(cli, tagged):
     Path("scene.toml").write_text(scene)
     grey_film("clip.mp4", (480, 540), aspect=2 if tagged else None)
     options = ("--detections", "clip.txt", "--scene", "scene.toml", "--out", "out")
-    assert ("2.00 times as wide" in cli("extract", "clip.mp4", *options).out) != tagged
+    said = cli("extract", "clip.mp4", *options).out
+    assert ("2.00 times as wide" in said) != tagged and "The camera is 13.0 m high" in said
     assert pd.read_parquet("out/clip.tracks.parquet")["length"].median() == pytest.approx(4.5, 0.08)
     cli("render", "out", "--end", 0.3)
     assert probe(Path("out/clip.annotated.mp4")).pixel_aspect == 2

@@ -38,8 +38,8 @@ def choose_model(boxes: pd.DataFrame, choices: Sequence[Homography]) -> tuple[Ho
             lasting = np.linalg.norm(window_means(body.left_over, fit.clock, 0.7), axis=1)
             misfit = np.median((lasting / fit.size)[moving if moving.any() else ~moving])
             # From some sides either shape fits, but one only by making every vehicle an odd size.
-            oddness = np.linalg.norm((np.median(body.size, axis=0) - CAR) / _FLEET_SPREAD)
-            cost = 9 * np.log(misfit + 1e-4) + oddness + _SHAPE_COST[shape]
+            unusual = np.linalg.norm((np.median(body.size, axis=0) - CAR) / _FLEET_SPREAD)
+            cost = 9 * np.log(misfit + 1e-4) + unusual + _SHAPE_COST[shape]
             cost += _SQUEEZED_COST * (homography is not choices[0])
             if misfit < _MAX_MISFIT and cost < least:
                 best, least = (homography, shape), cost
@@ -51,15 +51,14 @@ def box_sizes(fit: PathFit) -> pd.DataFrame:
 
     `across` is the metres along its bottom edge, and `excess` the log of its size over its body's.
     """
-    homography, edges, body = fit.homography, fit.edges, fit.seen.body
-    ends = [homography.to_ground(edges[:, [side, 3]]) for side in (0, 2)]
-    table = pd.DataFrame(bottom_middle(edges), columns=["u", "v"]).assign(
-        vehicle=fit.vehicles[fit.track],
-        across=np.hypot(*(ends[0] - ends[1]).T),
-        excess=np.log(fit.size / size_of(edges - body.left_over)) if body else 0.0,
-    )
     kept = (fit.seen.trust > 0.5) & (fit.speed > 1)
-    return table.iloc[np.flatnonzero(kept)].dropna()
+    edges, body = fit.edges[kept], fit.seen.body
+    left, right = (fit.homography.to_ground(edges[:, [side, 3]]) for side in (0, 2))
+    with np.errstate(invalid="ignore"):  # a tiny box's misfit can be larger than the box
+        excess = np.log(size_of(edges) / size_of(edges - body.left_over[kept])) if body else 0.0
+    table = pd.DataFrame(bottom_middle(edges), columns=["u", "v"])
+    vehicle, across = fit.vehicles[fit.track[kept]], np.hypot(*(right - left).T)
+    return table.assign(vehicle=vehicle, across=across, excess=excess).dropna()
 
 
 def calibration_notes(rows: pd.DataFrame, sizes: pd.DataFrame, homography: Homography) -> list[str]:
@@ -101,9 +100,8 @@ def _resized(sizes: pd.DataFrame, homography: Homography) -> str | None:
     small, large = order[len(order) // 30], order[-len(order) // 30]
     apart = surface[large] - surface[small]
     # The error is reckoned over vehicles, since one's boxes all err alike.
-    error = np.linalg.norm(
-        np.bincount(vehicle, (excess - design @ slopes) * (design @ inverse @ apart))
-    )
+    influence = (excess - design @ slopes) * (design @ inverse @ apart)
+    error = np.linalg.norm(np.bincount(vehicle, influence))
     if apart @ slopes < max(_RESIZED, 4 * error):
         return None
     here, there = ("({:.0f}, {:.0f})".format(*pixels[row]) for row in (large, small))

@@ -1,6 +1,6 @@
 // The label page. A sheet never changes under the person's hands: a new order starts with the next.
 import {
-  $, ask, bindKeys, busy, clock, finish, make, notify, poll, report, showHistory,
+  $, ask, bindKeys, busy, clock, finish, inTurn, make, notify, poll, queued, report, showHistory,
 } from "./page.js";
 
 const CARD = [185, 165]; // px that a card takes at least
@@ -13,18 +13,11 @@ let list = newList(""); // the vehicles fetched so far, in order
 let [first, at] = [0, 0]; // places in the list: the sheet's first card, and the selected one
 let [columns, rows] = [1, 1];
 let status = null; // svbrd's latest answer; null until the labels have been read
-let [queue, turning, turned] = [Promise.resolve(), false, -SOON];
+let [turning, turned] = [false, -SOON];
 
 const sheet = () => list.cards.slice(first, first + columns * rows);
 const following = () => list.cards.length + list.more - first - sheet().length;
 const addressOf = (card, crop) => `picture?key=${card.key}&crop=${crop}`;
-
-/** Requests go one at a time, so that labels are saved in the order in which they were made. */
-function inTurn(task) {
-  busy(1);
-  queue = queue.then(task).catch(report);
-  return (queue = queue.then(() => busy(-1)));
-}
 
 /** The corners of the vehicle's box, over a picture (if any) of that region of the frame. */
 function marked(href, [x, y, right, bottom], [a, b, c, d]) {
@@ -309,8 +302,6 @@ new ResizeObserver(() => {
 }).observe($("sheet"));
 poll(async () => {
   if (busy()) return;
-  const asked = queue.then(status ? catchUp : () => ask("status", { keys: [] }));
-  queue = asked.catch(() => {});
-  await asked;
+  await queued(status ? catchUp : () => ask("status", { keys: [] }));
   if (!status) await turn(list, 0).then(() => status && report());
 });

@@ -33,6 +33,20 @@ export function busy(step = 0) {
   return underWay;
 }
 
+let queue = Promise.resolve();
+/** Run `task` after all the earlier ones, so that each request starts from what the last one did. */
+export function queued(task) {
+  const result = queue.then(task);
+  queue = result.catch(() => {});
+  return result;
+}
+
+/** The same for what a person asked for: the page is busy meanwhile, and shows a failure. */
+export function inTurn(task) {
+  busy(1);
+  return queued(task).catch(report).finally(() => busy(-1));
+}
+
 /** Show what went wrong, until `report()` takes it away. */
 export function report(error) {
   $("failure").hidden = !error;
@@ -106,7 +120,8 @@ export function clock(seconds) {
 export function bindKeys(keys, anywhere = []) {
   keys["shift+?"] = keys["?"] = () => $("help").showModal();
   addEventListener("keydown", (event) => {
-    if (event.altKey || document.querySelector("dialog[open], #ended")) return;
+    // Choosing from a field's suggestions sends an event without a key.
+    if (!event.key || event.altKey || document.querySelector("dialog[open], #ended")) return;
     // On some keyboards a digit needs Shift.
     const shift = event.shiftKey && !/^\d$/.test(event.key);
     const control = event.ctrlKey || event.metaKey;

@@ -1,14 +1,6 @@
 // Saving the draft, and following what is saved elsewhere. svbrd merges; a clash is the person's.
-import { $, ask, busy, finish, notify, poll, report, showHistory } from "./page.js";
+import { $, ask, finish, inTurn, notify, poll, report, showHistory } from "./page.js";
 import { adopt, edit, refresh, state } from "./scene-state.js";
-
-let queue = Promise.resolve();
-
-/** One at a time, so that each request starts from the version that the last one gave. */
-export function inTurn(task) {
-  busy(1);
-  return (queue = queue.then(task).catch(report).finally(() => busy(-1)));
-}
 
 export const unsaved = () =>
   state.sketch.length > 0 ||

@@ -1,7 +1,7 @@
 // The scene page: what the mouse and the keys do.
-import { $, ask, bindKeys, clock, report } from "./page.js";
+import { $, ask, bindKeys, clock, inTurn, report } from "./page.js";
 import { drawAbove, drawOverlay, handles } from "./scene-draw.js";
-import { done, inTurn, save, unsaved } from "./scene-file.js";
+import { done, save, unsaved } from "./scene-file.js";
 import { drawPanel, focusRow, untouched } from "./scene-panel.js";
 import * as stage from "./scene-stage.js";
 import { edit, refresh, remove, state, travel } from "./scene-state.js";
@@ -221,7 +221,8 @@ $("mode").onchange = ({ target }) => {
     state.draft.origin = origin;
     for (const point of state.draft.points) {
       const [was, now] = [asked.draft.points, points].map((all) => all.find((p) => p.key === point.key));
-      for (const form of ["metres", "degrees"]) if (point[form] === was?.[form]) point[form] = now[form];
+      for (const form of now ? ["metres", "degrees"] : [])
+        if (point[form] === was[form]) point[form] = now[form];
     }
     await refresh();
   });

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -64,6 +65,12 @@ def test_boxes_move_between_searched_frames_and_the_stop_line_shows_the_light(tr
     before, between, after = (next(iter(frame.values())) for frame in captions)
     assert between == pytest.approx((before + after) / 2) and before[0] != after[0]
     assert (lights[0], lights[2]) == (2, 1)
+
+
+def test_a_class_of_ones_own_does_not_get_the_colour_of_av(tracks):
+    content = read_content(tracks, finished_clips(tracks)[0], None, None)
+    verdicts = pd.DataFrame({"verdict": ["AV", "ACC", "unknown"]})
+    assert len(set(replace(content, verdicts=verdicts).colours.values())) == 3
 
 
 def test_captions_hide_no_vehicle_in_a_queue_or_at_the_top_of_the_frame():
