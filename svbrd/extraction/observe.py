@@ -151,8 +151,8 @@ def _along_given(
     if not _move_together(seen, features):
         note = (
             f"The boxes in {job.detections} do not move with what the video shows, so motion comes "
-            "from the boxes alone. Check that they count this video's frames from 1, or `label` and "
-            "`render` will show other places."
+            "from the boxes alone. Check that they count this video's frames from 1, or `label` "
+            "and `render` will show other places."
         )
         return Observed(homography, given, notes=(note,))
     links = seen[seen["detected"]].set_index("kind")["link"]
@@ -169,4 +169,4 @@ def _move_together(boxes: pd.DataFrame, features: pd.DataFrame) -> bool:
     moved = (paths.last() - paths.first())[["x", "y", "u", "v"]].to_numpy()
     way, off = np.hypot(*moved[:, :2].T), np.hypot(*(moved[:, 2:] - moved[:, :2]).T)
     astray = paths["link"].first()[(way > _MOVED) & (off > 0.7 * way)]
-    return astray.nunique() < _FEWEST or len(astray) < _ASTRAY * np.count_nonzero(way > _MOVED)
+    return bool(astray.nunique() < _FEWEST or len(astray) < _ASTRAY * (way > _MOVED).sum())
