@@ -7,6 +7,7 @@ import pytest
 import svbrd
 from svbrd.errors import InputError
 from svbrd.trajectories.windows import choose_window
+from tests.support.instruments import measured, white
 from tests.support.planted import planted
 
 SHAPES = {
@@ -28,6 +29,13 @@ def test_a_planted_rule_is_recovered(trait, shape):
         fresh.drop_duplicates(["recording", "vehicle"])
     )
     assert (verdicts["verdict"] == verdicts["label"]).mean() > 0.93
+
+
+def test_a_finished_session_still_says_how_the_instruments_were_matched():
+    table = measured(planted("jerk", recordings=8, vehicles=3), white(0.1, "speed"))
+    found = svbrd.discover(table, window=30, max_rounds=1)
+    assert found.matched
+    assert svbrd.discover(table, resume=True).matched == found.matched
 
 
 def test_scraps_do_not_outvote_the_long_drives_that_hold_most_of_the_time():
