@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
-from scipy.signal import lfilter
+from scipy.signal import butter, lfilter, savgol_filter
 
 SPEEDS = ("speed", "leader_speed")
 ALL = (*SPEEDS, "gap")
@@ -44,6 +44,18 @@ def rounded(step, *names):
     return _on(names, lambda values, _: np.round(values / step) * step)
 
 
+def changed(change, *names):
+    return _on(names, lambda values, _: change(values))
+
+
+def late(rows, *names):
+    return changed(lambda v: np.append([v[0]] * rows, v)[: len(v)], *names)
+
+
+def held(rows, *names):
+    return changed(lambda v: v[::rows].repeat(rows)[: len(v)], *names)
+
+
 def both(one, other):
     return lambda rows, random: other(one(rows, random), random)
 
@@ -64,6 +76,17 @@ def _own_accelerometer(rows, random):
     return rows.assign(accel=rows["speed"].diff() * 10 + random.normal(0, 0.15, len(rows)))
 
 
+def _shared_drift(rows, random):
+    error = smooth_drift(0.3, 0.5, "speed")(rows, random)["speed"] - rows["speed"]
+    return rows.assign(**{name: rows[name] + error for name in SPEEDS if name in rows})
+
+
+def _radar_lost(lost):
+    return lambda rows, _: rows.assign(
+        **{name: rows[name].mask(lost(rows)) for name in ALL[1:] if name in rows}
+    )
+
+
 FAULTS = {
     "none": lambda rows, _: rows,
     "0.03 m/s of noise in speed": white(0.03, "speed"),
@@ -76,6 +99,7 @@ FAULTS = {
     "drifting gap": drift(1, 5, "gap"),
     "smoothly drifting speed": smooth_drift(0.15, 1, "speed"),
     "smoothly drifting leader_speed": smooth_drift(0.2, 3, "leader_speed"),
+    "one drift in both speeds": _shared_drift,
     "0.25 s blur of all": blur(0.25, *ALL),
     "0.5 s blur of speed": blur(0.5, "speed"),
     "0.5 s blur of both speeds": blur(0.5, *SPEEDS),
@@ -85,7 +109,13 @@ FAULTS = {
     "0.5 s lagging filter on speeds": _on(
         SPEEDS, lambda v, _: lfilter([0.2], [1, -0.8], v - v[0]) + v[0]
     ),
+    "5 s Savitzky-Golay filter": changed(lambda v: savgol_filter(v, 51, 3, mode="nearest"), *ALL),
+    "0.5 Hz causal low-pass": changed(
+        lambda v: lfilter(*butter(2, 0.5, fs=10), v - v[0]) + v[0], *ALL
+    ),
     "blur, then noise": both(blur(0.7, *ALL), white(0.05, *ALL)),
+    "noise, then blur": both(white(0.3, *ALL), blur(0.5, *ALL)),
+    "blur, then 1 Hz": both(blur(0.7, *ALL), lambda rows, _: rows[::10]),
     "speeds in whole km/h": rounded(1 / 3.6, *SPEEDS),
     "gap in whole metres": rounded(1, "gap"),
     "2 Hz": lambda rows, _: rows[::5],
@@ -93,12 +123,19 @@ FAULTS = {
     "1 Hz, noisy and rounded": both(
         both(white(0.1, *ALL), rounded(1 / 3.6, *SPEEDS)), lambda rows, _: rows[::10]
     ),
-    "speeds held for 1 s": _on(SPEEDS, lambda values, _: values[::10].repeat(10)[: len(values)]),
+    "speeds held for 1 s": held(10, *SPEEDS),
+    "all held for 2 s": held(20, *ALL),
     "a third of the rows lost": lambda rows, random: rows[random.random(len(rows)) > 1 / 3],
-    "leader_speed 0.5 s late": _on(
-        ["leader_speed"], lambda v, _: np.append([v[0]] * 5, v)[: len(v)]
-    ),
-    "speed 3% high": _on(["speed"], lambda values, _: values * 1.03),
+    "no leader for 3 s in 15": _radar_lost(lambda rows: rows["t"] % 15 < 3),
+    "no leader beyond 21 m": _radar_lost(lambda rows: rows["gap"] > 21),
+    "leader_speed 0.5 s late": late(5, "leader_speed"),
+    "leader_speed 2 s late": late(20, "leader_speed"),
+    "speed 3% high": changed(lambda v: v * 1.03, "speed"),
+    "speed 0.5 m/s high": changed(lambda v: v + 0.5, "speed"),
+    "both speeds 5% high": changed(lambda v: v * 1.05, *SPEEDS),
+    "gap 20% short": changed(lambda v: v * 0.8, "gap"),
+    "gap 4.5 m long": changed(lambda v: v + 4.5, "gap"),
+    "gap 2.3 m short": changed(lambda v: v - 2.3, "gap"),
     "no gap": lambda rows, _: rows.assign(gap=np.nan),
     "no leader_speed": lambda rows, _: rows.assign(leader_speed=np.nan),
     "its own accelerometer": _own_accelerometer,

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 import svbrd
 from svbrd.trajectories.instruments.alike import measured_alike
 from svbrd.trajectories.instruments.loggers import _rounding
+from svbrd.trajectories.instruments.spectrum import higher
 from svbrd.trajectories.source import load
+from tests.support.aerial import aerial
 from tests.support.followers import followers
 from tests.support.instruments import ALL, FAULTS, blur, dealt, measured, smooth_drift, white
 from tests.support.planted import planted
@@ -46,6 +48,12 @@ def spread(tracks, name):
         ("1 Hz", "AV sample rate is lower, 1 Hz", "leader_accel"),
         ("leader_speed 0.5 s late", "AV leader_speed is out of step by 0.", None),
         ("speed 3% high", "AV speed is off the leader's by 2.9%", None),
+        ("blur, then noise", "AV speed is blurred", "jerk"),
+        ("blur, then 1 Hz", "AV speed is blurred", "jerk"),
+        ("one drift in both speeds", "AV speeds share noise", "jerk"),
+        ("leader_speed 2 s late", "AV leader_speed is out of step by 2.0", "rel_speed"),
+        ("gap 20% short", "AV gap is out of scale by -20", "gap"),
+        ("no leader beyond 21 m", "AV gap has holes", "gap"),
         ("no leader_speed", "AV leader_speed comes from the gap", "leader_accel"),
     ],
 )
@@ -87,7 +95,53 @@ def test_nor_is_a_platoon_of_them(noise):
         followers(seconds=65, vehicles=6, platoon=True), np.random.default_rng(0)
     )
     tracks = load(table.drop(columns="site"))
-    assert measured_alike(tracks, 30).changes == []
+    alike = measured_alike(tracks, 30)
+    assert (alike.changes, alike.problem) == ([], None)
+
+
+@pytest.mark.parametrize(
+    ("avs", "calm", "noise", "cutoff"),
+    [(8, 0.05, 0.02, 0.5), (8, 0.3, 0.1, 0), (2, 0.3, 0, 0.5), (1, 0.3, 0.02, 0.5)],
+)
+def test_nor_are_a_few_among_many_people_under_one_camera(avs, calm, noise, cutoff):
+    alike = measured_alike(load(aerial(avs, noise=noise, cutoff=cutoff, calm=calm)), 30)
+    assert (alike.changes, alike.problem) == ([], None)
+
+
+@pytest.mark.parametrize("fault", [white(0.08, "speed"), FAULTS["1 Hz"]])
+def test_a_driver_who_is_calmer_at_every_frequency_stays_so_under_another_instrument(fault):
+    alike = measured_alike(load(measured(planted("jerk"), fault)), 30)
+    av, hdv = spread(alike.tracks, "accel")
+    assert alike.changes
+    assert hdv > 2 * av
+
+
+def test_the_order_of_a_few_vehicles_is_no_evidence_but_a_wide_margin_is():
+    assert higher((np.array([1.0]), np.array([50.0]))) is None
+    assert higher((np.array([1.0, 1.4]), np.array([1.9, 2.6]))) is None
+    assert higher((np.array([1.0, 1.1, 1.2]), np.array([9.0, 10, 12]))) == 1
+
+
+@pytest.mark.parametrize("fault", ["gap 4.5 m long", "both speeds 5% high", "speed 0.5 m/s high"])
+def test_an_offset_or_a_scale_is_taken_out_of_the_signal_that_has_it(twins, fault):
+    rows = measured_alike(load(measured(twins, FAULTS[fault])), 30).tracks.rows
+    av, hdv = rows.groupby("label", observed=True)[list(ALL)].mean().to_numpy()
+    np.testing.assert_allclose(av, hdv, rtol=0.015)
+
+
+def test_a_gap_that_the_positions_confirm_is_the_drivers():
+    table = load(dealt(aerial(0, runs=6, cutoff=0))).rows
+    table = table[["recording", "vehicle", "label", "t", "x", "y", "leader", "gap"]]
+    longer = 3.0 * (table["label"] == "AV")
+    spacing = table.assign(gap=table["gap"] + longer)
+    assert "AV gap is longer by" in " ".join(measured_alike(load(spacing), 30).changes)
+    back = longer.groupby([table["recording"], table["t"]], observed=True).cumsum()
+    assert measured_alike(load(spacing.assign(x=table["x"] - back)), 30).changes == []
+
+
+def test_readings_too_rare_to_match_are_refused(twins):
+    problem = measured_alike(load(measured(twins, FAULTS["all held for 2 s"])), 30).problem
+    assert "is read only about every 2" in problem
 
 
 def test_only_the_site_that_differs_is_changed(twins):

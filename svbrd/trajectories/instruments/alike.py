@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from svbrd.trajectories.arrays import Ints, firsts_of
-from svbrd.trajectories.instruments import loggers, noise
+from svbrd.trajectories.instruments import blur, calibration, loggers, noise
 from svbrd.trajectories.instruments.lengths import matched_spans, pieces_of
-from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site, higher
+from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site
+from svbrd.trajectories.instruments.spectrum import CLEARLY, higher
 from svbrd.trajectories.preparation.kinematics import following, own_motion
 from svbrd.trajectories.signals import NOISE_COLUMNS, RATE, SMOOTHING, Window
 from svbrd.trajectories.splits import numbered, some_vehicles
@@ -80,32 +81,33 @@ def _matched(site: Site, window: Window) -> tuple[Tracks, list[str], str]:
     for name in (*gone, *(["leader_speed"] if derived else [])):
         site.signals.pop(name, None)
     changes = [Change(derived[0], "leader_speed comes from the gap")] if len(derived) == 1 else []
+    site.unmatched = loggers.seldom_updated(site)
     changes += loggers.match_logging(site)
-    site.positions_differ = noise.positions_differ(site)
-    site.unlike = bool(changes) or site.positions_differ
+    site.positions_differ = blur.positions_differ(site)
     for turn, lead in enumerate(_SUSPECT_LEADS):
-        site.suspect_lead = lead
-        timing = [] if turn else [loggers.match_timing]
-        steps = (noise.match_detail, *timing, noise.match_drift)
-        if not (left := [change for step in steps for change in step(site)]):
+        left = list(noise.match_shared_noise(site))
+        site.unlike |= bool(changes or left) or site.positions_differ
+        left += noise.match_detail(site, lead)
+        left += () if turn else calibration.match_calibration(site)
+        left += noise.match_drift(site)
+        if not left:
             break
         # A later round also evens out what an earlier one overdid, which is no news.
         told = {change.fault.split()[0] for change in changes if turn}
         changes += [change for change in left if change.fault.split()[0] not in told]
+    changes += [*loggers.match_holes(site), *calibration.match_gap_origin(site)]
     changes = changes or _measured_acceleration(site)
     tracks = _rederived(site, bool(derived)) if changes else site.tracks
     changes += [
         Change(1 - side, f"{name} is missing", "", _LEFT_OUT) for name, side in absent.items()
     ]
     done = [f"{site.names[c.side]} {c.fault}{c.size}, {c.remedy}" for c in changes]
-    if site.smoother is not None and site.sharp is None:
-        done.append(
-            f"{site.names[site.smoother]} speed is smoother under its noise. That is taken for "
-            "driving, though a blur before the noise would look the same"
-        )
     if site.positions_differ or (tracks is not site.tracks and "lateral_accel" in tracks):
         gone |= set(_PLANAR)
         done.append("positions are measured differently, so lateral signals are left out")
+    if derived and site.sharp is not None:  # it is what is left of two signals that nearly cancel
+        gone |= {"leader_speed", *_FROM["leader_speed"]}
+        done.append("leader_speed cannot be derived alike from filtered signals, so it is left out")
     spans = matched_spans(site, window)
     if spans or tracks is not site.tracks:
         starts, lengths = spans[:2] if spans else (tracks.bounds[:-1], tracks.lengths)
@@ -130,6 +132,10 @@ def _measured_in_one_class(site: Site) -> dict[str, int]:
     for name in site.tracks.signals:
         has = np.logical_or.reduceat(site.tracks.rows[name].notna().to_numpy(), starts)
         shares = np.bincount(site.side, has) / np.bincount(site.side)
+        if name in FOLLOWING and shares.min() >= _RARELY * shares.max():  # but only in scraps?
+            whole = ~np.isnan(site.pieces(name)).any(axis=1)
+            counts = np.bincount(site.piece_side, minlength=2)
+            shares = np.bincount(site.piece_side, whole, 2) / counts if counts.min() > 9 else shares
         if shares.min() < _RARELY * shares.max():
             found[name] = int(shares.argmax())
     follow = {name for lacking in found for name in _FROM.get(lacking, ())}
@@ -151,7 +157,7 @@ def _measured_acceleration(site: Site) -> list[Change]:
     for name, slope in (("speed", "accel"), ("leader_speed", "leader_accel")):
         error = site.pieces(slope) - site.fitted(site.pieces(name), site.smoothing, 1)
         each = site.by_vehicle(np.abs(error).mean(axis=1))
-        side = higher(each, clearly=True)
+        side = higher(each, CLEARLY)
         if side is not None and np.median(each[side]) > 0.02 + 3 * np.median(each[1 - side]):
             return [
                 Change(side, f"{slope} has its own instrument", "", f"and now comes from {name}")

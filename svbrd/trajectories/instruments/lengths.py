@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from svbrd.trajectories.arrays import Ints, ranges
-from svbrd.trajectories.instruments.site import Site, higher
+from svbrd.trajectories.instruments.site import Site
+from svbrd.trajectories.instruments.spectrum import CLEARLY, higher
 from svbrd.trajectories.signals import RATE, Window
 from svbrd.trajectories.splits import groups_of
 from svbrd.trajectories.table import Tracks
@@ -26,7 +27,7 @@ def matched_spans(site: Site, window: Window) -> tuple[Ints, Ints, str] | None:
     seen = lengths if window == "pass" else np.minimum(lengths, _MANY_WINDOWS * window * RATE)
     each = seen[site.side == 0] * 1.0, seen[site.side == 1] * 1.0
     typical = [np.quantile(own, 0.5, weights=own, method="inverted_cdf") for own in each]
-    longer = _LONGER[higher(each, clearly=True) is not None]
+    longer = _LONGER[higher(each, CLEARLY) is not None]
     if (side := higher(each)) is None or typical[side] < longer * typical[1 - side]:
         return None
     long, short = (np.flatnonzero(site.side == s) for s in (side, 1 - side))

@@ -1,20 +1,22 @@
 """Matching how two classes were logged: their sample rate, rounding, timing and scale."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from svbrd.trajectories.arrays import Bools, Floats
-from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site, amount_of, higher
+from svbrd.trajectories.arrays import Bools, Floats, run_means
+from svbrd.trajectories.instruments.site import Change, Site, amount_of
+from svbrd.trajectories.instruments.spectrum import higher
 from svbrd.trajectories.preparation.noise import noise_source
 from svbrd.trajectories.preparation.resample import resample
 from svbrd.trajectories.preparation.smoothing import local_fit
 from svbrd.trajectories.signals import RATE
 
 _COARSER = 1.4  # a ratio of rounding steps that is worth matching
-_CORRECTED = "which was corrected"
-_LEAST_LAG, _LEAST_SCALE = 0.1, 0.004  # s, and a share of the speed
+_RHYTHM = 0.2  # of the corners' size
+_FEW_HOLES = 0.005  # of the rows
 
 
 def match_logging(site: Site) -> Iterator[Change]:
@@ -34,7 +36,7 @@ def match_logging(site: Site) -> Iterator[Change]:
                 logged = np.round(values / step) * step if rounds else values
                 logged = _sampled(name, logged, site.first, max(apart) if thins else 1)
                 logged = local_fit(logged, site.first, site.smoothing)
-                site.signals[name] = np.where(site.rows(side), logged, site.signals[name])
+                site.change(name, side, logged)
 
 
 def _sampled(name: str, values: Floats, first: Bools, apart: int) -> Floats:
@@ -55,39 +57,42 @@ def _rounding(values: Floats) -> float:
     return step if np.mean(np.abs(rests / step - np.rint(rests / step)) < 0.02) > 0.7 else 0.0
 
 
-def match_timing(site: Site) -> Iterator[Change]:
-    """Correct a speed that, against the gap, is later or larger in one class than in the other."""
-    if len(site.signals) < len(FOLLOWING):
+def seldom_updated(site: Site) -> str:
+    """Why the classes cannot be matched, if one's signal is filled in between rare readings.
+
+    Holding or interpolating puts a corner at each reading, so the corners have a rhythm.
+    """
+    for name, order in product(site.signals, (1, 2)):
+        rhythm = np.abs(site.waves(np.diff(site.pieces(name), order) ** 2, 0)) + 1e-12
+        each = site.by_vehicle((rhythm / rhythm[:, :1])[:, site.hz < 1.1])
+        if all(map(len, each)):
+            level = np.array([np.median(own, axis=0) for own in each])
+            peaks = level - np.minimum.accumulate(level, axis=1)
+            band = peaks.max(axis=0).argmax()
+            side, hz = higher((each[0][:, band], each[1][:, band])), site.hz[band]
+            if side is not None and 0.25 < hz < 0.8 and np.ptp(peaks[:, band]) > _RHYTHM:
+                return f"{site.names[side]} {name} is read only about every {1 / hz:.2g} s"
+    return ""
+
+
+def match_holes(site: Site) -> Iterator[Change]:
+    """Blank one class's gap and leader's speed as far out, or as often, as the other's are."""
+    if "leader" in site.tracks and "x" in site.tracks:  # then the traffic decides who has a leader
         return
-    lags, scale = _timing(site)
-    for name, lag in zip(("speed", "leader_speed"), lags.T, strict=True):
-        if (found := _offset(site.by_vehicle(lag), _LEAST_LAG)) is not None:
-            site.advance(name, *found)
-            site.sharp, site.unlike = 1 - found[0], True  # what delays a signal mostly blurs it too
-            yield Change(found[0], f"{name} is out of step", f" by {found[1]:.2f} s", _CORRECTED)
-    if (found := _offset(site.by_vehicle(scale), _LEAST_SCALE)) is not None:
-        factor = np.where(site.rows(found[0]), 1 + found[1], 1)
-        site.signals["leader_speed"] = site.signals["leader_speed"] * factor
-        yield Change(found[0], "speed is off the leader's", f" by {found[1]:.1%}", _CORRECTED)
+    gap = site.signals.get("gap", np.zeros(len(site.tracks)))
+    for name in sorted(site.signals.keys() - {"speed"}):
+        values, missing = site.signals[name], np.isnan(site.signals[name])
+        if (side := _lacks_more(site, missing)) is None:
+            continue
+        own = site.rows(side)
+        values = np.where(gap > np.nanmax(gap[own], initial=0), np.nan, values)  # out of range
+        if _lacks_more(site, np.isnan(values)) == side:
+            values[~own] += np.where(np.resize(missing[own], (~own).sum()), np.nan, 0)
+        site.change(name, 1 - side, values)
+        yield Change(side, f"{name} has holes", f" in {missing[own].mean():.0%} of its rows")
 
 
-def _timing(site: Site) -> tuple[Floats, Floats]:
-    """For each piece, how late its own and its leader's speed are, and how far its own is off."""
-    mismatch = site.fitted(site.mismatch(), 3)
-    own, leader = (
-        site.fitted(np.diff(site.pieces(n)) * RATE, 3) for n in ("speed", "leader_speed")
-    )
-    design = np.stack([-own, leader, np.ones_like(own)], axis=2)
-    normal = design.transpose(0, 2, 1) @ design + 1e-3 * np.eye(3)
-    fit = np.linalg.solve(normal, design.transpose(0, 2, 1) @ mismatch[..., None])[..., 0]
-    return fit[:, :2].astype(float), fit[:, 2] / np.maximum(site.pieces("speed").mean(axis=1), 1)
-
-
-def _offset(values: tuple[Floats, Floats], least: float) -> tuple[int, float] | None:
-    """The class that is further from zero, and by how much it differs, if the classes differ."""
-    if higher(values) is None:
-        return None
-    medians = [float(np.median(own)) for own in values]
-    side = int(np.argmax(np.abs(medians)))
-    offset = medians[side] - medians[1 - side]
-    return (side, offset) if abs(offset) > least else None
+def _lacks_more(site: Site, missing: Bools) -> int | None:
+    share = run_means(missing.astype(np.float64), site.tracks.bounds[:-1])
+    each = share[site.side == 0], share[site.side == 1]
+    return higher(each) if abs(each[0].mean() - each[1].mean()) > _FEW_HOLES else None

@@ -1,15 +1,15 @@
-"""One site's signals while its classes are brought to one instrument, and their spectra."""
+"""One site's signals while its classes are brought to one instrument."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import fft
+from numpy.typing import ArrayLike, NDArray
 
 from svbrd.trajectories.arrays import Bools, Floats, Ints, bounds_of, changes, firsts_of
+from svbrd.trajectories.instruments.spectrum import Spectrum
 from svbrd.trajectories.preparation.kinematics import GAP_JUMP
 from svbrd.trajectories.preparation.smoothing import fit_matrix, local_fit, width_of
 from svbrd.trajectories.signals import RATE, SIGNALS
@@ -33,35 +33,6 @@ def amount_of(value: float, signal: str) -> str:
     return f"{value:.2g} {SIGNALS[signal].unit}"
 
 
-@dataclass(frozen=True)
-class Spectrum:
-    """A signal's strength in bands of frequency, as the white noise that would be as strong."""
-
-    hz: Floats  # the middle of each band
-    vehicles: tuple[Floats, Floats]  # for each class, a row a vehicle and a column a band
-
-    def level(self, side: int) -> Floats:
-        level: Floats = np.median(self.vehicles[side], axis=0)
-        return level
-
-    def within(self, low: float, high: float = RATE) -> tuple[Floats, Floats]:
-        """Each class's vehicles' strength between two frequencies, or in the nearest band."""
-        away = np.maximum(np.maximum(low - self.hz, self.hz - high), 0)
-        one, other = (np.sqrt((v[:, away == away.min()] ** 2).mean(1)) for v in self.vehicles)
-        return one, other
-
-
-def higher(values: tuple[Floats, Floats], clearly: bool = False) -> int | None:
-    """The class whose vehicles have higher values beyond chance or, `clearly`, nearly always."""
-    one, other = values
-    if not len(one) or not len(other):
-        return None
-    lead = np.sign(other[:, None] - one).mean()  # twice the area under the ROC curve, less one
-    z = abs(lead) * np.sqrt(3 * len(one) * len(other) / (len(one) + len(other) + 1))
-    found = abs(lead) >= 0.9 or (not clearly and abs(lead) >= 0.35 and z > 3.5)
-    return int(lead > 0) if found else None
-
-
 class Site:
     """The tracks of a site with two classes, which are sides 0 and 1. `signals` may be replaced."""
 
@@ -74,9 +45,8 @@ class Site:
         self.unlike = False  # whether the instruments have been found to differ
         self.positions_differ = False
         self.sharp: int | None = None  # the side that had to be blurred
-        self.smoother: int | None = None  # the side that drives more smoothly under more noise
+        self.driving = False  # whether one class has been shown to drive more smoothly
         self.unmatched = ""  # a difference that is too large to match
-        self.suspect_lead = 1.0  # if they do: a ratio of strengths that is put down to them
         self.first = firsts_of(self.tracks.bounds)
         self.signals = {n: self.tracks.numbers(n) for n in FOLLOWING if n in self.tracks.signals}
         for width in _WIDTHS:
@@ -89,27 +59,49 @@ class Site:
         sides = self.side[pieces.segment[order]]
         pieces = pieces.select(np.concatenate([order[sides == side][:_PIECES] for side in (0, 1)]))
         self._at = pieces.start[:, None] + np.arange(width)
-        self._owner = [self.side[pieces.segment], groups_of(ids, "vehicle")[pieces.segment]]
+        self.hz: Floats = np.arange(width // 2 + 1.0) * RATE / width
+        self._pieces: dict[str, Floats] = {}
+        self.changed: set[str] = set()  # the signals that are no longer as recorded
+        vehicle, recording = groups_of(ids, "vehicle"), 1 + groups_of(ids, "recording")
+        self._ids = pd.DataFrame({"side": self.side, "recording": recording, "vehicle": vehicle})
+        self.piece_side = self.side[pieces.segment]
+        self._owner = 2 * vehicle[pieces.segment] + self.piece_side
 
     def rows(self, side: int) -> Bools:
         return np.repeat(self.side == side, self.tracks.lengths)
 
     def pieces(self, name: str) -> Floats:
         """A sample of both classes' driving, a row a piece."""
-        values: Floats = self.signals.get(name, self.tracks.numbers(name))[self._at]
-        return values
+        if name not in self._pieces:
+            values = self.signals[name] if name in self.signals else self.tracks.numbers(name)
+            self._pieces[name] = values[self._at]
+        return self._pieces[name]
 
     def fitted(self, pieces: Floats, seconds: float, derivative: int = 0) -> Floats:
         """Pieces smoothed, or differentiated, as reading does it."""
-        first = np.arange(pieces.size) % pieces.shape[1] == 0
-        return local_fit(pieces.ravel(), first, seconds, derivative).reshape(pieces.shape)
+        each_row = np.eye(width := pieces.shape[1]).ravel()
+        fits = local_fit(each_row, np.arange(width**2) % width == 0, seconds, derivative)
+        return pieces @ fits.reshape(width, width)
 
     def by_vehicle(self, values: Floats) -> tuple[Floats, Floats]:
         """For each class, the median over each vehicle's pieces of a value or row a piece."""
-        medians = pd.DataFrame(values).groupby(self._owner).median().dropna()
-        side = medians.index.get_level_values(0)
-        one, other = (medians[side == s].to_numpy().reshape(-1, *values.shape[1:]) for s in (0, 1))
+        table = pd.DataFrame(values).groupby(self._owner).median()
+        side, medians = table.index.to_numpy() % 2, table.to_numpy()
+        known = ~np.isnan(medians).any(axis=1)
+        one, other = (medians[known & (side == s)].reshape(-1, *values.shape[1:]) for s in (0, 1))
         return one, other
+
+    def each_second(self, **columns: Floats) -> pd.DataFrame:
+        """A row a second of these columns, with its `side`, `recording` and `vehicle`."""
+        segment = np.repeat(np.arange(len(self.side)), self.tracks.lengths)[::RATE]
+        table = self._ids.iloc[segment].reset_index(drop=True)
+        return table.assign(**{name: values[::RATE] for name, values in columns.items()})
+
+    def change(self, name: str, side: int, values: Floats) -> None:
+        """Put `values` in the place of one class's signal."""
+        self.signals[name] = np.where(self.rows(side), values, self.signals[name])
+        self.changed.add(name)
+        self._pieces.pop(name, None)
 
     def mismatch(self, *names: str) -> Floats:
         """Pieces of how far the gap's change is from the speeds' difference, or some terms of that.
@@ -123,11 +115,15 @@ class Site:
             total += {"speed": middle, "leader_speed": -middle, "gap": np.diff(values) * RATE}[name]
         return total
 
+    def waves(self, pieces: Floats, order: int) -> NDArray[np.complex128]:
+        """The Fourier transform, at `hz`, of each piece's differences of some order."""
+        values = np.diff(pieces, order)
+        taper = np.hanning(values.shape[1] + 2)[1:-1]
+        return np.fft.rfft(values * taper / np.linalg.norm(taper), self._at.shape[1])
+
     def spectrum(self, pieces: Floats, order: int = 2) -> Spectrum | None:
         """None unless both classes have the signal. Differences of `order` keep bands apart."""
-        count, values = self._at.shape[1], np.diff(pieces, order)
-        taper, hz = np.hanning(values.shape[1] + 2)[1:-1], fft.rfftfreq(count, 1 / RATE)
-        power = np.abs(fft.rfft(values * taper, count)) ** 2 / (taper @ taper)
+        power, hz = np.abs(self.waves(pieces, order)) ** 2, self.hz
         white = self.smoothed(hz) ** 2 * (2 * np.sin(np.pi * hz / RATE)) ** (2 * order)
         edges = np.unique(np.geomspace(1, len(hz), 14).round().astype(int))[:-1]
         edges = edges if order else np.append(0, edges)
@@ -159,29 +155,33 @@ class Site:
         """Keep only `gain` of each frequency in one class's signal, with no delay."""
         values = self.signals[name].copy()
         for run in self.runs(name, side):
-            count = run.stop - run.start
-            line = np.linspace(values[run.start], values[run.stop - 1], count)
-            waves = np.arange(1, count + 1) * RATE / 2 / count
+            line = np.linspace(values[run.start], values[run.stop - 1], run.stop - run.start)
+            mirrored = np.concatenate([values[run] - line, (line - values[run])[::-1]])
+            waves = np.fft.rfftfreq(len(mirrored), 1 / RATE)
             kept = np.exp(np.interp(waves**2, hz**2, np.log(gain)))  # between them, as a Gaussian
-            values[run] = line + fft.idst(fft.dst(values[run] - line) * kept)
-        self.signals[name] = values
+            values[run] = line + np.fft.irfft(np.fft.rfft(mirrored) * kept)[: len(line)]
+        self.change(name, side, values)
 
     def advance(self, name: str, side: int, seconds: float) -> None:
         values = self.signals[name].copy()
         for run in self.runs(name, side):
             rows = np.arange(run.start, run.stop)
             values[run] = np.interp(rows + seconds * RATE, rows, values[run])
-        self.signals[name] = values
+        self.change(name, side, values)
 
-    def add_noise(self, name: str, side: int, hz: Floats, strength: Floats, sizes: Floats) -> None:
-        """Add noise with this spectrum to one class, each segment scaled by one of `sizes`."""
-        count = fft.next_fast_len(len(self.first), real=True)
-        shape = np.interp(fft.rfftfreq(count, 1 / RATE), hz, strength)
+    def add_noise(
+        self, names: list[str], side: int, hz: Floats, strength: Floats, sizes: ArrayLike = (1,)
+    ) -> None:
+        """Add one noise with this spectrum to signals, each segment's scaled by one of `sizes`."""
+        count = 4096 * (len(self.first) // 4096 + 1)  # a length that transforms quickly
+        shape = np.interp(np.fft.rfftfreq(count, 1 / RATE), hz, strength)
         # A speed in the plane is noisy in two directions, so that a standing car seems to move.
-        axes = 2 if name == "speed" and "vy" in self.tracks else 1
-        noise = fft.irfft(fft.rfft(self.random.standard_normal((axes, count))) * shape, count)
-        size = self.random.choice(sizes, len(self.side)) * (self.side == side)
+        axes = 2 if names == ["speed"] and "vy" in self.tracks else 1
+        noise = np.fft.irfft(np.fft.rfft(self.random.standard_normal((axes, count))) * shape)
+        size = self.random.choice(np.asarray(sizes), len(self.side))
         noise = noise[:, : len(self.first)] * np.repeat(size, self.tracks.lengths)
-        values = self.signals[name]
+        values = self.signals[names[0]]
         added = np.hypot(values + noise[0], noise[1]) - values if axes == 2 else noise[0]
-        self.signals[name] = values + local_fit(added, self.first, self.smoothing)
+        added = local_fit(added, self.first, self.smoothing)
+        for name in names:
+            self.change(name, side, self.signals[name] + added)

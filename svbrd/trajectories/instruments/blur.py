@@ -1,0 +1,141 @@
+"""Telling a filtered signal from a smoother driver, and giving the other class the same filter.
+
+A calmer driver has less of every frequency, by about the same factor. A filter takes more the
+higher the frequency. Smoothness of that shape is put down to the instrument unless the data shows
+that it is the driver's.
+"""
+
+import numpy as np
+
+from svbrd.trajectories.arrays import Floats
+from svbrd.trajectories.instruments.site import Change, Site
+from svbrd.trajectories.instruments.spectrum import CLEARLY, LOUDER, OFTEN, SLIGHT, Spectrum, higher
+
+_MOST_BLUR = 1.8  # s, as a Gaussian's standard deviation
+_NOISE_ERROR = 1.25  # by which an estimate of noise may be too low
+_PLAIN_LEAD = 3.0  # a ratio of strengths that is suspect even if nothing else is
+
+
+def sharper(
+    spectrum: Spectrum, noise: Floats, least: float | None, grows: bool = True
+) -> int | None:
+    """The class whose lead in detail grows with frequency, if there is one.
+
+    `noise` has a row a class: what it has more than the other. A lead of `least` counts where the
+    instruments are known to differ, and without `grows` it need not grow.
+    """
+    low, noise = int(np.argmax(spectrum.hz > 0.12)), _NOISE_ERROR * noise
+    for side in (0, 1):
+        own, other = spectrum.level(side), spectrum.level(1 - side)
+        lead = own / np.hypot(other, noise[side] + (SLIGHT / 3 if least else 0))
+        lead[: low + 1], slow = 0, max(lead[low], 1)
+        if grows:
+            floor = np.maximum(noise[1 - side], _NOISE_ERROR * other.min())
+            hidden = (
+                own / slow < 1.5 * floor
+            )  # where even a lead that does not grow would end in noise
+            hidden[low + 1] = False
+            lead[hidden | (other > np.hypot(own / slow / np.clip(slow, 1.2, 1.5), floor))] = 0
+        band = lead.argmax()
+        values = spectrum.vehicles[0][:, band], spectrum.vehicles[1][:, band]
+        if (
+            lead[band] > (least or _PLAIN_LEAD)
+            and higher(values, OFTEN if least else CLEARLY) == side
+        ):
+            return side
+    return None
+
+
+def _same_noise(spectrum: Spectrum) -> bool:
+    """True if the classes are level at the highest frequency at which either has any strength."""
+    levels = np.array([spectrum.level(0), spectrum.level(1)])
+    top = levels[:, np.flatnonzero(levels.max(axis=0) > SLIGHT).max(initial=0)]
+    return bool(top.max() < LOUDER * top.min())
+
+
+def _beyond_blur(spectrum: Spectrum, rough: int) -> bool:
+    """True if one class is so much smoother, even in slow changes, that no blur would do it."""
+    kept, slow = spectrum.level(1 - rough) / spectrum.level(rough), abs(spectrum.hz - 0.2) < 0.12
+    return bool((kept < _gaussian(1.15 * spectrum.hz))[slow].any())
+
+
+def is_driving(
+    site: Site,
+    spectra: dict[str, Spectrum],
+    sharp: dict[str, int | None],
+    mismatch: Spectrum | None,
+) -> bool:
+    """True if the class that is `sharp` in its speed or gap is shown to drive more roughly.
+
+    A blur of one signal would set it at odds with the others. A blur of all would take detail
+    from the leaders too, and would change the noise: a smoother signal with the same noise is a
+    witness that there was none.
+    """
+    rough = next((sharp[name] for name in ("speed", "gap") if sharp.get(name) is not None), None)
+    if rough is None or "speed" not in spectra:
+        return False
+    leader = spectra.get("leader_speed") or site.spectrum(site.pieces("leader_speed"))
+    smoother = [name for name in spectra if sharp[name] == rough and name not in site.changed]
+    witness = any(_same_noise(spectra[name]) for name in smoother)
+    if _beyond_blur(spectra["speed"], rough):
+        if not leader:
+            return spectra["speed"].noisier != rough
+        # What a blur took from the speeds alone would show in the mismatch.
+        lost = np.interp(0.16, spectra["speed"].hz, spectra["speed"].excess(rough))
+        if mismatch and np.interp(0.16, mismatch.hz, mismatch.excess(1 - rough)) > lost / 2:
+            return False
+        return _alike(leader, 0, 0.1) or (witness if site.unlike else _overlap(leader, rough))
+    if rough in (site.sharp, sharp.get("leader_speed")) or site.positions_differ:
+        return False
+    if site.unlike:  # and then the signals are at odds anyway
+        return witness
+    lively = "gap" in spectra and leader and _alike(leader, 0.3, 0.5)
+    at_odds = mismatch and higher(mismatch.within(0, 0.3)) == 1 - rough
+    return not at_odds and bool(witness or lively)
+
+
+def _alike(leader: Spectrum, low: float, high: float) -> bool:
+    """True if between two frequencies the leaders have detail, and as much in both classes."""
+    less, more = sorted(map(np.median, each := leader.within(low, high)))
+    return bool(less > SLIGHT and (more < LOUDER * less or higher(each) is None))
+
+
+def _overlap(leader: Spectrum, rough: int) -> bool:
+    """True if the smoother class's liveliest leaders are as lively as the other's calmest.
+
+    In a platoon most leaders drive as their followers do, but the first cars do not.
+    """
+    calm = np.quantile(leader.vehicles[rough], 0.05, axis=0)
+    lively = np.quantile(leader.vehicles[1 - rough], 0.95, axis=0)
+    return bool((lively > 0.7 * calm)[leader.hz < 0.5].all())
+
+
+def match(site: Site, name: str, spectrum: Spectrum, sharp: int, noise: Floats) -> Change:
+    """Filter the `sharp` class's signal to what the other has kept of it under its `noise`."""
+    if name != "gap" and _beyond_blur(spectrum, sharp):
+        site.unmatched = f"{site.names[1 - sharp]} {name} is blurred over several seconds"
+    hz, kept = spectrum.hz, np.sqrt(np.maximum(spectrum.level(1 - sharp) ** 2 - noise**2, 0))
+    gain = np.clip(kept / spectrum.level(sharp), _gaussian(hz), 1)
+    sure = np.logical_or.accumulate((gain < 0.8) & (hz > 0.2))
+    site.filter(name, sharp, np.append(0, hz[sure]), np.append(1, gain[sure]))
+    site.sharp = sharp
+    return Change(1 - sharp, f"{name} is {'smoother' if site.positions_differ else 'blurred'}")
+
+
+def positions_differ(site: Site) -> bool:
+    """True if one class's positions are noisier, or its sideways motion is blurred."""
+    for name in ("x", "y", "lateral_offset", "lateral_speed"):
+        if name in site.tracks and (spectrum := site.spectrum(site.pieces(name))):
+            if spectrum.noisier is not None:
+                return True
+            if "lateral" in name and not _same_noise(spectrum):
+                sharp = sharper(spectrum, np.zeros((2, 1)), None)
+                if sharp is not None and not _beyond_blur(spectrum, sharp):
+                    return True
+    return False
+
+
+def _gaussian(hz: Floats) -> Floats:
+    """The share of each frequency that the strongest blur keeps."""
+    kept: Floats = np.exp(-np.minimum((2 * np.pi * hz * _MOST_BLUR) ** 2 / 2, 20))
+    return kept

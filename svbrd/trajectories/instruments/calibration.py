@@ -1,0 +1,170 @@
+"""Correcting signals that are late, biased, out of scale or counted from another point."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from svbrd.trajectories.arrays import Floats
+from svbrd.trajectories.context import leaders
+from svbrd.trajectories.context.paths import Paths
+from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site
+from svbrd.trajectories.instruments.spectrum import higher
+from svbrd.trajectories.preparation.kinematics import MOVING
+from svbrd.trajectories.signals import RATE
+
+_CORRECTED = "which was corrected"
+_LEAST_LAG, _LEAST_BIAS, _LEAST_SCALE = 0.1, 0.004, 0.02  # s, and shares of the speed and the gap
+_OFFSETS = (1.0, 8.0)  # m: from a part of a bonnet to a van's length
+_CELLS = ["side", "vehicle", "band", "recording"]
+_SPEED_BANDS = 4
+_FEW_STANDING = 5  # vehicles of each class
+_LIKELY = 2.5  # a z score: an offset must be found before any rule on the gap would be
+
+
+def match_calibration(site: Site) -> Iterator[Change]:
+    """Correct what, by the gap's change against the speeds, is off in one class and not the other.
+
+    Where either of two signals may be at fault, it is the one that leaves the classes more alike.
+    """
+    if len(site.signals) < len(FOLLOWING):
+        return
+    (fit, rest), speed = _fit(site), np.maximum(site.pieces("speed").mean(axis=1), 1)
+    bias = fit[:, 2]
+    if found := _offset(site.by_vehicle(bias / speed), _LEAST_BIAS):
+        side, share = found
+        name, sign = ("speed", -1) if _faster(site, side) / share > 0.5 else ("leader_speed", 1)
+        line = _line(site, speed, bias, side) - _line(site, speed, bias, 1 - side)
+        site.change(name, side, site.signals[name] + sign * np.polyval(line, site.signals[name]))
+        yield Change(side, "speed is off the leader's", f" by {share:.1%}", _CORRECTED)
+        fit, rest = _fit(site)
+    if found := _scale(site, *np.moveaxis(rest, 2, 0)):
+        side, factor = found
+        if _faster(site, side) / (1 / factor - 1) > 0.5:
+            for name in FOLLOWING[:2]:
+                site.change(name, side, site.signals[name] * factor)
+        else:
+            site.change("gap", side, site.signals["gap"] / factor)
+        yield Change(side, "gap is out of scale", f" by {factor - 1:.1%}", _CORRECTED)
+        fit = _fit(site)[0]
+    late: dict[tuple[str, int], float] = {}
+    for _ in range(3):  # the fit is of first order, and finds only a part of a long lag
+        offsets = [_offset(site.by_vehicle(lag), _LEAST_LAG) for lag in fit.T[:2]]
+        for name, found in zip(("speed", "leader_speed"), offsets, strict=True):
+            if found:
+                site.advance(name, *found)
+                site.sharp = 1 - found[0]  # what delays a signal mostly blurs it too
+                late[name, found[0]] = late.get((name, found[0]), 0) + found[1]
+        if not any(offsets):
+            break
+        fit = _fit(site)[0]
+    for (name, side), seconds in late.items():
+        yield Change(side, f"{name} is out of step", f" by {seconds:.2f} s", _CORRECTED)
+
+
+def _fit(site: Site) -> tuple[Floats, Floats]:
+    """Each piece's mismatch as two lags and a bias; and what those leave of its two halves.
+
+    The halves are the gap's change, and the speed at which the car closes in.
+    """
+    halves = np.stack([site.fitted(site.mismatch(*n), 3) for n in (["gap"], FOLLOWING[:2])], axis=2)
+    leader, own = (site.fitted(np.diff(site.pieces(n)) * RATE, 3) for n in FOLLOWING[:2])
+    design = np.stack([-own, leader, np.ones_like(own)], axis=1)
+    fit = np.linalg.solve(design @ design.mT + 1e-3 * np.eye(3), design @ halves).astype(float)
+    return fit.sum(axis=2), halves - design.mT @ fit
+
+
+def _offset(values: tuple[Floats, Floats], least: float) -> tuple[int, float] | None:
+    """The class that is further from zero, and by how much it differs, if the classes differ."""
+    if higher(values) is None:
+        return None
+    medians = [float(np.median(own)) for own in values]
+    side = int(np.argmax(np.abs(medians)))
+    offset = medians[side] - medians[1 - side]
+    return (side, offset) if abs(offset) > least else None
+
+
+def _line(site: Site, speed: Floats, bias: Floats, side: int) -> Floats:
+    """The straight line through one class's median bias in its slower and its faster pieces."""
+    own = pd.DataFrame({"speed": speed, "bias": bias})[site.piece_side == side].dropna()
+    halves = own.groupby(own["speed"] > own["speed"].median()).median()
+    slope = np.diff(halves["bias"]).sum() / max(np.diff(halves["speed"]).sum(), 1)
+    return np.array([slope, (own["bias"] - slope * own["speed"]).median()])
+
+
+def _faster(site: Site, side: int) -> float:
+    """The share by which one class is faster than the other, in the same recordings if possible."""
+    rows = site.each_second(speed=site.signals["speed"])
+    means = rows.pivot_table("speed", "recording", "side")
+    speeds = (means.dropna() if len(means.dropna()) > len(means) / 2 else means).mean()
+    return float(speeds[side] / speeds[1 - side] - 1)
+
+
+def _scale(site: Site, change: Floats, closing: Floats) -> tuple[int, float] | None:
+    """The class whose gap changes more, or less, than its speeds say, and the factor.
+
+    Noise in either hides the factor between the slopes of the two regressions, so the classes'
+    ranges must lie apart.
+    """
+    both = -(change * closing).mean(axis=1)
+    both[both <= 0] = np.nan
+    slopes = np.log([both / (closing**2).mean(axis=1), (change**2).mean(axis=1) / both])
+    each = site.by_vehicle(slopes.T)
+    # For each side, the low end of its own range and the high end of the other's.
+    if not any(higher((each[0][:, side], each[1][:, 1 - side])) == side for side in (0, 1)):
+        return None
+    found = _offset((each[0].mean(axis=1), each[1].mean(axis=1)), _LEAST_SCALE)
+    return found and (found[0], float(np.exp(found[1])))
+
+
+def match_gap_origin(site: Site) -> Iterator[Change]:
+    """Take out a constant difference in the gap, as between a gap and a spacing."""
+    if "gap" in site.signals and (found := _constant_difference(site)):
+        side, metres, where = found
+        if not _gap_fits_positions(site):
+            site.change("gap", 1 - side, site.signals["gap"] + metres)
+            remedy = "as if measured from another point of the car, so that was evened out"
+            yield Change(side, "gap is longer", f" by {metres:.1f} m {where}", remedy)
+
+
+def _constant_difference(site: Site) -> tuple[int, float, str] | None:
+    """The class whose gap is longer by up to a car's length, by how much, and where that shows.
+
+    Drivers who keep another time gap differ more the faster they go, and little at a standstill.
+    """
+    speed, gap = site.signals["speed"], site.signals["gap"]
+    # Reading drops a gap below zero, which is what too short a gap gives in a queue.
+    queued = (speed < MOVING) & (site.signals.get("leader_speed", np.nan) < MOVING)
+    rows = site.each_second(gap=np.where(queued, np.nan_to_num(gap), gap), speed=speed).dropna()
+    standing = rows[rows["speed"] < MOVING]
+    if stood := standing.groupby("side")["vehicle"].nunique().ge(_FEW_STANDING).sum() == 2:
+        cells = standing.assign(band=0, recording=0).groupby(_CELLS)["gap"].median()
+    else:
+        rows["band"] = np.ceil(rows["speed"].rank(pct=True) * _SPEED_BANDS)
+        rows["recording"] *= rows.groupby("recording")["side"].transform("nunique") - 1
+        cells = rows.groupby(_CELLS)["gap"].min()
+    vehicles = (cells - cells.groupby(_CELLS[2:]).transform("median")).groupby(_CELLS[:2])
+    growth = (vehicles.last() - vehicles.first())[vehicles.size() > 1]
+    side = higher(_classes(vehicles.mean()), least=0, sure=_LIKELY)
+    if side is None or higher(_classes(growth)) is not None:
+        return None
+    typical = cells.groupby(["side", *_CELLS[2:]]).median()
+    metres = float((typical[side] - typical[1 - side]).median())
+    where = "at a standstill" if stood else "at every speed"
+    return (side, metres, where) if _OFFSETS[0] < metres < _OFFSETS[1] else None
+
+
+def _classes(values: "pd.Series[float]") -> tuple[Floats, Floats]:
+    side = values.index.get_level_values("side")
+    return np.asarray(values[side == 0], np.float64), np.asarray(values[side == 1], np.float64)
+
+
+def _gap_fits_positions(site: Site) -> bool:
+    """True if both classes' gaps are equally far from those that the positions give."""
+    if not ("x" in site.tracks and "leader" in site.tracks):
+        return False
+    paths = Paths(site.tracks.rows, site.tracks.bounds)
+    leader = leaders.named_leaders(paths)
+    error = site.signals["gap"] - leaders.gaps(paths, leader, leaders.spacings(paths, leader))
+    each = site.each_second(error=error).groupby("side")["error"].median()
+    return bool(np.ptp(each) < _OFFSETS[0])
