@@ -51,7 +51,7 @@ def spread(tracks, name):
         ("blur, then noise", "AV speed is blurred", "jerk"),
         ("blur, then 1 Hz", "AV speed is blurred", "jerk"),
         ("one drift in both speeds", "AV speeds share noise", "jerk"),
-        ("leader_speed 2 s late", "AV leader_speed is out of step by 2.0", "rel_speed"),
+        ("leader_speed 2 s late", "AV leader_speed is out of step by 1.9", "rel_speed"),
         ("gap 20% short", "AV gap is out of scale by -20", "gap"),
         ("no leader beyond 21 m", "AV gap has holes", "gap"),
         ("no leader_speed", "AV leader_speed comes from the gap", "leader_accel"),

@@ -15,7 +15,7 @@ from svbrd.trajectories.signals import RATE
 
 _CORRECTED = "which was corrected"
 _LEAST_LAG, _LEAST_BIAS, _LEAST_SCALE = 0.1, 0.004, 0.02  # s, and shares of the speed and the gap
-_OFFSETS = (1.0, 8.0)  # m: from a part of a bonnet to a van's length
+_LEAST_OFFSET, _MOST_OFFSET = 1.0, 8.0  # m: from a part of a bonnet to a van's length
 _CELLS = ["side", "vehicle", "band", "recording"]
 _SPEED_BANDS = 4
 _FEW_STANDING = 5  # vehicles of each class
@@ -119,16 +119,31 @@ def _scale(site: Site, change: Floats, closing: Floats) -> tuple[int, float] | N
 
 def match_gap_origin(site: Site) -> Iterator[Change]:
     """Take out a constant difference in the gap, as between a gap and a spacing."""
-    if "gap" in site.signals and (found := _constant_difference(site)):
-        side, metres, where = found
-        if not _gap_fits_positions(site):
-            site.change("gap", 1 - side, site.signals["gap"] + metres)
-            remedy = "as if measured from another point of the car, so that was evened out"
-            yield Change(side, "gap is longer", f" by {metres:.1f} m {where}", remedy)
+    if "gap" not in site.signals:
+        return
+    metres, where = _against_positions(site) or _against_driving(site)
+    if abs(metres) > _LEAST_OFFSET:
+        side = int(metres > 0)
+        site.change("gap", 1 - side, site.signals["gap"] + abs(metres))
+        remedy = "as if measured from another point of the car, so that was evened out"
+        yield Change(side, "gap is longer", f" by {abs(metres):.1f} m {where}", remedy)
 
 
-def _constant_difference(site: Site) -> tuple[int, float, str] | None:
-    """The class whose gap is longer by up to a car's length, by how much, and where that shows.
+def _against_positions(site: Site) -> tuple[float, str] | None:
+    """How much more side 1's gap exceeds the one that positions give; None if they give none."""
+    if not ("x" in site.tracks and "leader" in site.tracks):
+        return None
+    paths = Paths(site.tracks.rows, site.tracks.bounds)
+    leader = leaders.named_leaders(paths)
+    error = site.tracks.numbers("gap") - leaders.gaps(
+        paths, leader, leaders.spacings(paths, leader)
+    )
+    each = site.each_second(error=error).dropna().groupby("side")["error"].median()
+    return (each[1] - each[0], "than its positions give") if len(each) == 2 else None
+
+
+def _against_driving(site: Site) -> tuple[float, str]:
+    """How much longer side 1's gap is, if by a constant of up to a car's length; or else 0.
 
     Drivers who keep another time gap differ more the faster they go, and little at a standstill.
     """
@@ -142,29 +157,17 @@ def _constant_difference(site: Site) -> tuple[int, float, str] | None:
     else:
         rows["band"] = np.ceil(rows["speed"].rank(pct=True) * _SPEED_BANDS)
         rows["recording"] *= rows.groupby("recording")["side"].transform("nunique") - 1
-        cells = rows.groupby(_CELLS)["gap"].min()
+        cells = rows.groupby(_CELLS)["gap"].quantile(0.2)  # drivers differ least when close
     vehicles = (cells - cells.groupby(_CELLS[2:]).transform("median")).groupby(_CELLS[:2])
     growth = (vehicles.last() - vehicles.first())[vehicles.size() > 1]
-    side = higher(_classes(vehicles.mean()), least=0, sure=_LIKELY)
-    if side is None or higher(_classes(growth)) is not None:
-        return None
+    differs = higher(_classes(vehicles.mean()), least=0, sure=_LIKELY) is not None
+    if not differs or higher(_classes(growth)) is not None:
+        return 0, ""
     typical = cells.groupby(["side", *_CELLS[2:]]).median()
-    metres = float((typical[side] - typical[1 - side]).median())
-    where = "at a standstill" if stood else "at every speed"
-    return (side, metres, where) if _OFFSETS[0] < metres < _OFFSETS[1] else None
+    metres = float((typical[1] - typical[0]).median())
+    return metres * (abs(metres) < _MOST_OFFSET), "at a standstill" if stood else "at every speed"
 
 
 def _classes(values: "pd.Series[float]") -> tuple[Floats, Floats]:
     side = values.index.get_level_values("side")
     return np.asarray(values[side == 0], np.float64), np.asarray(values[side == 1], np.float64)
-
-
-def _gap_fits_positions(site: Site) -> bool:
-    """True if both classes' gaps are equally far from those that the positions give."""
-    if not ("x" in site.tracks and "leader" in site.tracks):
-        return False
-    paths = Paths(site.tracks.rows, site.tracks.bounds)
-    leader = leaders.named_leaders(paths)
-    error = site.signals["gap"] - leaders.gaps(paths, leader, leaders.spacings(paths, leader))
-    each = site.each_second(error=error).groupby("side")["error"].median()
-    return bool(np.ptp(each) < _OFFSETS[0])
