@@ -53,10 +53,10 @@ def _same_noise(spectrum: Spectrum) -> bool:
     return bool(top.max() < LOUDER * top.min())
 
 
-def _beyond_blur(spectrum: Spectrum, rough: int) -> bool:
+def _beyond_blur(spectrum: Spectrum, rough: int, margin: float = 1.15) -> bool:
     """True if one class is so much smoother, even in slow changes, that no blur would do it."""
     kept, slow = spectrum.level(1 - rough) / spectrum.level(rough), abs(spectrum.hz - 0.2) < 0.12
-    return bool((kept < _gaussian(1.15 * spectrum.hz))[slow].any())
+    return bool((kept < _gaussian(margin * spectrum.hz))[slow].any())
 
 
 def is_driving(
@@ -112,7 +112,7 @@ def _overlap(leader: Spectrum, rough: int) -> bool:
 
 def match(site: Site, name: str, spectrum: Spectrum, sharp: int, noise: Floats) -> Change:
     """Filter the `sharp` class's signal to what the other has kept of it under its `noise`."""
-    if name != "gap" and _beyond_blur(spectrum, sharp):
+    if name != "gap" and _beyond_blur(spectrum, sharp, margin=1.03):
         site.unmatched = f"{site.names[1 - sharp]} {name} is blurred over several seconds"
     hz, kept = spectrum.hz, np.sqrt(np.maximum(spectrum.level(1 - sharp) ** 2 - noise**2, 0))
     gain = np.clip(kept / spectrum.level(sharp), _gaussian(hz), 1)

@@ -1,6 +1,8 @@
 """Correcting signals that are late, biased, out of scale or counted from another point."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,49 +31,82 @@ def match_calibration(site: Site) -> Iterator[Change]:
     """
     if len(site.signals) < len(FOLLOWING):
         return
-    (fit, rest), speed = _fit(site), np.maximum(site.pieces("speed").mean(axis=1), 1)
-    bias = fit[:, 2]
-    if found := _offset(site.by_vehicle(bias / speed), _LEAST_BIAS):
+    fit = _fit(site)
+    # A long lag looks like a scale, and a scale like a short lag.
+    for step in (
+        _match_bias,
+        partial(_match_lags, least=3 * _LEAST_LAG),
+        _match_scale,
+        _match_lags,
+    ):
+        if changes := list(step(site, fit)):
+            yield from changes
+            fit = _fit(site)
+
+
+class _Fit(NamedTuple):
+    """The mismatch as lags and a bias, with a row a piece."""
+
+    lags: Floats  # s, of its own speed and of the leader's
+    bias: Floats  # m/s by which its own speed is too high
+    change: Floats  # what those leave of the gap's change
+    closing: Floats  # and of the speed at which the car closes in
+
+
+def _fit(site: Site) -> _Fit:
+    halves = np.stack([site.fitted(site.mismatch(*n), 3) for n in (["gap"], FOLLOWING[:2])], axis=2)
+    leader, own = (site.fitted(np.diff(site.pieces(n)) * RATE, 3) for n in FOLLOWING[:2])
+    design = np.stack([-own, leader, np.ones_like(own)], axis=1)
+    fit = np.linalg.solve(design @ design.mT + 1e-3 * np.eye(3), design @ halves).astype(float)
+    terms, rest = fit.sum(axis=2), halves - design.mT @ fit
+    return _Fit(terms[:, :2], terms[:, 2], rest[..., 0], rest[..., 1])
+
+
+def _match_bias(site: Site, fit: _Fit) -> Iterator[Change]:
+    speed = np.maximum(site.pieces("speed").mean(axis=1), 1)
+    if found := _offset(site.by_vehicle(fit.bias / speed), _LEAST_BIAS):
         side, share = found
         name, sign = ("speed", -1) if _faster(site, side) / share > 0.5 else ("leader_speed", 1)
-        line = _line(site, speed, bias, side) - _line(site, speed, bias, 1 - side)
+        line = _line(site, speed, fit.bias, side) - _line(site, speed, fit.bias, 1 - side)
         site.change(name, side, site.signals[name] + sign * np.polyval(line, site.signals[name]))
         yield Change(side, "speed is off the leader's", f" by {share:.1%}", _CORRECTED)
-        fit, rest = _fit(site)
-    if found := _scale(site, *np.moveaxis(rest, 2, 0)):
-        side, factor = found
+
+
+def _match_lags(site: Site, fit: _Fit, least: float = _LEAST_LAG) -> Iterator[Change]:
+    late: dict[tuple[str, int], float] = {}
+    for turn in range(3):  # the fit is of first order, and finds only a part of a long lag
+        offsets = [_offset(site.by_vehicle(lag), _LEAST_LAG) for lag in fit.lags.T]
+        if not any(found and (turn or abs(found[1]) > least) for found in offsets):
+            break
+        for name, found in zip(("speed", "leader_speed"), offsets, strict=True):
+            if found:
+                site.advance(name, *found)
+                site.sharp = 1 - found[0]  # what delays a signal mostly blurs it too
+                late[name, found[0]] = late.get((name, found[0]), 0) + found[1]
+        fit = _fit(site)
+    for (name, side), seconds in late.items():
+        yield Change(side, f"{name} is out of step", f" by {seconds:.2f} s", _CORRECTED)
+
+
+def _match_scale(site: Site, fit: _Fit) -> Iterator[Change]:
+    """Correct a gap that changes more, or less, than the speeds say.
+
+    Noise in either hides the factor between the slopes of the two regressions, so the classes'
+    ranges must lie apart.
+    """
+    both = -(fit.change * fit.closing).mean(axis=1)
+    both[both <= 0] = np.nan
+    slopes = both / (fit.closing**2).mean(axis=1), (fit.change**2).mean(axis=1) / both
+    one, other = site.by_vehicle(np.log(slopes).T)
+    apart = higher((one[:, 0], other[:, 1])) == 0 or higher((one[:, 1], other[:, 0])) == 1
+    if apart and (found := _offset((one.mean(axis=1), other.mean(axis=1)), _LEAST_SCALE)):
+        side, factor = found[0], np.exp(found[1])
         if _faster(site, side) / (1 / factor - 1) > 0.5:
             for name in FOLLOWING[:2]:
                 site.change(name, side, site.signals[name] * factor)
         else:
             site.change("gap", side, site.signals["gap"] / factor)
         yield Change(side, "gap is out of scale", f" by {factor - 1:.1%}", _CORRECTED)
-        fit = _fit(site)[0]
-    late: dict[tuple[str, int], float] = {}
-    for _ in range(3):  # the fit is of first order, and finds only a part of a long lag
-        offsets = [_offset(site.by_vehicle(lag), _LEAST_LAG) for lag in fit.T[:2]]
-        for name, found in zip(("speed", "leader_speed"), offsets, strict=True):
-            if found:
-                site.advance(name, *found)
-                site.sharp = 1 - found[0]  # what delays a signal mostly blurs it too
-                late[name, found[0]] = late.get((name, found[0]), 0) + found[1]
-        if not any(offsets):
-            break
-        fit = _fit(site)[0]
-    for (name, side), seconds in late.items():
-        yield Change(side, f"{name} is out of step", f" by {seconds:.2f} s", _CORRECTED)
-
-
-def _fit(site: Site) -> tuple[Floats, Floats]:
-    """Each piece's mismatch as two lags and a bias; and what those leave of its two halves.
-
-    The halves are the gap's change, and the speed at which the car closes in.
-    """
-    halves = np.stack([site.fitted(site.mismatch(*n), 3) for n in (["gap"], FOLLOWING[:2])], axis=2)
-    leader, own = (site.fitted(np.diff(site.pieces(n)) * RATE, 3) for n in FOLLOWING[:2])
-    design = np.stack([-own, leader, np.ones_like(own)], axis=1)
-    fit = np.linalg.solve(design @ design.mT + 1e-3 * np.eye(3), design @ halves).astype(float)
-    return fit.sum(axis=2), halves - design.mT @ fit
 
 
 def _offset(values: tuple[Floats, Floats], least: float) -> tuple[int, float] | None:
@@ -98,23 +133,6 @@ def _faster(site: Site, side: int) -> float:
     means = rows.pivot_table("speed", "recording", "side")
     speeds = (means.dropna() if len(means.dropna()) > len(means) / 2 else means).mean()
     return float(speeds[side] / speeds[1 - side] - 1)
-
-
-def _scale(site: Site, change: Floats, closing: Floats) -> tuple[int, float] | None:
-    """The class whose gap changes more, or less, than its speeds say, and the factor.
-
-    Noise in either hides the factor between the slopes of the two regressions, so the classes'
-    ranges must lie apart.
-    """
-    both = -(change * closing).mean(axis=1)
-    both[both <= 0] = np.nan
-    slopes = np.log([both / (closing**2).mean(axis=1), (change**2).mean(axis=1) / both])
-    each = site.by_vehicle(slopes.T)
-    # For each side, the low end of its own range and the high end of the other's.
-    if not any(higher((each[0][:, side], each[1][:, 1 - side])) == side for side in (0, 1)):
-        return None
-    found = _offset((each[0].mean(axis=1), each[1].mean(axis=1)), _LEAST_SCALE)
-    return found and (found[0], float(np.exp(found[1])))
 
 
 def match_gap_origin(site: Site) -> Iterator[Change]:
