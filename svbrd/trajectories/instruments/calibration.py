@@ -178,7 +178,8 @@ def _against_driving(site: Site) -> tuple[float, str]:
         cells = rows.groupby(_CELLS)["gap"].quantile(0.2)  # drivers differ least when close
     vehicles = (cells - cells.groupby(_CELLS[2:]).transform("median")).groupby(_CELLS[:2])
     growth = (vehicles.last() - vehicles.first())[vehicles.size() > 1]
-    differs = higher(_classes(vehicles.mean()), least=0, sure=_LIKELY) is not None
+    overall, slowest = _classes(vehicles.mean()), _classes(vehicles.first())
+    differs = any(higher(each, least=0, sure=_LIKELY) is not None for each in (overall, slowest))
     if not differs or higher(_classes(growth)) is not None:
         return 0, ""
     typical = cells.groupby(["side", *_CELLS[2:]]).median()
