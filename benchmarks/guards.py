@@ -29,6 +29,7 @@ COLUMNS = ["site", "recording", "vehicle", "label", "t", *ALL]
 WITH_REAL = [
     *("none", "0.15 m/s of noise in leader_speed", "drifting speed", "0.5 s blur of both speeds"),
     *("speeds in whole km/h", "1 Hz", "no gap", "in 17 s pieces"),
+    *("blur, then noise", "gap 4.5 m long"),
 ]
 RUNS = 400
 
