@@ -29,9 +29,10 @@ def firsts_of(bounds: Ints) -> Bools:
 
 def changes(*columns: NDArray[np.generic]) -> Bools:
     """True on the first row, and wherever any column differs from the row before."""
-    changed = np.zeros(len(columns[0]), dtype=bool)
+    changed = np.empty(len(columns[0]), dtype=bool)
     changed[:1] = True
-    for column in columns:
+    np.not_equal(columns[0][1:], columns[0][:-1], out=changed[1:])
+    for column in columns[1:]:
         changed[1:] |= column[1:] != column[:-1]
     return changed
 

@@ -221,13 +221,10 @@ def _segment_starts(rows: pd.DataFrame, leaping: Sequence[str] = ()) -> Bools:
 
 
 def _finished(rows: pd.DataFrame, lost_rows: bool) -> pd.DataFrame:
-    """Columns in order and rounded, without the signals that could be derived nowhere.
-
-    It empties `rows`, so that each rounded column can take the memory of the one before.
-    """
+    """Columns in order and rounded, without the signals that could be derived nowhere."""
     columns: dict[str, object] = {}
     for name in in_order(rows.columns):
-        column = rows.pop(name)
+        column = rows[name]
         if name == "t" or name not in (*NUMBER_COLUMNS, *TEXT_COLUMNS):
             columns[name] = column
         elif name in IDS:
