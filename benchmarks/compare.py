@@ -15,7 +15,7 @@ import numpy as np
 
 from docs.generate import rewrite, table
 from svbrd.api.demo import DEMO_DATA, DEMO_SCENE
-from svbrd.eval.findings.decide import Measured, findings_of
+from svbrd.eval.findings.decide import MatchedValues, findings_of
 from svbrd.eval.findings.estimate import matched_sites
 from svbrd.rules.behaviour import vocabulary
 from svbrd.rules.language.measurer import measure_all
@@ -45,7 +45,7 @@ def rates(tracks, window, unit, runs):
     for _ in range(runs):
         own = dealt(windows, unit, random)
         sites = matched_sites(own, CLASSES[0])
-        every = [Measured(b, own, sites, v) for b, v in zip(behaviours, values, strict=True)]
+        every = [MatchedValues(b, own, sites, v) for b, v in zip(behaviours, values, strict=True)]
         false = any(f.verdict in ("differs", "sites disagree") for f in findings_of(every, CLASSES))
         one = every[random.integers(len(every))]
         shift = random.choice([-1, 1]) * np.nanstd(one.values)

@@ -39,7 +39,7 @@ _JUDGES: dict[_Mode, str] = {
 }
 
 # A list of names, or a string of them parted by commas; or "all", or "none".
-Names = str | Sequence[str]
+NameList = str | Sequence[str]
 
 
 def evaluate(
@@ -49,12 +49,12 @@ def evaluate(
     library: LibraryName = None,
     folds: str | None = None,
     window: float | str | None = None,
-    baselines: Names = DEFAULT,
-    experiments: Names | None = None,
+    baselines: NameList = DEFAULT,
+    experiments: NameList | None = None,
     report: AnyPath | None = None,
     force: bool = False,
     networks: Literal["small", "paper"] = "small",
-    judge: Names = "scorecard",
+    judge: NameList = "scorecard",
     seed: int = 0,
     label: str | None = None,
     proposer: ProposerName | None = None,
@@ -150,7 +150,7 @@ def evaluate(
     return result
 
 
-def _names(asked: Names, known: Collection[str], noun: str) -> list[str]:
+def _names(asked: NameList, known: Collection[str], noun: str) -> list[str]:
     text = asked if isinstance(asked, str) else ",".join(asked)
     names = [n for n in re.split(r"[,\s]+", text.lower()) if n not in ("", "none", RULES)]
     if unknown := [name for name in names if name not in (*known, "all")]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from svbrd.errors import InputError
 from svbrd.extraction.archive import find_videos, in_processes, on_cluster, run_job
 from svbrd.extraction.detection.weights import weights_id
-from svbrd.extraction.geometry.calibration import calibrate
+from svbrd.extraction.geometry.calibration import calibrate_camera
 from svbrd.extraction.geometry.homography import Homography
 from svbrd.extraction.job import DETECT_RATE, Job, Outcome
 from svbrd.extraction.labels.relabel import attach_labels
@@ -70,7 +70,7 @@ def extract(
     _check_settings(image_size, rate, workers, scheduler)
     model_id = "" if boxes else weights_id(model)
     drawn = scene if isinstance(scene, Scene) else read_scene(Path(scene))
-    calibration = calibrate(drawn, "The scene" if isinstance(scene, Scene) else str(scene))
+    calibration = calibrate_camera(drawn, "The scene" if isinstance(scene, Scene) else str(scene))
     folder = Path(out).resolve()
     if folder.is_file():
         raise InputError(f"{out} is a file, and the output must be a folder.")
@@ -111,7 +111,7 @@ def extract(
     ordered = [outcomes[job.source] for job in jobs]
     # The camera's height depends on the shape of the pixels, which only a clip tells.
     if (aspect := next((one.clip.pixel_aspect for one in ordered if one.clip), 1.0)) != 1:
-        calibration = calibrate(drawn, pixel_aspect=aspect)
+        calibration = calibrate_camera(drawn, pixel_aspect=aspect)
     return Extraction(ordered, calibration, attach_labels(folder))
 
 

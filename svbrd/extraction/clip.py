@@ -12,7 +12,7 @@ from svbrd.extraction.geometry.calibration import squeezed_calibrations
 from svbrd.extraction.geometry.poses import Poses, registered_boxes
 from svbrd.extraction.job import Job, Outcome
 from svbrd.extraction.labels.relabel import attach_labels, lasting_ids
-from svbrd.extraction.motion.vehicles import Measured, measure
+from svbrd.extraction.motion.vehicles import MeasuredVehicles, measure
 from svbrd.extraction.observe import observe
 from svbrd.extraction.store import Clip
 from svbrd.extraction.tracking.identities import track
@@ -61,7 +61,7 @@ def extract_clip(job: Job, threads: int, progress: Progress) -> Outcome:
 
 
 def _write(
-    job: Job, clip: Clip, tracked: pd.DataFrame, measured: Measured, poses: Poses | None
+    job: Job, clip: Clip, tracked: pd.DataFrame, measured: MeasuredVehicles, poses: Poses | None
 ) -> None:
     folder, earlier = store.folder_of(job.out, job.name), store.read_clip(job.out, job.name)
     if earlier and earlier.source != job.source and earlier.content != clip.content:

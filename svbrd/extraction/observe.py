@@ -14,7 +14,7 @@ from svbrd.extraction.boxes import EDGES
 from svbrd.extraction.detection import detector
 from svbrd.extraction.detection.mot import read_mot
 from svbrd.extraction.detection.search_area import choose_area, needed_region
-from svbrd.extraction.geometry.calibration import calibrate
+from svbrd.extraction.geometry.calibration import calibrate_camera
 from svbrd.extraction.geometry.homography import Homography
 from svbrd.extraction.job import Job
 from svbrd.extraction.store import Search
@@ -45,13 +45,13 @@ def observe(job: Job, content: str, threads: int, progress: Progress) -> Observe
     """`content` is the fingerprint of the job's source."""
     if job.video is None:
         assert job.fps
-        homography = calibrate(job.scene)
+        homography = calibrate_camera(job.scene)
         return Observed(homography, read_mot(job.source, job.fps, homography.image_size))
     info = probe(job.video)
     if not info.timed and not job.fps:
         list(islice(read_frames(job.video), 2))  # refuses a single picture
         raise InputError(f"{job.video} is a raw stream that states no frame rate. Give --fps.")
-    homography = calibrate(job.scene, pixel_aspect=info.pixel_aspect)
+    homography = calibrate_camera(job.scene, pixel_aspect=info.pixel_aspect)
     if info.size != homography.image_size:
         turned = info.size == homography.image_size[::-1]
         raise InputError(

@@ -45,4 +45,4 @@ def all_sessions(db: Session) -> list[SessionRow]:
 def read_fingerprints(db: Session, session_id: int, roles: Sequence[Role]) -> list[Fingerprint]:
     own = (SplitRow.session_id == session_id, col(SplitRow.role).in_(roles))
     fingerprints = db.exec(select(SplitRow.mark).where(*own).order_by(col(SplitRow.id)))
-    return [Fingerprint.model_validate(mark) for mark in fingerprints]
+    return [Fingerprint.model_validate(one) for one in fingerprints]

@@ -51,7 +51,7 @@ class CalibrationPoint(_SceneTable):
     world: Point  # metres on the ground
 
 
-class Calibration(_SceneTable):
+class CalibrationPoints(_SceneTable):
     points: tuple[CalibrationPoint, ...] = Field(max_length=MAX_PARTS)
 
     @model_validator(mode="after")
@@ -96,7 +96,7 @@ class StopLine(_SceneTable):
 
 class Scene(_SceneTable):
     camera: Camera | None = None
-    calibration: Calibration | None = None
+    calibration: CalibrationPoints | None = None
     lanes: tuple[Lane, ...] = Field((), max_length=MAX_PARTS)
     stop_lines: tuple[StopLine, ...] = Field((), max_length=MAX_PARTS)
 

@@ -11,7 +11,7 @@ import pytest
 
 from svbrd.api.extract import extract as extract_clips
 from svbrd.extraction.store import name_clips, read_clips
-from tests.extraction.test_video import TIMES, tracks
+from tests.extraction.video.test_video import TIMES, tracks
 from tests.support.filmed_road import car, write_film
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.interpolate import CubicSpline
 from scipy.signal import lfilter
 
-from svbrd.trajectories.scene import Calibration, CalibrationPoint, Scene
+from svbrd.trajectories.scene import CalibrationPoint, CalibrationPoints, Scene
 from svbrd.trajectories.scene import Camera as Frame
 
 EDGES = ["left", "top", "right", "bottom"]
@@ -97,7 +97,10 @@ class Camera:
             CalibrationPoint(pixel=pixel, world=world)
             for pixel, world in zip(clicks.tolist(), ground[chosen].tolist(), strict=True)
         ]
-        parts = {"camera": Frame(image_size=self.size), "calibration": Calibration(points=points)}
+        parts = {
+            "camera": Frame(image_size=self.size),
+            "calibration": CalibrationPoints(points=points),
+        }
         return (roads or Scene()).model_copy(update=parts)
 
 

@@ -8,7 +8,7 @@ from itertools import chain
 from svbrd.agent.llm.dialogue import Dialogue, Exchange, Parsed
 from svbrd.agent.llm.notebook import Note, Notebook, idea_of
 from svbrd.agent.llm.server import find_server
-from svbrd.agent.llm.tools import Check, Tools
+from svbrd.agent.llm.tools import FailedChecks, Tools
 from svbrd.agent.llm.words import (
     LONGEST,
     LONGEST_WORDS,
@@ -256,7 +256,7 @@ class Turn:
         others = [one for one in self._notebook.ideas if one not in own]
         self.notes.append(self._tools.score(self._draft, others, self._check(), self._id))
 
-    def _check(self) -> Check:
+    def _check(self) -> FailedChecks:
         """Verification as it would be now, among all the ideas so far."""
         study, tried = self._study, len(self._ideas)
         found = discoveries(p_values(list(map(parse, self._ideas)), study), tried)

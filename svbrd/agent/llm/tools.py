@@ -26,7 +26,7 @@ _SHOWN, _SECONDS = 2, 30.0  # windows in one look, and how much of each
 _REMEMBERED = 64  # rankings
 
 Name = Callable[[str], str]  # the id by which the model knows an expression
-Check = Callable[[Rule], list[str]]  # the checks that a rule fails
+FailedChecks = Callable[[Rule], list[str]]  # the checks that a rule fails
 
 
 class Tools:
@@ -54,7 +54,7 @@ class Tools:
     def _rank(self, expression: str) -> Ranking:
         return Ranking(self.study.measurer.value(parse(expression)), self.study)
 
-    def measure(self, expression: str, fit: LogisticFit, check: Check, name: Name) -> Note:
+    def measure(self, expression: str, fit: LogisticFit, check: FailedChecks, name: Name) -> Note:
         """How an expression separates the classes, and what it would add to `fit`."""
         study, ranking = self.study, self._ranking(expression)
         values, title = ranking.values, f"{name(expression)} = {expression}"
@@ -94,7 +94,9 @@ class Tools:
         worth = (adds + abs(auc - 0.5)) / (1 + bool(problems))
         return Note(word="measured", text=fill_template("measured", **facts), worth=worth)
 
-    def score(self, rules: Sequence[Rule], others: Sequence[str], check: Check, name: Name) -> Note:
+    def score(
+        self, rules: Sequence[Rule], others: Sequence[str], check: FailedChecks, name: Name
+    ) -> Note:
         """How a set of rules does where it has not learned, and which `others` would add most."""
         study, fit = self.study, fit_points(rules, self.study)
         odds = left_out_odds(rules, study)

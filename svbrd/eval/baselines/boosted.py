@@ -15,7 +15,7 @@ from svbrd.eval.baselines.tuning import (
     Scorer,
     Variant,
     classifier,
-    measured,
+    measure_matrix,
     standardised,
     tuned,
 )
@@ -58,7 +58,7 @@ def lightgbm(study: Study) -> FittedBaseline:
     options = [Variant(f"depth {depth}", fitter(sound, depth)) for depth in (3, 5)]
     if not sound.all():
         options.append(Variant("depth 3, with levels", fitter(np.ones_like(sound), 3)))
-    return tuned(study, partial(measured, nodes), options, _MOST_FOR_LIGHTGBM)
+    return tuned(study, partial(measure_matrix, nodes), options, _MOST_FOR_LIGHTGBM)
 
 
 def ebm(study: Study) -> FittedBaseline:
@@ -129,7 +129,7 @@ def optbinning(study: Study) -> FittedBaseline:
         model.fit(evidence(table[drawn]), truth[drawn])
         return lambda new: np.asarray(model.decision_function(evidence(new)))
 
-    features = partial(measured, _measures(study))
+    features = partial(measure_matrix, _measures(study))
     return tuned(study, features, [Variant("up to 4 bins each", fit)], _MOST_FOR_LIGHTGBM)
 
 

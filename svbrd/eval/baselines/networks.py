@@ -14,10 +14,10 @@ from svbrd.eval.baselines.tuning import (
     FOLLOWING,
     FittedBaseline,
     balanced,
-    calibrated,
     following_samples,
     inner_folds,
     need_leaders,
+    odds_from_scores,
     reader,
     thinned,
 )
@@ -193,7 +193,7 @@ class _Trainer:
 
     def fitted(self, scores: Callable[[Windows], Floats], settings: str) -> FittedBaseline:
         held = scores(self.windows.select(self._checks))
-        to_odds = calibrated(held, self.study.positive[self._checks], self._check_weight)
+        to_odds = odds_from_scores(held, self.study.positive[self._checks], self._check_weight)
         return FittedBaseline(lambda measurer: to_odds(scores(measurer.windows)), settings)
 
     def _loss(self, network: _Network, checked: Bools) -> float:
@@ -206,7 +206,7 @@ class _Trainer:
         if len(set(truth)) < 2:
             return 0.0
         odds = self.odds(network, self.windows.select(self._checks[own]))
-        odds = calibrated(odds, truth, weight)(odds)
+        odds = odds_from_scores(odds, truth, weight)(odds)
         return float(np.average(np.logaddexp(0, odds) - truth * odds, weights=weight))
 
     def _inputs(self, windows: Windows) -> tuple[Tensor, Tensor]:

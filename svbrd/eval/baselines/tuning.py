@@ -69,7 +69,7 @@ def tuned(
     trials = [held_out(option) for option in options]
     best = int(np.argmax([roc_auc_score(truth, own, sample_weight=weight) for own in trials]))
     scorer = fit(options[best], np.ones(len(study), dtype=bool))
-    to_odds = calibrated(trials[best], truth, weight)
+    to_odds = odds_from_scores(trials[best], truth, weight)
     return FittedBaseline(lambda measurer: to_odds(scorer(features(measurer))), options[best].name)
 
 
@@ -117,7 +117,7 @@ def class_means(scores: Floats, truth: Bools, weight: Floats) -> tuple[float, fl
     return float((first + second) / 2), float(first - second) / max(float(variance), least)
 
 
-def calibrated(scores: Floats, truth: Bools, weight: Floats) -> Scorer:
+def odds_from_scores(scores: Floats, truth: Bools, weight: Floats) -> Scorer:
     """From scores to log-odds, given scores on windows that the model did not learn from.
 
     Class weights alone do not centre a model that overfits: it still gives new drivers of the
@@ -142,7 +142,7 @@ def classifier(estimator: Any) -> Fitter:
     return fit
 
 
-def measured(nodes: Sequence[Node], measurer: Measurer) -> Floats:
+def measure_matrix(nodes: Sequence[Node], measurer: Measurer) -> Floats:
     """A row a window, a column a measure."""
     measurer.prefetch(nodes)
     return np.column_stack([measurer.value(node) for node in nodes])
@@ -150,10 +150,10 @@ def measured(nodes: Sequence[Node], measurer: Measurer) -> Floats:
 
 def standardised(nodes: Sequence[Node], study: Study) -> Callable[[Measurer], Floats]:
     """The measures in standard deviations from their median, which stands in for missing ones."""
-    known = pd.DataFrame(measured(nodes, study.measurer))
+    known = pd.DataFrame(measure_matrix(nodes, study.measurer))
     centre, spread = known.median().to_numpy(), known.std().to_numpy()
     spread = np.where(spread > 0, spread, np.nan)
-    return lambda measurer: np.nan_to_num((measured(nodes, measurer) - centre) / spread)
+    return lambda measurer: np.nan_to_num((measure_matrix(nodes, measurer) - centre) / spread)
 
 
 def need_leaders(study: Study) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from svbrd.eval.findings.estimate import (
     ALPHA,
     Estimate,
-    Site,
+    SiteWindows,
     estimate_at,
     held_alike,
     margin,
@@ -18,7 +18,7 @@ from svbrd.eval.findings.estimate import (
 from svbrd.eval.findings.results import ClassValues, Contrast, Finding
 from svbrd.eval.findings.words import statement_of
 from svbrd.rules.behaviour import Behaviour
-from svbrd.rules.language.functions import OVER_STRETCHES
+from svbrd.rules.language.functions import OVER_SUBWINDOWS
 from svbrd.rules.language.measurer import measure_all, samples_of
 from svbrd.rules.language.parser import parse
 from svbrd.rules.language.samples import FLAT
@@ -38,18 +38,18 @@ _NEAR = 0.1  # share of a class that is near enough to that to be picked for its
 
 
 @dataclass(frozen=True, eq=False)
-class Measured:
+class MatchedValues:
     """A behaviour's value in each window, and how those windows are matched."""
 
     behaviour: Behaviour
     windows: Windows
-    sites: list[Site]
+    sites: list[SiteWindows]
     values: Floats
     problem: str = ""  # why it cannot be compared, if that is known already
     placebo: float = 0.0  # the difference that the instruments alone could make
 
 
-def findings_of(measured: Sequence[Measured], classes: tuple[str, str]) -> list[Finding]:
+def findings_of(measured: Sequence[MatchedValues], classes: tuple[str, str]) -> list[Finding]:
     """A finding for each, corrected for the number that could be compared."""
     estimated = list(map(_estimates, measured))
     tested = sum(not isinstance(own, str) for own in estimated)
@@ -65,7 +65,7 @@ def findings_of(measured: Sequence[Measured], classes: tuple[str, str]) -> list[
     return findings
 
 
-def _estimates(own: Measured) -> list[Estimate] | str:
+def _estimates(own: MatchedValues) -> list[Estimate] | str:
     """An estimate for each site that allows one, or why there is none."""
     tree, signals = own.behaviour.tree, own.windows.tracks.signals
     if own.problem:
@@ -90,7 +90,7 @@ def _estimates(own: Measured) -> list[Estimate] | str:
 
 
 def _decided(
-    finding: Finding, own: Measured, at: list[Estimate], classes: tuple[str, str], tested: int
+    finding: Finding, own: MatchedValues, at: list[Estimate], classes: tuple[str, str], tested: int
 ) -> Finding:
     def contrast(factors: Floats, tested: int) -> Contrast:
         typical, reach = factors @ [e.typical for e in at], margin(at, factors, tested)
@@ -136,7 +136,7 @@ def _decided(
     return finding.changed(reason="the interval allows both no difference and a sizeable one")
 
 
-def _samples(own: Measured, at: list[Estimate], difference: float) -> list[ClassValues]:
+def _samples(own: MatchedValues, at: list[Estimate], difference: float) -> list[ClassValues]:
     """Each class's values. The examples are from one site, and alike in speed."""
     rows = np.concatenate([e.rows for e in at])
     weights = np.concatenate([e.weights * s for e, s in zip(at, shares_of(at), strict=True)])
@@ -166,7 +166,7 @@ def _trace(measure: Node, window: Windows) -> pd.DataFrame:
     """The window's rows, with `counted` true where the measure looks, if that is not everywhere."""
     rows = window.as_tracks(["recording", "vehicle", *SIGNALS]).rows
     masks = {node.args[1].text: node.args[1] for node in measure.walk() if node.op == "where"}
-    if len(masks) != 1 or any(node.op in OVER_STRETCHES for node in measure.walk()):
+    if len(masks) != 1 or any(node.op in OVER_SUBWINDOWS for node in measure.walk()):
         return rows.assign(counted=False)
     counted = np.broadcast_to(samples_of(masks.popitem()[1], window)[0] == 1, len(rows))
     return rows.assign(counted=counted & (counted.mean() < _MOSTLY))

@@ -37,7 +37,7 @@ Variance = tuple[float, float]  # with its degrees of freedom
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
+class SiteWindows:
     """The windows of a site that has both classes. Arrays have a value for each of `rows`."""
 
     name: str
@@ -72,7 +72,7 @@ class Site:
         return columns + bends * bool(kept.sum() >= _WINDOWS_PER_TERM * len(columns + bends))
 
 
-def matched_sites(windows: Windows, first_class: str) -> list[Site]:
+def matched_sites(windows: Windows, first_class: str) -> list[SiteWindows]:
     """The sites where both classes drive. Data that names no site is one site."""
     measured = dict(
         zip(_CIRCUMSTANCES, measure_all([*_CIRCUMSTANCES.values()], windows), strict=True)
@@ -85,7 +85,9 @@ def matched_sites(windows: Windows, first_class: str) -> list[Site]:
             first, group = (ids["label"] == first_class).to_numpy(), groups_of(ids, unit)
             block = numbered(ids, "recording" if shared else "site")
             circumstances = {key: values[rows] for key, values in measured.items()}
-            sites.append(Site(site_name(name), unit, rows, first, group, block, circumstances))
+            sites.append(
+                SiteWindows(site_name(name), unit, rows, first, group, block, circumstances)
+            )
     return sites
 
 
@@ -113,7 +115,7 @@ def held_alike(measure: Node, signals: list[str]) -> list[str]:
 class Estimate:
     """A comparison at one site. Pairs are in the order of the classes."""
 
-    site: Site
+    site: SiteWindows
     rows: Ints  # the windows that were compared
     first: Bools  # which of them are of the first class
     weights: Floats  # theirs: positive in the first class, and each class's sum to 1 or -1
@@ -126,7 +128,7 @@ class Estimate:
     separate: tuple[Variance, Variance]  # the part that each class adds by its own scatter
 
 
-def estimate_at(site: Site, values: Floats, held: list[str]) -> Estimate | None:
+def estimate_at(site: SiteWindows, values: Floats, held: list[str]) -> Estimate | None:
     """None if the classes do not show the behaviour in like circumstances, in enough groups."""
     kept = site.alike(~np.isnan(values[site.rows]), held)
     if not kept.any():

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from svbrd.errors import InputError
-from svbrd.eval.findings.decide import Measured, findings_of
-from svbrd.eval.findings.estimate import Site, matched_sites, site_name
+from svbrd.eval.findings.decide import MatchedValues, findings_of
+from svbrd.eval.findings.estimate import SiteWindows, matched_sites, site_name
 from svbrd.eval.findings.results import Findings, SiteData
 from svbrd.eval.findings.words import summary_of
 from svbrd.progress import Progress
@@ -28,7 +28,7 @@ class Survey:
 
     classes: tuple[str, str]
     measurer: Measurer
-    sites: list[Site]
+    sites: list[SiteWindows]
     data: list[SiteData]
     notes: list[str]
     recorded: Measurer | None  # the same driving before its instruments were made alike
@@ -54,7 +54,7 @@ class Survey:
             notes=self.notes,
         )
 
-    def _measured(self, behaviour: Behaviour) -> Measured:
+    def _measured(self, behaviour: Behaviour) -> MatchedValues:
         own, recorded, sites = self.measurer, self.recorded, self.sites
         if behaviour.whole_run:
             own = _measurer(own.windows.tracks, "pass")
@@ -62,7 +62,7 @@ class Survey:
             sites = matched_sites(own.windows, self.classes[0])
         placebo = _placebo(behaviour, own, recorded) if recorded else 0.0
         values = own.value(behaviour.tree)
-        return Measured(behaviour, own.windows, sites, values, self.problem, placebo)
+        return MatchedValues(behaviour, own.windows, sites, values, self.problem, placebo)
 
 
 def survey_of(tracks: Tracks, window: Window | str | None) -> Survey:
@@ -106,7 +106,7 @@ def _measurer(tracks: Tracks, window: Window) -> Measurer:
     return Measurer(windows.select(windows.usable))
 
 
-def _site_data(tracks: Tracks, sites: list[Site]) -> list[SiteData]:
+def _site_data(tracks: Tracks, sites: list[SiteWindows]) -> list[SiteData]:
     units = {site.name: site.unit for site in sites}
     parts = tracks.segments.groupby(["site", "label"], observed=True, dropna=False)
     return [

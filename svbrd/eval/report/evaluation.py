@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from svbrd.eval import tables
-from svbrd.eval.report.page import Check, beside, write_page
+from svbrd.eval.report.page import OutputCheck, beside, write_page
 from svbrd.eval.results import Comparison, Evaluation
 from svbrd.files import replacing
 from svbrd.outputs import marked
@@ -44,7 +44,7 @@ def report_files(page: Path) -> list[Path]:
     return [page, *(beside(page, ending) for ending in _BESIDE)]
 
 
-def check_report(page: Path, check: Check) -> None:
+def check_report(page: Path, check: OutputCheck) -> None:
     """Apply `check` to each of the report's files."""
     marks = (rb": svbrd evaluation</title>", *(rb"\A" + re.escape(s) for s in _BESIDE.values()))
     for path, mark in zip(report_files(page), marks, strict=True):

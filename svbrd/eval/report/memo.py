@@ -5,7 +5,7 @@ from pathlib import Path
 
 from svbrd.eval.findings import words
 from svbrd.eval.findings.results import Findings
-from svbrd.eval.report.page import Check, beside, write_page
+from svbrd.eval.report.page import OutputCheck, beside, write_page
 from svbrd.files import replacing
 from svbrd.outputs import marked
 from svbrd.rules.behaviour import DIMENSIONS
@@ -18,7 +18,7 @@ _FIGURE = marked(_PART, rb"<dc:title>svbrd</dc:title>")
 _TABLES = ("behaviours.csv", "sites.csv")
 
 
-def check_memo(page: Path, check: Check) -> None:
+def check_memo(page: Path, check: OutputCheck) -> None:
     """Apply `check` to the page and to each file that goes beside it."""
     for ending in _TABLES:
         check(beside(page, ending), _TABLE)
@@ -26,7 +26,7 @@ def check_memo(page: Path, check: Check) -> None:
     check(beside(page, "figures") / "1.svg", _FIGURE)
 
 
-def write_memo(findings: Findings, page: Path, check: Check) -> None:
+def write_memo(findings: Findings, page: Path, check: OutputCheck) -> None:
     from svbrd.eval.report.finding_plot import plot_finding  # matplotlib is slow to import
     from svbrd.eval.report.plots import svg_of
 

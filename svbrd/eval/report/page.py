@@ -17,7 +17,7 @@ from svbrd.trajectories.source import Data, as_source, data_files
 from svbrd.trajectories.table import Tracks
 from svbrd.wording import escaped
 
-Check = Callable[[Path, OutputKind], None]  # `check_output`, with its options bound
+OutputCheck = Callable[[Path, OutputKind], None]  # `check_output`, with its options bound
 
 
 def beside(page: Path, ending: str) -> Path:

@@ -15,7 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
-from svbrd.eval.baselines.tuning import log_odds, measured
+from svbrd.eval.baselines.tuning import log_odds, measure_matrix
 from svbrd.eval.style.rules import MEASURES, STYLE_SIGNALS
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.parser import parse
@@ -83,7 +83,7 @@ def classifiers(drivers: Tracks, seed: int) -> Iterator[tuple[str, str, list[_Ch
     variants = [waves, *(_logs(np.column_stack([t, drivers.lengths])) for t in levels)]
     options = [(table, svm) for table in variants for svm in _SVMS]
     yield "svm-dwt-tuned", "Tuned SVM on dwt features and time in view", options
-    ours = _logs(measured(list(map(parse, MEASURES)), Measurer(cut(drivers, "pass"))))
+    ours = _logs(measure_matrix(list(map(parse, MEASURES)), Measurer(cut(drivers, "pass"))))
     yield "svm-measures", "Tuned SVM on the rules' measures", [(ours, svm) for svm in _SVMS]
 
     for signals in (*combinations(STYLE_SIGNALS, 1), *combinations(STYLE_SIGNALS, 2)):
@@ -97,7 +97,7 @@ def name_of(extractor: str, signals: Sequence[str]) -> str:
     return f"svm-{extractor}{some}"
 
 
-def left_out_odds(options: Sequence[_Choice], truth: Bools, held: Ints) -> Floats:
+def leave_one_out_odds(options: Sequence[_Choice], truth: Bools, held: Ints) -> Floats:
     """Each `held` driver's log-odds by a model of all others, tuned without any who are held."""
     everyone = np.arange(len(truth))
     with warnings.catch_warnings(), config_context(skip_parameter_validation=True):

@@ -10,7 +10,7 @@ from svbrd.eval.comparison import Method, Prediction, compare_methods
 from svbrd.eval.folds import Design, Fold
 from svbrd.eval.metrics import Decisions
 from svbrd.eval.results import RULES, Difference, Skipped
-from svbrd.eval.style.baselines import MOST_LEFT_OUT, classifiers, left_out_odds
+from svbrd.eval.style.baselines import MOST_LEFT_OUT, classifiers, leave_one_out_odds
 from svbrd.eval.style.results import Styles
 from svbrd.eval.style.risk import NORMAL, STYLES
 from svbrd.eval.style.rules import MEASURES, SETUP, learn_rules, rules_method, three_signals
@@ -40,7 +40,7 @@ def with_comparison(styles: Styles, styled: Tracks, seed: int, progress: Progres
 
     def run(options: Sequence[Any], own: Fold) -> Prediction:
         held = np.flatnonzero(fold == int(own.split.name))
-        return Prediction(Decisions.from_odds(left_out_odds(options, truth, held)))
+        return Prediction(Decisions.from_odds(leave_one_out_odds(options, truth, held)))
 
     rivals = (Method(n, title, partial(run, own)) for n, title, own in classifiers(drivers, seed))
     methods, design = [rules_method(MEASURES), *rivals], design_of(drivers, fold, seed)

@@ -25,7 +25,9 @@ class PointCheck:
     suspects: dict[int, Homography] = field(default_factory=dict)  # the fit without each
 
 
-def calibrate(scene: Scene, name: str = "The scene", pixel_aspect: float = 1.0) -> Homography:
+def calibrate_camera(
+    scene: Scene, name: str = "The scene", pixel_aspect: float = 1.0
+) -> Homography:
     """Fit the scene's points, or raise an `InputError` that starts with `name`."""
     if scene.camera is None or scene.calibration is None:
         raise InputError(
@@ -49,7 +51,7 @@ def squeezed_calibrations(scene: Scene, homography: Homography) -> list[Homograp
         for aspect in (4 / 3 * height / width, 16 / 9 * height / width):
             if abs(np.log(aspect)) > 0.1:
                 with suppress(InputError):
-                    others.append(calibrate(scene, pixel_aspect=aspect))
+                    others.append(calibrate_camera(scene, pixel_aspect=aspect))
     return others
 
 

@@ -28,7 +28,7 @@ _SHORT = f"measurable for less than {MIN_SECONDS:g} s"
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasuredVehicles:
     rows: pd.DataFrame
     rejected: pd.DataFrame  # vehicle, reason, kind, t_start, t_end, boxes
     homography: Homography
@@ -38,7 +38,7 @@ class Measured:
 
 def measure(
     tracked: pd.DataFrame, choices: Sequence[Homography], features: pd.DataFrame | None = None
-) -> Measured:
+) -> MeasuredVehicles:
     """`choices` differ in the shape of their pixels; the first is as the video says.
 
     `features` has a row a feature and frame: feature, vehicle, t, and the pixels u and v.
@@ -70,7 +70,7 @@ def measure(
         kind=("kind", "first"), t_start=("t", "min"), t_end=("t", "max"), boxes=("t", "size")
     )
     rejected.insert(1, "reason", rejected["vehicle"].map(reasons))
-    return Measured(rows, rejected.round(3), homography, model, notes)
+    return MeasuredVehicles(rows, rejected.round(3), homography, model, notes)
 
 
 def _measurable(

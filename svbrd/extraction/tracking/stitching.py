@@ -30,7 +30,7 @@ _BATCH = 5000
 
 
 @dataclass(frozen=True)
-class Points:
+class GroundPoints:
     """A ground point for each box."""
 
     t: Floats
@@ -79,7 +79,7 @@ def repair(boxes: pd.DataFrame, ids: Ints, homography: Homography) -> Ints:
     return _with_distant(repaired, ids, boxes["frame"].to_numpy())
 
 
-def _points_of(boxes: pd.DataFrame, homography: Homography) -> tuple[Points, Points]:
+def _points_of(boxes: pd.DataFrame, homography: Homography) -> tuple[GroundPoints, GroundPoints]:
     """Points under each box's middle, and under its top, which a nearer vehicle seldom hides."""
     edges, cut = edges_of(boxes), boxes["cut"].to_numpy()
     middle = np.column_stack([edges[:, :3], (edges[:, 1] + edges[:, 3]) / 2])
@@ -91,7 +91,7 @@ def _points_of(boxes: pd.DataFrame, homography: Homography) -> tuple[Points, Poi
     # A cut box follows only the part of its vehicle that is in view.
     floor = _scaled(np.eye(2), np.where(cut, 0.5, 0.01))
     t, near = boxes["t"].to_numpy(), trace < (2 * MAX_PIXEL) ** 2
-    whole = Points(t, position, _scaled(unit, pixels**2) + floor, size, cut, near)
+    whole = GroundPoints(t, position, _scaled(unit, pixels**2) + floor, size, cut, near)
 
     roof, roof_unit = ground_points(edges[:, [0, 1, 2, 1]], homography)
     usable = ~cut & (np.trace(roof_unit, axis1=1, axis2=2) < 16 * trace)
@@ -99,10 +99,10 @@ def _points_of(boxes: pd.DataFrame, homography: Homography) -> tuple[Points, Poi
     spread = np.where(
         usable[:, None, None], _scaled(roof_unit, pixels**2) + floor, whole.covariance
     )
-    return whole, Points(t, roof, spread, size, cut, near)
+    return whole, GroundPoints(t, roof, spread, size, cut, near)
 
 
-def _ends_at(points: Points, rows: Ints, clock: Floats, at: Ints, forwards: bool) -> Ends:
+def _ends_at(points: GroundPoints, rows: Ints, clock: Floats, at: Ints, forwards: bool) -> Ends:
     """Lines through the second after, or else before, the places `at` in `rows`."""
     low = at if forwards else np.searchsorted(clock, clock[at] - _WINDOW)
     count = (np.searchsorted(clock, clock[at] + _WINDOW, "right") if forwards else at + 1) - low
@@ -176,7 +176,9 @@ def _squared(vectors: Floats, covariances: Floats) -> Floats:
     return np.asarray((c * x**2 - 2 * b * x * y + a * y**2) / (a * c - b**2))
 
 
-def _split(views: tuple[Points, Points], rows: Ints, piece: Ints, edges: Floats) -> Bools:
+def _split(
+    views: tuple[GroundPoints, GroundPoints], rows: Ints, piece: Ints, edges: Floats
+) -> Bools:
     """Where a piece starts: at a new id, after a gap, and at each break in the motion."""
     first, t = changes(piece), views[0].t[rows]
     step = np.diff(t, prepend=0)
@@ -199,7 +201,9 @@ def _split(views: tuple[Points, Points], rows: Ints, piece: Ints, edges: Floats)
     return first
 
 
-def _join(views: tuple[Points, Points], rows: Ints, piece: Ints, ids: Ints, longest: float) -> Ints:
+def _join(
+    views: tuple[GroundPoints, GroundPoints], rows: Ints, piece: Ints, ids: Ints, longest: float
+) -> Ints:
     """New piece numbers, after the best assignment of starts to the ends before them."""
     bounds = bounds_of(changes(piece))
     count, boxes = len(bounds) - 1, np.diff(bounds)

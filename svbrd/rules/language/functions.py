@@ -186,7 +186,7 @@ FUNCTIONS = {
         ),
     )
 }
-# These take a summary over other stretches of the track than the window.
-OVER_STRETCHES = ("rolling", "each")
+# These take a summary over parts of the window.
+OVER_SUBWINDOWS = ("rolling", "each")
 # These also apply to one value a window, as in abs(mean(accel)).
 POINTWISE = ("abs", "sqrt", "log", "asin")

@@ -9,10 +9,10 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from svbrd.progress import Progress, silent
-from svbrd.rules.language.functions import BOUNDS, FUNCTIONS, OVER_STRETCHES
+from svbrd.rules.language.functions import BOUNDS, FUNCTIONS, OVER_SUBWINDOWS
 from svbrd.rules.language.operations import OPERATIONS
 from svbrd.rules.language.samples import Samples
-from svbrd.rules.language.stretches import each, rolling
+from svbrd.rules.language.subwindows import each, rolling
 from svbrd.rules.language.tree import COMPARISONS, Node
 from svbrd.rules.rule import Rule
 from svbrd.trajectories.arrays import Floats, Ints
@@ -110,7 +110,7 @@ def _planned(nodes: Sequence[Node]) -> Callable[[Windows], Floats]:
 
 def _inputs(node: Node) -> tuple[Node, ...]:
     """The arguments that are evaluated on the same windows as `node`."""
-    return node.args[node.op in OVER_STRETCHES :]
+    return node.args[node.op in OVER_SUBWINDOWS :]
 
 
 def _steps(node: Node) -> Iterator[Node]:
@@ -119,10 +119,10 @@ def _steps(node: Node) -> Iterator[Node]:
     yield node
 
 
-def _summarised(node: Node, stretches: Windows) -> Floats:
-    result, measure = np.empty(len(stretches)), _planned([node])
-    for positions in stretches.batches(_CELLS):
-        result[positions] = measure(stretches.select(positions))[0]
+def _summarised(node: Node, subwindows: Windows) -> Floats:
+    result, measure = np.empty(len(subwindows)), _planned([node])
+    for positions in subwindows.batches(_CELLS):
+        result[positions] = measure(subwindows.select(positions))[0]
     return result
 
 
@@ -131,7 +131,7 @@ def _compute(node: Node, values: dict[str, Samples], batch: Windows) -> Floats:
         return _signal(str(node.value), batch)
     if node.op == "constant":
         return np.full((1, 1), np.nan if isinstance(node.value, str) else node.value)
-    if node.op in OVER_STRETCHES:
+    if node.op in OVER_SUBWINDOWS:
         summary, seconds = partial(_summarised, node.args[0]), float(node.args[-1].value)
         if node.op == "rolling":
             return rolling(summary, batch, seconds)

@@ -11,7 +11,7 @@ from svbrd.rules.language.functions import (
     BOUNDS,
     FUNCTIONS,
     MAX_INPUTS,
-    OVER_STRETCHES,
+    OVER_SUBWINDOWS,
     POINTWISE,
     Function,
 )
@@ -229,8 +229,8 @@ class _Parser:
         if parameter == "m":
             if node.shape != "window":
                 self.fail(f"{function.name} needs a summary here, such as mean(speed).", at)
-            if any(inner.op in OVER_STRETCHES for inner in node.walk()):
-                self.fail(f"{', '.join(OVER_STRETCHES)} cannot stand inside each other.", at)
+            if any(inner.op in OVER_SUBWINDOWS for inner in node.walk()):
+                self.fail(f"{', '.join(OVER_SUBWINDOWS)} cannot stand inside each other.", at)
         elif parameter == "shift" and node.shape == "window":
             return node
         elif parameter in BOUNDS:

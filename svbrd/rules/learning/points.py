@@ -11,14 +11,14 @@ import numpy as np
 
 from svbrd.rules.learning.study import RECORDED, Study
 from svbrd.rules.rule import Entry, Library, Rule
-from svbrd.rules.scoring.experience import (
+from svbrd.rules.scoring.applicability import (
     OWN_MOTION,
     SCENE_SIGNALS,
-    bounds_of,
     has_signal,
     home_of,
     noise_of,
     rounded,
+    usual_ranges,
 )
 from svbrd.rules.scoring.metrics import tallies_of
 from svbrd.rules.scoring.scorecard import LEAST_CORRELATION_AWAY, band_of, coverage, probability
@@ -176,7 +176,7 @@ def fit_library(rules: Sequence[Rule], study: Study) -> Library:
         base=round(np.floor(10 * fit.base) / 10 + 0.05, _DECIMALS),  # so that no sum is a tie
         correlation=_correlation(fit.odds, study),
         least_coverage=round(float(np.median(coverage(entries, outcomes))) / 2, _DECIMALS),
-        bounds=bounds_of(study.measurer, library),
+        bounds=usual_ranges(study.measurer, library),
         trust=_trust(rules, study),
         most_noise=rounded(3 * np.quantile(noise, 0.9)),
     )

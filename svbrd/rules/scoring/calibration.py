@@ -11,7 +11,7 @@ from svbrd.errors import InputError
 from svbrd.progress import warn
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.rule import Library
-from svbrd.rules.scoring.experience import bounds_of, home_of, noise_of, rounded
+from svbrd.rules.scoring.applicability import home_of, noise_of, rounded, usual_ranges
 from svbrd.rules.scoring.metrics import leanings, tallies_of
 from svbrd.rules.scoring.scorecard import apply, per_vehicle
 from svbrd.rules.trust import Local
@@ -42,7 +42,7 @@ def calibrated(before: Library, tracks: Tracks, level: float) -> tuple[Library, 
     """A library that gives its first class to at most `level` of such vehicles, and a report."""
     windows, (first, second) = cut(tracks, before.window), before.classes
     measurer = Measurer(windows)
-    own = _experienced(before, Measurer(windows.select(windows.usable)), level)
+    own = _widened(before, Measurer(windows.select(windows.usable)), level)
     each = apply(own, measurer)
     whole = per_vehicle(each)
     judged = whole.doubt == ""
@@ -102,11 +102,11 @@ def second_class(tracks: Tracks, library: Library) -> Tracks:
     return tracks.select(~theirs) if theirs.any() else tracks
 
 
-def _experienced(library: Library, usable: Measurer, level: float) -> Library:
+def _widened(library: Library, usable: Measurer, level: float) -> Library:
     """The library with experience of these windows as well, and at home among them."""
     if not len(usable.windows):
         return library.changed(local=None)
-    here, noise = bounds_of(usable, library), 3 * np.quantile(noise_of(usable.windows), 0.9)
+    here, noise = usual_ranges(usable, library), 3 * np.quantile(noise_of(usable.windows), 0.9)
     bounds = {
         text: (min(low, here.get(text, (low,))[0]), max(high, here.get(text, (high,))[-1]))
         for text, (low, high) in library.bounds.items()

@@ -14,7 +14,7 @@ from svbrd.errors import InputError
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.parser import parse
 from svbrd.rules.rule import UNKNOWN, Entry, Library, Rule
-from svbrd.rules.scoring.experience import SCRAPS, TOO_CLOSE, Doubts, at_home, doubts_of
+from svbrd.rules.scoring.applicability import SCRAPS, TOO_CLOSE, Doubts, at_home, doubts_of
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.splits import groups_of
 

@@ -104,13 +104,13 @@ def _derivable(given: set[str], scene: "Scene | None") -> set[str]:
 
 def _poses(
     paths: Paths, placed: lanes.Placement | None, lane: Ints, changing: Bools
-) -> leaders.Poses:
+) -> leaders.Placements:
     position, direction = paths.position, paths.direction
     if placed:
         drawn = ~np.isnan(placed.offset)
         position = np.where(drawn, position - 1j * placed.along * placed.offset, position)
         direction = np.where(drawn, placed.along, direction)
-    return leaders.Poses(position, direction, lane, changing | (not paths.planar))
+    return leaders.Placements(position, direction, lane, changing | (not paths.planar))
 
 
 def _following(paths: Paths, leader: Ints, wanted: set[str]) -> _Derived:

@@ -17,7 +17,7 @@ _NEIGHBOURHOOD = 50.0  # m ahead and behind, for density
 
 
 @dataclass(frozen=True, eq=False)
-class Poses:
+class Placements:
     """Each row's position and direction. In a drawn lane they are those of the lane's middle, so
     that wander and lane changes do not point a vehicle at its neighbours."""
 
@@ -26,8 +26,8 @@ class Poses:
     lane: Ints  # -1 if unknown
     keeps_to_lane: Bools  # no vehicle in another lane is its leader
 
-    def take(self, rows: Ints) -> "Poses":
-        return Poses(
+    def take(self, rows: Ints) -> "Placements":
+        return Placements(
             self.position[rows], self.direction[rows], self.lane[rows], self.keeps_to_lane[rows]
         )
 
@@ -49,7 +49,7 @@ class Poses:
         return np.where(in_line & (turned.real > 0.7) & (ahead.real > _NEAREST), ahead.real, np.inf)
 
 
-def find_leaders(paths: Paths, poses: Poses) -> Ints:
+def find_leaders(paths: Paths, poses: Placements) -> Ints:
     """Each row's leader, or -1. It is searched for once a second; the rows between take the
     nearer of the leaders found before and after."""
     seconds = np.flatnonzero(paths.on_second)
@@ -77,7 +77,7 @@ def find_leaders(paths: Paths, poses: Poses) -> Ints:
     return rows
 
 
-def _search(poses: Poses, instant: Ints) -> Ints:
+def _search(poses: Placements, instant: Ints) -> Ints:
     """Each row's nearest row in line ahead, among those of the same instant; -1 if none."""
     leader = np.full(len(instant), -1)
     placed = ~np.isnan(poses.position)

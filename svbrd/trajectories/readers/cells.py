@@ -126,7 +126,7 @@ def _decimal_mark(columns: Mapping[str, Cells], elsewhere: str) -> str:
 def text(column: Cells) -> Text:
     """A column as trimmed text, with empty cells missing."""
     if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
-        return constant(None, len(column))
+        return repeated(None, len(column))
     column = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
@@ -151,7 +151,7 @@ def renamed(column: Text, rename: Callable[[str], str | None]) -> Text:
     return coded(column.codes, [rename(name) for name in column.categories.tolist()])
 
 
-def constant(name: str | None, rows: int) -> Text:
+def repeated(name: str | None, rows: int) -> Text:
     return coded(np.zeros(rows, np.int8), [name])
 
 

@@ -71,7 +71,7 @@ class FileRows:
 def frame_of(columns: Mapping[str, Any]) -> pd.DataFrame:
     """A table from arrays, and from strings (or None) that hold for every row."""
     same = [name for name, value in columns.items() if value is None or isinstance(value, str)]
-    constants = {name: cells.constant(columns[name], len(columns["t"])) for name in same}
+    constants = {name: cells.repeated(columns[name], len(columns["t"])) for name in same}
     return pd.DataFrame({**columns, **constants}, copy=False)
 
 

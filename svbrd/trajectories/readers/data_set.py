@@ -20,8 +20,8 @@ from svbrd.trajectories.readers.labels import LABELS_FILE
 from svbrd.trajectories.readers.labels.matching import (
     Recording,
     VehicleLabels,
+    apply_labels,
     aside_summary,
-    labelled,
     read_labels,
     vehicles_in,
 )
@@ -224,7 +224,7 @@ class DataSet:
             recording = renamed(pd.Categorical(read.rows["recording"]), file.recordings.get)
             rows = read.rows
             if path := self._labels or file.found.labels:
-                rows = labelled(rows, self._label_files[path], file.found.path)
+                rows = apply_labels(rows, self._label_files[path], file.found.path)
             frames.append(rows.assign(recording=recording))
             dropped, runs_known = dropped + read.dropped, runs_known and read.runs_known
         paths = [str(file.found.path) for file in files]

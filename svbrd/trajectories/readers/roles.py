@@ -102,7 +102,7 @@ def columns_named(choices: Options, headers: Sequence[str]) -> dict[str, int]:
 
 def assign_roles(headers: Sequence[str], choices: Options) -> dict[str, RoleColumn]:
     """The column for each role that has one."""
-    stated = [units.split_unit(header)[1] for header in headers]
+    stated = [units.name_and_unit(header)[1] for header in headers]
     bare = [units.bare_name(header) for header in headers]
     named = columns_named(choices, headers)
     absent = [(role, name) for role, (name, _) in choices.items() if name and role not in named]

@@ -82,7 +82,7 @@ def is_unit(cell: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def split_unit(header: str) -> tuple[str, str | None]:
+def name_and_unit(header: str) -> tuple[str, str | None]:
     """`Speed (km/h)`, `speed [km/h]` and `speed_kmh` as a name and a unit."""
     header = header.strip()[:200]
     if bracketed := re.fullmatch(r"([^(\[]+)[(\[]([^)\]]*)[)\]]", header):
@@ -97,7 +97,7 @@ def split_unit(header: str) -> tuple[str, str | None]:
 
 def bare_name(header: str) -> str:
     """A header cleaned and without its unit: `Speed (km/h)` is speed."""
-    return clean_name(split_unit(header)[0])
+    return clean_name(name_and_unit(header)[0])
 
 
 def _tidy(unit: str) -> str:

@@ -9,7 +9,7 @@ import shapely
 
 from svbrd.errors import needs_extra
 from svbrd.extraction.boxes import edges_of, overlap, shared_area, size_of
-from svbrd.extraction.geometry.calibration import calibrate
+from svbrd.extraction.geometry.calibration import calibrate_camera
 from svbrd.extraction.geometry.ground import in_picture, visible_ground
 from svbrd.extraction.geometry.poses import moved
 from svbrd.extraction.video.frames import Picture
@@ -117,7 +117,7 @@ class Overlay:
 
     def __init__(self, content: Content, units: str) -> None:
         self._content, self._units, scene = content, units, content.scene
-        fit = calibrate(scene, pixel_aspect=content.clip.pixel_aspect)
+        fit = calibrate_camera(scene, pixel_aspect=content.clip.pixel_aspect)
         size, ground = fit.image_size, visible_ground(fit, 100.0)
         lanes = (in_picture(shapely.Polygon(lane.polygon), ground, fit) for lane in scene.lanes)
         self._lanes = [piece for pieces in lanes for piece in pieces]

@@ -105,7 +105,7 @@ class RulesScreen(Screen[None]):
     def _select(self) -> None:
         card = self.card
         rule = card.rule if card else None
-        lines = [text.measured(card.rule), card.entry.scale] if card and card.entry else []
+        lines = [text.measure_text(card.rule), card.entry.scale] if card and card.entry else []
         heading = plain("\n".join(lines) or "No rules yet. Press a to add one.")
         if card and card.learning and card.learning.problems:
             heading += plain(f"\nVerified: {text.verdict(card.learning)}", "yellow")

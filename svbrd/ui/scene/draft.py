@@ -87,7 +87,7 @@ class DraftFit:
     exchanged: bool = False  # whether a rectangle's sides seem to be
 
 
-def fit_points(draft: SceneDraft, lens: Lens) -> DraftFit:
+def fit_draft(draft: SceneDraft, lens: Lens) -> DraftFit:
     """`lens` has the picture's size and the shape of its pixels."""
     return _fit_points(draft.model_dump_json(exclude={"shapes"}), lens)
 
@@ -126,7 +126,7 @@ def is_mirrored(fit: Homography) -> bool:
 
 def to_scene(draft: SceneDraft, lens: Lens) -> Scene:
     """The scene, or an `InputError` that says what is left to do."""
-    fitted, names = fit_points(draft, lens), draft.names()
+    fitted, names = fit_draft(draft, lens), draft.names()
     if fitted.check.problem or not fitted.check.fit:
         raise InputError(fitted.check.problem)
     points = [
@@ -152,7 +152,7 @@ def to_scene(draft: SceneDraft, lens: Lens) -> Scene:
 
 def in_mode(draft: SceneDraft, mode: Mode, lens: Lens) -> SceneDraft:
     """The same places in another form. What was typed in each is kept for as long as it holds."""
-    fitted, points = fit_points(draft, lens), []
+    fitted, points = fit_draft(draft, lens), []
     places = [None if np.isnan(x) else (x, y) for x, y in fitted.world.tolist()]
     pairs = list(zip(draft.points, places, strict=True))
     holds = [lies_at(point.degrees, fitted.origin, place) for point, place in pairs]

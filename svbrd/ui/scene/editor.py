@@ -23,10 +23,10 @@ from svbrd.files import replacing
 from svbrd.history import Author, History, Record, Save, content_of, locked_history
 from svbrd.trajectories.readers.labels.table import digest
 from svbrd.trajectories.scene import MAX_BYTES, read_scene
-from svbrd.ui.scene.draft import Mode, SceneDraft, fit_points, in_mode, to_scene
+from svbrd.ui.scene.draft import Mode, SceneDraft, fit_draft, in_mode, to_scene
 from svbrd.ui.scene.preview import preview
 from svbrd.ui.scene.text import edited, text_of
-from svbrd.ui.scene.versions import SceneVersion, following, rebased, summary
+from svbrd.ui.scene.versions import SceneVersion, change_summary, next_version, rebased
 from svbrd.ui.server import Page
 
 with needs_extra("video"):
@@ -98,7 +98,7 @@ class SceneEditor:
         if version >= len(self._versions):
             raise InputError("There is no such version of the scene. Reload the page.")
         draft.origin = draft.origin or self._versions[version].draft.origin
-        draft.origin = fit_points(draft, self._lens).origin
+        draft.origin = fit_draft(draft, self._lens).origin
         return self._versions[version]
 
     def _in_mode(self, version: _Version, draft: SceneDraft, mode: Mode) -> SceneDraft:
@@ -117,7 +117,7 @@ class SceneEditor:
 
     def _doubt(self, base: SceneVersion, draft: SceneDraft, t: float) -> str | None:
         """Why this draft, which can be saved, may still give wrong speeds or lanes."""
-        fitted, before = fit_points(draft, self._lens), base.parts("point")
+        fitted, before = fit_draft(draft, self._lens), base.parts("point")
         moves = sorted(
             float(np.hypot(*(world - before[point.key]["world"])))
             for point, world in zip(draft.points, fitted.world, strict=True)
@@ -151,10 +151,12 @@ class SceneEditor:
                         f"{next(sizes)}. Name another file with --scene."
                     )
                 if content_of(self._file) == data:
-                    new = following(last, data, text_of(data), scene, self._lens)
+                    new = next_version(last, data, text_of(data), scene, self._lens)
                     if last.data:
                         with locked_history(self._file) as history:
-                            self._log(history, "elsewhere", summary(last, new), last.data, data)
+                            self._log(
+                                history, "elsewhere", change_summary(last, new), last.data, data
+                            )
                     self._versions.append(last := new)
             return len(self._versions) - 1
 
@@ -166,7 +168,7 @@ class SceneEditor:
                 return {"version": number}
             latest = self._versions[number]
             kept, mine, clashes = rebased(base.draft, draft, latest.draft)
-            news = summary(base, latest) if base.scene != latest.scene else None
+            news = change_summary(base, latest) if base.scene != latest.scene else None
             drafts = {"draft": kept, "mine": mine}
             return {"version": number, "clashes": clashes, "news": news, **drafts}
 
@@ -180,12 +182,14 @@ class SceneEditor:
                 return answer
             last, draft = self._versions[-1], answer.get("draft", draft)
             scene, doubt = to_scene(draft, self._lens), self._doubt(last, draft, t)
-            if doubt not in (None, accepted, fit_points(last.draft, self._lens).check.doubt):
+            if doubt not in (None, accepted, fit_draft(last.draft, self._lens).check.doubt):
                 return answer | {"doubt": doubt}
-            draft.origin = fit_points(draft, self._lens).origin
+            draft.origin = fit_draft(draft, self._lens).origin
             new = SceneVersion(b"", scene, draft)
             new = replace(new, data=edited(last, new))
-            self._write(summary(last, new), last.data, new.data, self._view_for(last.draft, draft))
+            self._write(
+                change_summary(last, new), last.data, new.data, self._view_for(last.draft, draft)
+            )
             self._versions.append(new)
             self.saves += 1
             return answer | {"version": len(self._versions) - 1, "saved": True}

@@ -14,7 +14,7 @@ from svbrd.extraction.geometry.lens import Lens
 from svbrd.extraction.video.frames import Picture, jpeg
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.scene import Scene
-from svbrd.ui.scene.draft import DraftFit, DraftShape, SceneDraft, fit_points, is_mirrored, to_scene
+from svbrd.ui.scene.draft import DraftFit, DraftShape, SceneDraft, fit_draft, is_mirrored, to_scene
 
 with needs_extra("video"):
     import cv2
@@ -25,7 +25,7 @@ _STRAY_LINE = 5.0  # m from its approach's lanes
 
 def preview(draft: SceneDraft, picture: Picture, lens: Lens) -> dict[str, Any]:
     """The page's overlays. `problem` says why the draft cannot be saved yet."""
-    fitted = fit_points(draft, lens)
+    fitted = fit_draft(draft, lens)
     try:
         scene, problem = to_scene(draft, lens), None
     except InputError as error:

@@ -13,7 +13,7 @@ from svbrd.extraction.geometry.homography import Homography
 from svbrd.extraction.geometry.lens import Lens
 from svbrd.history import Records, changes_between, conflicts, merged
 from svbrd.trajectories.scene import Scene
-from svbrd.ui.scene.draft import DraftCorner, DraftPoint, DraftShape, SceneDraft, fit_points
+from svbrd.ui.scene.draft import DraftCorner, DraftPoint, DraftShape, SceneDraft, fit_draft
 from svbrd.ui.scene.positions import DRAWN_DECIMALS, Degrees, as_typed, lies_at, parse_degrees
 from svbrd.wording import first_few
 
@@ -40,13 +40,15 @@ class SceneVersion:
         return dict(zip(keys, _tables(self.scene, kind), strict=True))
 
 
-def following(last: SceneVersion, data: bytes, text: str, scene: Scene, lens: Lens) -> SceneVersion:
+def next_version(
+    last: SceneVersion, data: bytes, text: str, scene: Scene, lens: Lens
+) -> SceneVersion:
     """The version for a file that was changed elsewhere. Its parts keep the keys they had."""
     draft = _calibration(scene, text, lens)
     same = scene.calibration == last.scene.calibration and draft.origin in (None, last.draft.origin)
     if same and scene.calibration:
         draft = last.draft.model_copy(deep=True)
-    fit = fit_points(draft, lens).check.fit
+    fit = fit_draft(draft, lens).check.fit
     draft.shapes = [
         DraftShape(
             kind="lane" if "polygon" in table else "stop",
@@ -86,7 +88,7 @@ def rebased(
     return _draft(kept), _draft(forced), sorted(names[key] for key in clashes)
 
 
-def summary(old: SceneVersion, new: SceneVersion) -> str:
+def change_summary(old: SceneVersion, new: SceneVersion) -> str:
     """Such as "point 3 changed, lane 'EB-1' added"."""
     names, found = old.draft.names() | new.draft.names(), []
     for kind in KINDS[::-1]:
@@ -148,7 +150,7 @@ def _calibration(scene: Scene, text: str, lens: Lens) -> SceneDraft:
     if len(given) == 4:
         length, width = as_typed(given[2].world).replace("-", "").split(", ")
         draft = SceneDraft(sides=(length, width), points=points)
-        if np.array_equal(fit_points(draft, lens).world, [point.world for point in given]):
+        if np.array_equal(fit_draft(draft, lens).world, [point.world for point in given]):
             return draft
     return SceneDraft(mode="metres" if scene != _EMPTY else "rectangle", points=points)
 

@@ -35,14 +35,14 @@ class Histograms:
         width = (options.max_width + 2) // across - 2
         lines = self.height // max(1, -(-count // across))
         rows = int(np.clip((lines - 4) // 2, 1, _MOST_BAR_ROWS))
-        charts = [histogram(one, width, rows) for one in self.distributions]
+        charts = [text_histogram(one, width, rows) for one in self.distributions]
         grid = Table.grid(padding=(0, 2))
         for start in range(0, count, across):
             grid.add_row(*charts[start : start + across])
         yield grid
 
 
-def histogram(distribution: Distribution, width: int, rows: int) -> Text:
+def text_histogram(distribution: Distribution, width: int, rows: int) -> Text:
     """Both classes' histograms, each scaled to its tallest bar, bright where the test holds."""
     title = Text(distribution.name, "bold")
     title.truncate(width, overflow="ellipsis")

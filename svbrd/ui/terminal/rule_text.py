@@ -44,7 +44,7 @@ def how_to_read(library: Library) -> str:
     )
 
 
-def measured(rule: Rule) -> str:
+def measure_text(rule: Rule) -> str:
     """What a rule measures, and where it applies."""
     return f"{rule.sentence} {rule.limit}".strip()
 
@@ -106,7 +106,7 @@ def card_rows(card: RuleCard, library: Library) -> list[TextRow]:
         points += f"(log-odds of {library.classes[0]})"
     rows = [
         ("Rule", rule.headline),
-        ("Measures", measured(rule)),
+        ("Measures", measure_text(rule)),
         ("Points", points),
         ("Typical" if learning else "Units", _typical(rule, learning)),
         ("Formula", rule.expression),

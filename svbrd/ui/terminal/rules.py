@@ -37,7 +37,7 @@ def show_scorecard(library: Library, tests: Sequence[RuleFigures | None]) -> Non
         headline = out.render_str(rule.headline, style="bold")
         headline.append(f"  ({', '.join(remarks)})" * bool(remarks), "not bold dim")
         grid.add_row(rule.id, headline)
-        grid.add_row("", text.measured(rule))
+        grid.add_row("", text.measure_text(rule))
         grid.add_row("", entry.scale, style="cyan")
     out.print(grid)
     alone = "Alone: held-out balanced accuracy. " * any(tests)

@@ -1,10 +1,10 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.relay import AFRESH, Relay, close, next_request, send_reply
 from svbrd.agent.llm.client import Client
 from svbrd.agent.llm.server import find_server
 from svbrd.prompts.replies import Hypotheses, Opinion
+from tests.support.relay import AFRESH, Relay, close, next_request, send_reply
 
 
 def test_a_responder_sees_what_is_new_and_its_reply_reaches_the_client(tmp_path):

@@ -118,10 +118,10 @@ def test_a_baseline_never_sees_the_label_of_the_driver_that_it_judges(monkeypatc
     truth, fold = comparison.truth_of(drivers), np.arange(21) % 2
     tuned = {name: own for name, _, own in baselines.classifiers(drivers, 0)}["svm-measures"]
     flipped, held = truth ^ (np.arange(21) == 4), np.flatnonzero(fold == 0)
-    before, after = (baselines.left_out_odds(tuned, t, held) for t in (truth, flipped))
+    before, after = (baselines.leave_one_out_odds(tuned, t, held) for t in (truth, flipped))
     assert before[2] == after[2]  # driver 4
     others = np.flatnonzero(fold == 1)
-    before, after = (baselines.left_out_odds(tuned, t, others) for t in (truth, flipped))
+    before, after = (baselines.leave_one_out_odds(tuned, t, others) for t in (truth, flipped))
     assert (before != after).any()
 
 
@@ -192,7 +192,7 @@ def test_on_ngsim_the_rules_err_less_than_the_papers_best(shared):
         next(baselines.classifiers(drivers, 0)),
     )
     assert name == "svm-dwt"
-    theirs = np.sum((baselines.left_out_odds(options, truth, np.arange(336)) >= 0) != truth)
+    theirs = np.sum((baselines.leave_one_out_odds(options, truth, np.arange(336)) >= 0) != truth)
     assert theirs == 70  # 79.2%, as an independent run of the paper's method gives
     ours = compare_methods(
         [rules.rules_method(rules.MEASURES)], comparison.design_of(drivers, fold, 0)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from svbrd.extraction.geometry.calibration import calibrate
+from svbrd.extraction.geometry.calibration import calibrate_camera
 from svbrd.extraction.geometry.lens import Lens
 from tests.support.camera import Camera
 from tests.support.filmed_road import boxes_of, car, extract_boxes
@@ -39,4 +39,4 @@ def test_a_steady_car_is_steady_through_a_wide_lens(cli, count, click_noise, wit
 def test_careless_clicks_are_seldom_taken_for_a_lens(count):
     plain = replace(WIDE, fisheye=False)
     scenes = [plain.scene(click_noise=2, seed=seed, count=count) for seed in range(40)]
-    assert sum(calibrate(scene).lens.distorts for scene in scenes) <= 2
+    assert sum(calibrate_camera(scene).lens.distorts for scene in scenes) <= 2

@@ -15,7 +15,7 @@ from svbrd.api.rules import list_rules
 from svbrd.editing.editor import Editor
 from svbrd.rules.scoring.metrics import Distribution
 from svbrd.ui.review.app import ReviewApp
-from svbrd.ui.terminal.charts import histogram, sparkline
+from svbrd.ui.terminal.charts import sparkline, text_histogram
 from tests.support.reviewed import GOOD, reviewed
 
 
@@ -141,7 +141,7 @@ def test_the_app_needs_a_terminal(cli, session):
 
 def test_a_histogram_puts_the_threshold_between_the_classes():
     values = {"AV": np.linspace(0, 1, 200), "HDV": np.linspace(3, 4, 200)}
-    _, _, av, _, hdv, axis = histogram(
+    _, _, av, _, hdv, axis = text_histogram(
         Distribution("x", "m", values, [("<", 2)]), 41, 1
     ).plain.split("\n")
     assert av.index("┃") == hdv.index("┃") == axis.index("─2─") + 1
@@ -152,14 +152,14 @@ def test_a_histogram_puts_the_threshold_between_the_classes():
 @pytest.mark.parametrize(("op", "left"), [("<=", True), (">", True), ("<", False), (">=", False)])
 def test_a_value_on_the_threshold_is_drawn_on_its_own_side(op, left):
     values = {"AV": np.ones(9), "HDV": np.array([0.0, 3.0])}
-    bars = histogram(Distribution("x", "", values, [(op, 1)]), 30, 1).plain.split("\n")[2]
+    bars = text_histogram(Distribution("x", "", values, [(op, 1)]), 30, 1).plain.split("\n")[2]
     assert bars.strip() == ("█┃" if left else "┃█")
 
 
 @given(st.lists(st.floats(-1e9, 1e9), max_size=6), st.lists(st.floats(-1e200, 1e200), max_size=3))
 def test_any_histogram_fits_its_width(values, limits):
     both = {"AV": np.array(values), "HDV": np.array(values[:1])}
-    chart = histogram(Distribution("x", "", both, [("<", limit) for limit in limits]), 34, 2)
+    chart = text_histogram(Distribution("x", "", both, [("<", limit) for limit in limits]), 34, 2)
     assert max(map(len, chart.plain.split("\n"))) <= 34
 
 

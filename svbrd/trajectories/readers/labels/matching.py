@@ -19,7 +19,7 @@ from svbrd.trajectories.readers.labels import label_of
 from svbrd.trajectories.readers.labels.table import (
     ClipIds,
     LabelRow,
-    Names,
+    NameMatcher,
     anchor_of,
     as_records,
     clip_names,
@@ -66,7 +66,7 @@ def aside_summary(aside: Sequence[SetAsideLabel]) -> str:
 Recording = tuple[Path, str]  # the file that it is in, and its name there
 
 
-class RecordingNames(Names):
+class RecordingNames(NameMatcher):
     """A recording may go by its folders too (day1/cam), by its file's name, or by no name."""
 
     def __init__(self, recordings: Iterable[Recording]) -> None:
@@ -101,7 +101,9 @@ class VehicleLabels:
         self._column, self._recordings = clean_name(column), RecordingNames(vehicles)
         self._rows: dict[tuple[str, str], list[LabelRow]] = defaultdict(list)  # by form and id
         named = self._recordings.named
-        self._ids = cache(lambda form: Names(id for one in named[form] for id in vehicles[one]))
+        self._ids = cache(
+            lambda form: NameMatcher(id for one in named[form] for id in vehicles[one])
+        )
         self._given = cache(lambda path, name: ClipIds.read(path.parent, name).videos)
         for row in rows:
             label = self._label_in(row)
@@ -192,7 +194,7 @@ def vehicles_in(rows: pd.DataFrame, path: Path) -> dict[Recording, list[str]]:
     return found
 
 
-def labelled(rows: pd.DataFrame, labels: VehicleLabels, path: Path) -> pd.DataFrame:
+def apply_labels(rows: pd.DataFrame, labels: VehicleLabels, path: Path) -> pd.DataFrame:
     """The rows of the file at `path`, with the labels of the label file in place of their own."""
     number, vehicles = _numbered(rows)
     given = [labels.label((path, name), id) or None for name, id in vehicles]

@@ -49,7 +49,7 @@ def loose(name: str) -> str:
     return (whole.lstrip("0") or "0") if number else re.sub(r"\b[ _-]+\b|_", " ", name)
 
 
-class Names:
+class NameMatcher:
     """Finds which of some names a text means: the same one, or else the only one like it."""
 
     def __init__(self, names: Iterable[str]) -> None:
@@ -179,7 +179,7 @@ def _headings(header: list[str]) -> dict[str, str]:
 
 def as_records(rows: Iterable[LabelRow], clips: Collection[str]) -> Records:
     """The rows' filled cells, under keys that sorting and saving in a spreadsheet do not change."""
-    records, seen, names = Records(), Counter[str](), Names(clips)
+    records, seen, names = Records(), Counter[str](), NameMatcher(clips)
     for row in rows:
         vehicle = loose(row["vehicle"]) or digest(row["anchor"].rpartition("/")[2].encode())
         about = f"{names.meant_by(row['recording']) or loose(row['recording'])}/{vehicle}"

@@ -84,7 +84,7 @@ class Layout:
         constants = {"reference_point": "front"} if self.point == "front" else {}
         constants |= self.constants
         for role in constants.keys() - set(rows):
-            rows[role] = cells.constant(constants[role], len(rows))
+            rows[role] = cells.repeated(constants[role], len(rows))
         return rows
 
 

@@ -1,4 +1,4 @@
-"""Taking a summary over stretches of each window, which makes it a signal again."""
+"""Taking a summary over subwindows of each window, which makes it a signal again."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,18 +14,18 @@ _QUIET = 2 * RATE  # samples without the condition that set a new event apart fr
 
 
 def rolling(summary: Summary, batch: Windows, seconds: float) -> Floats:
-    """The summary of stretches a quarter of their length apart, each held around its middle."""
+    """The summary of subwindows a quarter of their length apart, each held around its middle."""
     size = round(seconds * RATE)
     step = -(-size // 4)
     row, place = np.nonzero(np.arange(0, batch.length.max(), step) + size <= batch.length[:, None])
     result = np.full((len(batch), batch.length.max()), np.nan)
     middle = (place * step + (size - step) // 2)[:, None] + np.arange(step)
-    result[row[:, None], middle] = summary(_stretches(batch, row, place * step, size))[:, None]
+    result[row[:, None], middle] = summary(_subwindows(batch, row, place * step, size))[:, None]
     return result
 
 
 def each(summary: Summary, batch: Windows, condition: Floats, seconds: float) -> Floats:
-    """The summary of the stretch that each event opens, at the event's first sample."""
+    """The summary of the subwindow that each event opens, at the event's first sample."""
     size = round(seconds * RATE)
     quiet = np.cumsum(condition == 0, axis=1)
     was_quiet = quiet[:, _QUIET:] - quiet[:, :-_QUIET] == _QUIET - 1
@@ -34,10 +34,10 @@ def each(summary: Summary, batch: Windows, condition: Floats, seconds: float) ->
     fits = column + size <= batch.length[row]
     row, column = row[fits], column[fits]
     result = np.full(condition.shape, np.nan)
-    result[row, column] = summary(_stretches(batch, row, column, size))
+    result[row, column] = summary(_subwindows(batch, row, column, size))
     return result
 
 
-def _stretches(batch: Windows, row: Ints, offset: Ints, size: int) -> Windows:
+def _subwindows(batch: Windows, row: Ints, offset: Ints, size: int) -> Windows:
     chosen = batch.select(row)
     return replace(chosen, start=chosen.start + offset, length=np.full(len(row), size))

@@ -15,7 +15,7 @@ from svbrd.extraction.video.frames import frame_at
 from svbrd.trajectories.scene import parse_scene, read_scene
 from svbrd.ui.scene.draft import DraftCorner, DraftPoint, DraftShape, to_scene
 from svbrd.ui.scene.text import edited
-from svbrd.ui.scene.versions import SceneVersion, following
+from svbrd.ui.scene.versions import SceneVersion, next_version
 from tests.support.browser import click_ground, press, settle, spot
 from tests.support.scene_page import (
     POINTS,
@@ -273,7 +273,7 @@ FORMS = {
 def test_any_edits_read_back_and_keep_every_line_of_comment(form):
     def opened(text):
         scene = parse_scene(tomllib.loads(text))
-        return following(SceneVersion(), text.encode(), text, scene, LENS)
+        return next_version(SceneVersion(), text.encode(), text, scene, LENS)
 
     def corner(x, y):
         return DraftCorner(at=CAMERA.pixels([x, y, 0]).round(1).tolist())

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from svbrd.errors import InputError
-from svbrd.extraction.geometry.calibration import calibrate
+from svbrd.extraction.geometry.calibration import calibrate_camera
 from svbrd.extraction.geometry.lens import Lens
 from svbrd.trajectories.scene import Lane, Scene, read_scene, write_scene
-from svbrd.ui.scene.draft import SceneDraft, fit_points
+from svbrd.ui.scene.draft import SceneDraft, fit_draft
 from svbrd.ui.scene.positions import as_typed, parse_degrees, parse_metres
 from tests.support.browser import click_ground, press, settle, spot
 from tests.support.scene_page import (
@@ -233,7 +233,7 @@ def test_half_width_frames_are_shown_and_fitted_as_extract_does(edit, fisheye):
     for point in world:
         click_ground(tab, camera, point)
         tab.keyboard.type(f"{point[0]:.2f}, {point[1]:.2f}\n")
-    lens, verdict = calibrate(save(tab), pixel_aspect=2).lens, tab.inner_text("#verdict")
+    lens, verdict = calibrate_camera(save(tab), pixel_aspect=2).lens, tab.inner_text("#verdict")
     assert re.search(r"The camera is (12.[89]|13.[012]) m high", verdict)
     assert lens.distorts == fisheye == (f"in by {lens.corner_shrink:.0%} was fitted" in verdict)
 
@@ -242,7 +242,7 @@ def test_half_width_frames_are_shown_and_fitted_as_extract_does(edit, fisheye):
 def test_a_rectangle_is_never_a_mirror_image(order):
     points = [{"pixel": CAMERA.pixels([*RECTANGLE[i], 0]).tolist()} for i in order]
     draft = SceneDraft(points=points, sides=("25", "8") if order[1] == 1 else ("8 m", "25,0"))
-    fit = fit_points(draft, Lens(CAMERA.size)).check.fit
+    fit = fit_draft(draft, Lens(CAMERA.size)).check.fit
     a, b, c = fit.to_ground(CAMERA.pixels([(30, 0, 0), (31, 0, 0), (30, 1, 0)]))
     assert np.linalg.det([b - a, c - a]) == pytest.approx(1)
 

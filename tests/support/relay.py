@@ -1,9 +1,9 @@
 """A loopback server that lets any model with a shell answer svbrd's own requests, through files.
 
-    python benchmarks/relay.py serve FOLDER [--port N]    prints the --base-url to use
-    python benchmarks/relay.py next FOLDER/QUEUE          waits for a request, and prints it
-    python benchmarks/relay.py reply FOLDER/QUEUE < JSON  answers it, and then does as `next`
-    python benchmarks/relay.py close FOLDER/QUEUE         tells its responder that no more will come
+    python tests/support/relay.py serve FOLDER [--port N]    prints the --base-url to use
+    python tests/support/relay.py next FOLDER/QUEUE          waits for a request, and prints it
+    python tests/support/relay.py reply FOLDER/QUEUE < JSON  answers it, and then does as `next`
+    python tests/support/relay.py close FOLDER/QUEUE         tells its responder to stop
 
 A request goes to the queue that is named by its model: `--model first` fills FOLDER/first. Each
 queue has one responder, who may serve many sessions in turn. Questions that must be put afresh,

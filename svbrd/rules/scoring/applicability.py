@@ -103,7 +103,7 @@ def noise_of(windows: Windows) -> Floats:
     return windows.totals(np.fmax(windows.tracks.numbers("accel_noise"), 0)) / windows.length
 
 
-def bounds_of(measurer: Measurer, library: Library) -> dict[str, tuple[float, float]]:
+def usual_ranges(measurer: Measurer, library: Library) -> dict[str, tuple[float, float]]:
     """The usual range of the levels and of the rules' measures, with a margin."""
     own = [parse(text) for text in LEVELS]
     if all(rule.signals <= OWN_MOTION for rule in library.rules):

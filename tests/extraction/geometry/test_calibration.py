@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from svbrd.errors import InputError
-from svbrd.extraction.geometry.calibration import calibrate, check_points
+from svbrd.extraction.geometry.calibration import calibrate_camera, check_points
 from svbrd.extraction.geometry.lens import Lens
 from svbrd.trajectories.scene import Scene, parse_scene, read_scene
 from tests.support.camera import Camera
@@ -31,7 +31,7 @@ WORLD = np.array([(20, -5), (22, 9), (60, 12), (55, -9), (36, 2), (30, -6.5)])
 def test_the_camera_is_recovered_from_the_points(height, distance, bearing, view, roll):
     position = (distance * height * np.cos(bearing), distance * height * np.sin(bearing), height)
     camera = Camera(position, (0, 0), view, roll=roll, reach=8 * height)
-    found = calibrate(camera.scene())
+    found = calibrate_camera(camera.scene())
     origin = np.append(found.origin, 0)
     assert found.camera_position + origin == pytest.approx(position, abs=0.01 * height)
 
@@ -76,12 +76,12 @@ def test_a_bad_scene_is_refused_by_name(cli, world, order, message):
 
 @pytest.mark.parametrize("clip", ["intersection-high", "intersection-low"])
 def test_every_swap_in_a_real_scene_is_refused(shared, clip):
-    real = calibrate(read_scene(shared / "data" / "video" / f"{clip}.toml"))
+    real = calibrate_camera(read_scene(shared / "data" / "video" / f"{clip}.toml"))
     for a, b in combinations(range(len(real.world)), 2):
         world = real.world.copy()
         world[[a, b]] = world[[b, a]]
         with pytest.raises(InputError, match="swapped"):
-            calibrate(scene_of(real.pixels, world, real.image_size))
+            calibrate_camera(scene_of(real.pixels, world, real.image_size))
 
 
 def test_a_mistyped_point_is_singled_out():
@@ -90,7 +90,7 @@ def test_a_mistyped_point_is_singled_out():
     assert list(check_points(pixels_of(WORLD), world, Lens(CAMERA.size)).suspects) == [4]
     assert not check_points(pixels_of(WORLD), WORLD, Lens(CAMERA.size)).doubt
     with pytest.raises(InputError, match="Check point 5"):
-        calibrate(scene_of(pixels_of(WORLD), world))
+        calibrate_camera(scene_of(pixels_of(WORLD), world))
 
 
 @pytest.mark.parametrize("metres", [4, -9, 45, 900])
@@ -105,6 +105,6 @@ def test_the_wrong_point_is_always_among_those_named(metres):
 
 def test_degrees_and_missing_points_are_refused():
     with pytest.raises(InputError, match="not degrees"):
-        calibrate(scene_of(pixels_of(WORLD), WORLD / 111_000 + (13.7, 51.0)))
+        calibrate_camera(scene_of(pixels_of(WORLD), WORLD / 111_000 + (13.7, 51.0)))
     with pytest.raises(InputError, match="svbrd scene"):
-        calibrate(Scene())
+        calibrate_camera(Scene())

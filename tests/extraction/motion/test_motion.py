@@ -6,18 +6,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import video_accuracy
 from svbrd.trajectories.signals import SIGNALS
-from tests.extraction.test_calibration import scene_of
+from tests.extraction.geometry.test_calibration import scene_of
+from tests.support import box_accuracy
 from tests.support.camera import EDGES, Camera, Detector
 from tests.support.filmed_road import CAMERA, STEADY, boxes_of, car, extract_boxes, mot, rejected
+from tests.support.scoring import stock_byte_track
 
 BUS = (12.0, 2.5, 3.2)
 
 
 def test_simulated_traffic_meets_the_targets_and_beats_the_baselines():
-    case = video_accuracy.Case(Camera((-30, -25, 13)), fps=15)
-    found = video_accuracy.score(case, seed=9, seconds=30)
+    case = box_accuracy.Case(Camera((-30, -25, 13)), fps=15)
+    found = box_accuracy.score(case, seed=9, seconds=30)
     assert found["speed MAE"] < 0.07 < found["paper speed MAE"]
     assert found["accel RMSE"] < 0.16 < found["paper accel RMSE"]
     assert found["IDF1"] > found["stock IDF1"]
@@ -68,7 +69,7 @@ def test_a_car_hidden_by_a_bus_keeps_its_id(cli):
 def test_an_id_that_jumps_to_oncoming_traffic_is_split(cli):
     going, coming = car("a", seconds=3), car("b", start=3.05, seconds=3, x=46, y=0.8, speed=-10)
     boxes = boxes_of(going, coming)
-    assert video_accuracy.stock_byte_track(boxes, 20).nunique() == 1
+    assert stock_byte_track(boxes, 20).nunique() == 1
     rows = extract_boxes(cli, boxes)
     assert rows.groupby("vehicle")["vx"].median().tolist() == pytest.approx([10, -10], abs=0.2)
     assert rows["accel"].abs().max() < 0.5
