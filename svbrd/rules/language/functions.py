@@ -158,7 +158,7 @@ FUNCTIONS = {
         ),
         _per_sample(
             "rolling m seconds",
-            "the summary m of a stretch of that length around each sample",
+            "the summary m of a subwindow of that length around each sample",
             "{0} over each {1} s",
         ),
         _per_sample(
