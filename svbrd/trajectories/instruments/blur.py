@@ -13,11 +13,12 @@ from svbrd.trajectories.instruments.spectrum import CLEARLY, LOUDER, OFTEN, SLIG
 
 _MOST_BLUR = 1.8  # s, as a Gaussian's standard deviation
 _NOISE_ERROR = 1.25  # by which an estimate of noise may be too low
+_NO_NOISE = np.zeros((2, 1))
 _PLAIN_LEAD = 3.0  # a ratio of strengths that is suspect even if nothing else is
 
 
 def sharper(
-    spectrum: Spectrum, noise: Floats, least: float | None, grows: bool = True
+    spectrum: Spectrum, noise: Floats = _NO_NOISE, least: float | None = None, grows: bool = True
 ) -> int | None:
     """The class whose lead in detail grows with frequency, if there is one.
 
@@ -31,17 +32,13 @@ def sharper(
         lead[: low + 1], slow = 0, max(lead[low], 1)
         if grows:
             floor = np.maximum(noise[1 - side], _NOISE_ERROR * other.min())
-            hidden = (
-                own / slow < 1.5 * floor
-            )  # where even a lead that does not grow would end in noise
+            hidden = own / slow < 1.5 * floor  # even a steady lead would end in noise there
             hidden[low + 1] = False
-            lead[hidden | (other > np.hypot(own / slow / np.clip(slow, 1.2, 1.5), floor))] = 0
-        band = lead.argmax()
+            steady = other > np.hypot(own / slow / np.clip(slow, 1.2, 1.5), floor)
+            lead[hidden | steady] = 0
+        band, often = lead.argmax(), OFTEN if least else CLEARLY
         values = spectrum.vehicles[0][:, band], spectrum.vehicles[1][:, band]
-        if (
-            lead[band] > (least or _PLAIN_LEAD)
-            and higher(values, OFTEN if least else CLEARLY) == side
-        ):
+        if lead[band] > (least or _PLAIN_LEAD) and higher(values, often) == side:
             return side
     return None
 
@@ -53,10 +50,10 @@ def _same_noise(spectrum: Spectrum) -> bool:
     return bool(top.max() < LOUDER * top.min())
 
 
-def _beyond_blur(spectrum: Spectrum, rough: int, margin: float = 1.15) -> bool:
+def _beyond_blur(spectrum: Spectrum, rough: int) -> bool:
     """True if one class is so much smoother, even in slow changes, that no blur would do it."""
     kept, slow = spectrum.level(1 - rough) / spectrum.level(rough), abs(spectrum.hz - 0.2) < 0.12
-    return bool((kept < _gaussian(margin * spectrum.hz))[slow].any())
+    return bool((kept < _gaussian(1.15 * spectrum.hz))[slow].any())
 
 
 def is_driving(
@@ -75,8 +72,8 @@ def is_driving(
     if rough is None or "speed" not in spectra:
         return False
     leader = spectra.get("leader_speed") or site.spectrum(site.pieces("leader_speed"))
-    smoother = [name for name in spectra if sharp[name] == rough and name not in site.changed]
-    witness = any(_same_noise(spectra[name]) for name in smoother)
+    recorded = [own for name, own in spectra.items() if name not in site.changed]
+    witness = any(_same_noise(own) and sharper(own) == rough for own in recorded)
     if _beyond_blur(spectra["speed"], rough):
         if not leader:
             return spectra["speed"].noisier != rough
@@ -89,9 +86,11 @@ def is_driving(
         return False
     if site.unlike:  # and then the signals are at odds anyway
         return witness
-    lively = "gap" in spectra and leader and _alike(leader, 0.3, 0.5)
-    at_odds = mismatch and higher(mismatch.within(0, 0.3)) == 1 - rough
-    return not at_odds and bool(witness or lively)
+    if mismatch and higher(mismatch.within(0, 0.3)) == 1 - rough:
+        return False
+    lost = np.interp(0.3, spectra["speed"].hz, spectra["speed"].excess(rough))
+    would_show = not mismatch or np.interp(0.3, mismatch.hz, mismatch.level(1 - rough)) < lost / 2
+    return witness or bool(would_show and "gap" in spectra and leader and _alike(leader, 0.3, 0.5))
 
 
 def _alike(leader: Spectrum, low: float, high: float) -> bool:
@@ -112,10 +111,12 @@ def _overlap(leader: Spectrum, rough: int) -> bool:
 
 def match(site: Site, name: str, spectrum: Spectrum, sharp: int, noise: Floats) -> Change:
     """Filter the `sharp` class's signal to what the other has kept of it under its `noise`."""
-    if name != "gap" and _beyond_blur(spectrum, sharp, margin=1.03):
-        site.unmatched = f"{site.names[1 - sharp]} {name} is blurred over several seconds"
     hz, kept = spectrum.hz, np.sqrt(np.maximum(spectrum.level(1 - sharp) ** 2 - noise**2, 0))
-    gain = np.clip(kept / spectrum.level(sharp), _gaussian(hz), 1)
+    gain, seen = kept / spectrum.level(sharp), spectrum.level(sharp) > 5 * noise
+    too_much = name == "leader_speed" and (seen & (gain < _gaussian(hz)))[hz < 0.2].any()
+    if too_much or (name != "gap" and _beyond_blur(spectrum, sharp)):
+        site.unmatched = f"{site.names[1 - sharp]} {name} is blurred over several seconds"
+    gain = np.clip(gain, _gaussian(hz), 1)
     sure = np.logical_or.accumulate((gain < 0.8) & (hz > 0.2))
     site.filter(name, sharp, np.append(0, hz[sure]), np.append(1, gain[sure]))
     site.sharp = sharp
@@ -129,7 +130,7 @@ def positions_differ(site: Site) -> bool:
             if spectrum.noisier is not None:
                 return True
             if "lateral" in name and not _same_noise(spectrum):
-                sharp = sharper(spectrum, np.zeros((2, 1)), None)
+                sharp = sharper(spectrum)
                 if sharp is not None and not _beyond_blur(spectrum, sharp):
                     return True
     return False
