@@ -31,7 +31,8 @@ def sharper(
         lead = own / np.hypot(other, noise[side] + (SLIGHT / 3 if least else 0))
         lead[: low + 1], slow = 0, max(lead[low], 1)
         if grows:
-            floor = np.maximum(noise[1 - side], _NOISE_ERROR * other.min())
+            fresh = noise[1 - side] * (spectrum.noisier == 1 - side)
+            floor = np.maximum(fresh, _NOISE_ERROR * other.min())
             hidden = own / slow < 1.5 * floor  # even a steady lead would end in noise there
             hidden[low + 1] = False
             steady = other > np.hypot(own / slow / np.clip(slow, 1.2, 1.5), floor)
