@@ -175,7 +175,7 @@ def _rederived(site: Site, leader_from_gap: bool) -> Tracks:
     for name in rows.columns.intersection(list(NOISE_COLUMNS)):  # so that both are as well trusted
         own = rows[name].to_numpy()
         typical = np.array([np.median(np.nan_to_num(own[site.rows(s)])) for s in (0, 1)])
-        lacking = np.sqrt(typical.max() ** 2 - typical**2)
+        lacking = np.sqrt((typical**2).max() - typical**2)
         rows[name] = np.hypot(own, np.repeat(lacking[site.side], site.tracks.lengths))
     rows = following(own_motion(rows, first, site.smoothing), first, site.smoothing)
     rows = rows.assign(**{name: old[name] for name in ("x", "y") if name in old})

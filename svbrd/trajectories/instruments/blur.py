@@ -69,13 +69,16 @@ def is_driving(
     from the leaders too, and would change the noise: a smoother signal with the same noise is a
     witness that there was none.
     """
-    rough = next((sharp[name] for name in ("speed", "gap") if sharp.get(name) is not None), None)
-    if rough is None or "speed" not in spectra:
+    if "speed" not in spectra:
+        return False
+    far = [side for side in (0, 1) if _beyond_blur(spectra["speed"], side)]
+    sides = (*far, sharp["speed"], sharp.get("gap"))
+    if (rough := next((side for side in sides if side is not None), None)) is None:
         return False
     leader = spectra.get("leader_speed") or site.spectrum(site.pieces("leader_speed"))
     recorded = [own for name, own in spectra.items() if name not in site.changed]
     witness = any(_same_noise(own) and sharper(own) == rough for own in recorded)
-    if _beyond_blur(spectra["speed"], rough):
+    if far:
         if not leader:
             return spectra["speed"].noisier != rough
         # What a blur took from the speeds alone would show in the mismatch.

@@ -192,8 +192,9 @@ def test_a_real_difference_is_found_through_a_different_instrument():
     assert found.held_out.vehicle.balanced_accuracy > 0.9
 
 
-def test_a_blur_does_not_hide_a_far_larger_real_difference(drives):
-    alike = measured_alike(load(measured(drives, FAULTS["0.5 s blur of both speeds"])), 30)
+@pytest.mark.parametrize("fault", ["0.5 s blur of both speeds", "1 Hz"])
+def test_a_blur_does_not_hide_a_far_larger_real_difference(drives, fault):
+    alike = measured_alike(load(measured(drives, FAULTS[fault])), 30)
     av, hdv = spread(alike.tracks, "accel")
     assert alike.changes
     assert hdv > 1.5 * av
