@@ -137,7 +137,7 @@ def _faster(site: Site, side: int) -> float:
 
 def match_gap_origin(site: Site) -> Iterator[Change]:
     """Take out a constant difference in the gap, as between a gap and a spacing."""
-    if "gap" not in site.signals:
+    if not site.signals.keys() >= {"gap", "speed"}:  # `style` hides the speed
         return
     metres, where = _against_positions(site) or _against_driving(site)
     if abs(metres) > _LEAST_OFFSET:
