@@ -117,17 +117,17 @@ def _matches(
 ) -> pd.DataFrame:
     """Each `fingerprint` and `group` of the same motion. With `own`, no group matches itself."""
     group = groups_of(tracks.segments, unit)
-    exact = _hits(tracks, group, [known.anchors for known in fingerprints], EXACT, own)
-    # The first release stored fewer anchors, and no shapes.
-    fewest = np.array([_FEWEST_HITS if known.shapes else 2 for known in fingerprints])
-    exact = exact[
-        exact["hits"] >= np.maximum(fewest[exact["fingerprint"]], _EXACT_SHARE * exact["stored"])
-    ]
-
-    shaped = _hits(tracks, group, [known.shapes for known in fingerprints], SHAPES, own)
     moving, recording = _moving(tracks, group), np.zeros(group.max() + 1, np.int64)
     recording[group] = groups_of(tracks.segments, "recording")
     known_rows = np.array([known.rows or 1 for known in fingerprints])
+    exact = _hits(tracks, group, [known.anchors for known in fingerprints], EXACT, own)
+    # An excerpt has fewer anchors. So have the first release's fingerprints, which have no shapes.
+    fewest = np.array([_FEWEST_HITS if known.shapes else 2 for known in fingerprints])
+    whole = np.maximum(fewest[exact["fingerprint"]], _EXACT_SHARE * exact["stored"])
+    part = np.minimum(moving[exact["group"]] / known_rows[exact["fingerprint"]], 1)
+    exact = exact[exact["hits"] >= np.maximum(2, whole * part)]
+
+    shaped = _hits(tracks, group, [known.shapes for known in fingerprints], SHAPES, own)
     length = moving[shaped["group"]] / known_rows[shaped["fingerprint"]]  # 1 for a whole copy
     many_passes = np.bincount(group) > np.maximum(moving / _LONG, 9)
     share = _SHAPE_SHARE * np.where(many_passes, _AMONG_PASSES, 1)[shaped["group"]]

@@ -69,6 +69,15 @@ def test_a_duplicate_in_the_learning_data_hides_nothing(copy):
     assert len(np.unique(families(twice, "recording", fingerprints))) == 4
 
 
+def test_a_short_excerpt_is_recognised_and_other_short_drives_are_not():
+    rows, other = (planted(recordings=1, vehicles=40, seconds=40, seed=seed) for seed in (0, 9))
+    both = pd.concat([renamed(rows), other])
+    tracks = load(both[both["t"].between(15, 27)])
+    copied = tracks.segments["recording"].str.startswith("x").to_numpy(bool)
+    seen = recognised(tracks, fingerprints_of(load(rows), "vehicle"))
+    assert seen[copied].all() and not seen[~copied].any()
+
+
 def test_a_copy_is_never_held_out_from_its_original(cli):
     rows = planted(recordings=8, vehicles=2)
     pd.concat([rows, renamed(DISGUISES["all at once"](rows))]).to_csv("twice.csv", index=False)
