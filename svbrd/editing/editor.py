@@ -40,6 +40,8 @@ from svbrd.rules_db.store import Store
 from svbrd.trajectories.source import Data
 
 _DONE = {"add": "added", "edit": "edited", "retire": "retired", "revert": "reverted"}
+# 1,5 or 12,5 or 12,05 alone, or a list such as 0,5; 1,5. Two whole numbers such as 30,55 are clear.
+_DECIMAL_COMMA = re.compile(r"\d,\d+|\d+,(\d|0\d+)|(?=.*\d,\d)[^.]*[\s;][^.]*")
 
 
 @dataclass(frozen=True)
@@ -291,6 +293,11 @@ def _measuring(db: Session, edit: Edit, old: Rule | None) -> Rule:
 
 
 def _numbers(thresholds: str | Sequence[float]) -> list[float]:
+    if isinstance(thresholds, str) and _DECIMAL_COMMA.fullmatch(thresholds.strip(" %-")):
+        raise InputError(
+            f"A comma in {thresholds!r:.60} could be a decimal one. Write 1.5 for one threshold, "
+            "and '1, 5' with a space for two."
+        )
     given = re.findall(r"[^\s,;%]+", thresholds) if isinstance(thresholds, str) else thresholds
     try:
         if all(abs(float(number)) < 1e300 for number in given):

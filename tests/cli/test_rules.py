@@ -191,7 +191,11 @@ def test_rejected_hypotheses_are_listed_and_stay_unverified_when_brought_in(cli)
         (["edit", "R1", "--context", "speed > 3"], "one answer a window"),
         (["edit", "R1", "--favours", "bus"], "favours AV or HDV"),
         (["edit", "R1", "--condition", GOOD, "--reason", "x" * 6000], "5,000 characters"),
-        (["edit", "R1", "--thresholds", "3,2"], "in rising order"),
+        (["edit", "R1", "--thresholds", "3, 2"], "in rising order"),
+        *(
+            (["edit", "R1", "--thresholds", text], "could be a decimal one")
+            for text in ("1,5", "-0,25", "17,5%", "0,5; 7", "0,3 4")
+        ),
         (["edit", "R1", "--thresholds", "low"], "Thresholds are numbers"),
         (["edit", "R1", "--thresholds", "nan"], "Thresholds are numbers"),
         (["add", "--behaviour", "Rides jerkly"], "Did you mean Rides jerkily?"),
