@@ -43,6 +43,10 @@ def by_vehicle(*frames, **options):
     return style(pd.concat(frames), compare=False, **options).to_frame().set_index("vehicle")
 
 
+def test_rules_are_learned_without_the_speed():
+    assert rules.learn_rules(styled(traffic()), rules.MEASURES, 0).rules
+
+
 def test_surrogates_and_levels_as_worked_on_paper():
     table = by_vehicle(
         steady("safe", gap=26),
