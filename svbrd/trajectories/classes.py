@@ -40,7 +40,11 @@ def classes_of(tracks: Tracks) -> tuple[str, str]:
     vehicles = tracks.segments.drop_duplicates(["recording", "vehicle", "label"])
     names, counts = np.unique(vehicles["label"].to_numpy(str), return_counts=True)
     if len(names) == 1:
-        raise InputError(f"Every labelled vehicle is {names[0]}. Learning needs both classes.")
+        typed = any(reason.startswith("type ") for reason in tracks.dropped)
+        raise InputError(
+            f"Every labelled vehicle is {names[0]}. Learning needs both classes."
+            + " To keep the rows that were left out for their type, pass --column type=." * typed
+        )
     if len(names) > 2:
         shown = ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")
         raise InputError(f"A label must have two values, but this has {len(names)}: {shown}.")

@@ -16,11 +16,11 @@ from svbrd.errors import InputError
 from svbrd.trajectories.readers import cells, clock
 from svbrd.trajectories.readers.cells import Cells, clean_name
 from svbrd.trajectories.readers.files import NoRows
-from svbrd.trajectories.readers.labels import label_of
+from svbrd.trajectories.readers.labels import known_label, label_of
 from svbrd.trajectories.readers.plausible import check_plausible
 from svbrd.trajectories.readers.raw_table import RawTable
 from svbrd.trajectories.readers.roles import ROLES, UNITS, Options, RoleColumn, assign_roles, to_si
-from svbrd.trajectories.signals import SIGNALS
+from svbrd.trajectories.signals import AV, SIGNALS
 from svbrd.trajectories.table import Text
 
 _LIGHTS = {name: name for name in SIGNALS["signal"].values}
@@ -152,6 +152,9 @@ def _only_vehicles(
     """Without the rows that a column of `types` calls no vehicle; and the ids that are gone."""
     other = np.zeros(len(table), dtype=bool)
     for kinds in map(cells.text, filter(cells.is_text, map(table.column, types))):
+        words = {known_label(kind) or clean_name(kind) for kind in kinds.categories}
+        if len(words) == 2 and words & {"person", "people"} and words & {AV, "robot"}:
+            continue  # it says who drives
         for kind in filter(_is_no_vehicle, kinds.categories):
             found = (kinds == kind) & ~other
             dropped[f"type {clean_name(kind)[:40]}, which is no vehicle"] += int(found.sum())

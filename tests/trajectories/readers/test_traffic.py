@@ -204,6 +204,13 @@ def test_what_counts_as_a_vehicle_goes_by_the_words_of_its_type():
     assert tracks.segments["vclass"].tolist() == vehicles
 
 
+def test_a_column_that_says_who_drives_drops_nobody(cli):
+    table = own({"id": 1, "x": 0, "kind": "Person"}, {"id": 2, "x": 30, "kind": "robot"})
+    assert load(table).segments["kind"].tolist() == ["Person", "robot"]
+    unclear = save(table.replace("robot", "computer"), "a.csv")
+    assert "--column type=" in cli("discover", unclear, "--label", "kind", status=1).err
+
+
 def test_a_gap_that_was_measured_to_a_cyclist_is_missing():
     table = own(
         {"id": 1, "x": 0, "Art": "car", "leader": 2, "gap": 9},
