@@ -111,6 +111,7 @@ def _wrong(pair: _Pair, seconds: Floats, group: Ints, segment: Ints) -> Bools:
     shows = known & (np.fmax(abs(pair.change), abs(pair.expected)) > pair.least)
     with np.errstate(all="ignore"):
         ratio = pair.change / pair.expected
+    ratio[np.isinf(ratio)] = np.inf  # a rate of zero errs in one way, whichever way the change goes
     ways = ((ratio > 0) & (ratio < 1 / _TOLERANCE), ratio > _TOLERANCE, abs(ratio + 1) < 0.5)
     alike = np.max([count(shows & way) for way in ways], axis=0)
     wrong = (alike >= _ENOUGH) & (alike >= _NEARLY_ALL * count(shows))
@@ -124,6 +125,10 @@ def _wrong(pair: _Pair, seconds: Floats, group: Ints, segment: Ints) -> Bools:
 def _likely_cause(pair: _Pair, spans: Bools, rows: pd.DataFrame, at: Ints) -> str:
     """What would make the change and its rate agree, and the option that says so."""
     shows = spans & (np.fmax(abs(pair.change), abs(pair.expected)) > pair.least)
+    if not np.nanmedian(abs(pair.expected[shows])):
+        relative = "leader_speed" if "leader_speed" in rows else "rel_speed"
+        name = relative if pair.column == "gap" else pair.rate
+        return f"Its {name} may be all zeros or a copy. If so, pass --column {name}=."
     with np.errstate(all="ignore"):
         ratio = float(np.nanmedian((pair.change / pair.expected)[shows]))
     step = float(np.median(np.diff(rows["t"].to_numpy()[at[spans]]).min(axis=1)))

@@ -30,6 +30,7 @@ _EVIDENCE = {
     "flow": (1.25, 2, "vehicles mostly follow at {1:.2f} s"),
 }
 _SLUGGISH = 0.04  # m/s2 of the hardest change in speed, for each m/s of its range
+_GENTLE = 1.25  # m/s2; people's hardest changes of speed are mostly above it, and halved below it
 _LONGEST, _WIDEST = 12.0, 4.0  # m; a car in feet is about 15 by 6
 _LANE, _LANE_IN_FEET = (2.7, 4.3), (10.2, 13.2)
 _IN_FEET = {"m": "ft", "m/s": "ft/s", "m/s2": "ft/s2", "m/s3": "ft/s3"}
@@ -263,8 +264,11 @@ def _too_slow(few: VehicleSample, framed: bool) -> str:
     if top < WALKING and typical(speed, 0.2) > top / 10:  # a queue would stop now and then
         return f"Nothing in it moves faster than {top:.2g} m/s, as if it were of people walking"
     spread = typical(speed, 0.98) - typical(speed, 0.02)
-    if framed and spread > 2 and typical(np.abs(accel), 0.998) < min(_SLUGGISH * spread, 0.5):
-        return "Its speeds change far too slowly, as if its times were frame numbers"
+    # With a gap it would get verdicts, and people slowed down even twofold look like AVs.
+    judged = np.isfinite(few["gap"]).any() and np.isnan(np.fmax(few["x"], few["rel_speed"])).all()
+    gentle = _GENTLE if judged else min(_SLUGGISH * spread, 0.5)
+    if framed and spread > 2 and typical(np.abs(accel), 0.998) < gentle:
+        return "Its speeds change slowly, as if its times were frame numbers"
     return ""
 
 

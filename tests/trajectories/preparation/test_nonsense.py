@@ -59,6 +59,13 @@ def test_other_columns_that_disagree_stop_too(drives):
         load(scaled(in_g, ["accel"], 1 / 9.81))
 
 
+@pytest.mark.parametrize("name", ["leader_speed", "accel"])
+def test_a_column_filled_with_a_copy_or_zeros_stops(drives, name):
+    filling = {"leader_speed": drives["speed"], "accel": 0.0}[name]
+    with pytest.raises(InputError, match=f"all zeros or a copy. If so, pass --column {name}=."):
+        load(drives.assign(**{name: filling}))
+
+
 def test_the_option_that_the_message_names_gives_the_right_table(cli, drives):
     scaled(drives, ["t"], 10).to_csv("frames.csv", index=False)
     assert "--column t=t:10fps" in cli("convert", "frames.csv", "--out", "a.csv", status=1).err
@@ -151,6 +158,13 @@ def test_speeds_alone_must_be_like_traffic_unless_their_unit_is_stated(
     with pytest.raises(InputError, match=cause):
         load(scaled(alone, names, factor))
     assert len(load(scaled(alone, names, factor).rename(columns={"speed": "speed (m/s)"})))
+
+
+def test_frames_at_a_low_rate_stop_where_no_leader_speed_checks_the_clock(cli, drives):
+    rows = drives.drop(columns="leader_speed")[::5]
+    rows.assign(t=(rows["t"] * 2).round()).to_csv("a.csv", index=False)
+    assert "frame numbers" in cli("convert", "a.csv", "--out", "b.csv", status=1).err
+    cli("convert", "a.csv", "--out", "b.csv", "--column", "t=t:2fps")
 
 
 def stop_and_go(top, accel, brake, gap=2.5, vehicles=4):
