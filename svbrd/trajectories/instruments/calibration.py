@@ -164,6 +164,7 @@ def _against_driving(site: Site) -> tuple[float, str]:
     """How much longer side 1's gap is, if by a constant of up to a car's length; or else 0.
 
     Drivers who keep another time gap differ more the faster they go, and little at a standstill.
+    Where the speeds vary too little to rule that out, the difference is the drivers'.
     """
     speed, gap = site.signals["speed"], site.signals["gap"]
     # Reading drops a gap below zero, which is what too short a gap gives in a queue.
@@ -177,13 +178,21 @@ def _against_driving(site: Site) -> tuple[float, str]:
         rows["recording"] *= rows.groupby("recording")["side"].transform("nunique") - 1
         cells = rows.groupby(_CELLS)["gap"].quantile(0.2)  # drivers differ least when close
     vehicles = (cells - cells.groupby(_CELLS[2:]).transform("median")).groupby(_CELLS[:2])
-    growth = (vehicles.last() - vehicles.first())[vehicles.size() > 1]
     overall, slowest = _classes(vehicles.mean()), _classes(vehicles.first())
-    differs = any(higher(each, least=0, sure=_LIKELY) is not None for each in (overall, slowest))
-    if not differs or higher(_classes(growth)) is not None:
+    if all(higher(each, least=0, sure=_LIKELY) is None for each in (overall, slowest)):
         return 0, ""
     typical = cells.groupby(["side", *_CELLS[2:]]).median()
     metres = float((typical[1] - typical[0]).median())
+    if not stood:
+        speeds, several = (
+            rows.groupby(_CELLS)["speed"].mean().groupby(_CELLS[:2]),
+            vehicles.size() > 1,
+        )
+        growth = _classes((vehicles.last() - vehicles.first())[several])
+        rise = _classes(((speeds.last() - speeds.first()) / speeds.mean())[several])[1]
+        less_than_half = growth[0], growth[1] - metres * rise / 2  # of what a time gap would add
+        if higher(growth) is not None or higher(less_than_half, 0, _LIKELY) != int(metres < 0):
+            return 0, ""
     return metres * (abs(metres) < _MOST_OFFSET), "at a standstill" if stood else "at every speed"
 
 

@@ -124,9 +124,18 @@ def test_the_order_of_a_few_vehicles_is_no_evidence_but_a_wide_margin_is():
 
 @pytest.mark.parametrize("fault", ["gap 4.5 m long", "both speeds 5% high", "speed 0.5 m/s high"])
 def test_an_offset_or_a_scale_is_taken_out_of_the_signal_that_has_it(twins, fault):
-    rows = measured_alike(load(measured(twins, FAULTS[fault])), 30).tracks.rows
+    wide = twins.assign(**{name: twins[name] + twins["t"] / 5 - 6 for name in ALL if name != "gap"})
+    rows = measured_alike(load(measured(wide, FAULTS[fault])), 30).tracks.rows
     av, hdv = rows.groupby("label", observed=True)[list(ALL)].mean().to_numpy()
     np.testing.assert_allclose(av, hdv, rtol=0.015)
+
+
+@pytest.mark.parametrize("seconds", [0.15, 0.3, -0.25])
+def test_another_time_gap_at_nearly_one_speed_is_the_drivers(drives, seconds):
+    people = dealt(drives[drives["label"] == "HDV"])
+    usual = people.groupby(["recording", "vehicle"])["speed"].transform("mean")
+    further = people.assign(gap=people["gap"] + seconds * usual * (people["label"] == "AV"))
+    assert measured_alike(load(further), 30).changes == []
 
 
 def test_a_gap_that_the_positions_confirm_is_the_drivers():
