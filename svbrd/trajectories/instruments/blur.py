@@ -14,7 +14,8 @@ from svbrd.trajectories.instruments.spectrum import CLEARLY, LOUDER, OFTEN, SLIG
 _MOST_BLUR = 1.8  # s, as a Gaussian's standard deviation
 _NOISE_ERROR = 1.25  # by which an estimate of noise may be too low
 _NO_NOISE = np.zeros((2, 1))
-_PLAIN_LEAD = 3.0  # a ratio of strengths that is suspect even if nothing else is
+_DRIVING = 0.4  # Hz
+_PLAIN_LEAD = (3.0, 10.0)  # ratios of strengths that may be, and that are, suspect by themselves
 
 
 def sharper(
@@ -29,6 +30,8 @@ def sharper(
     for side in (0, 1):
         own, other = spectrum.level(side), spectrum.level(1 - side)
         lead = own / np.hypot(other, noise[side] + (SLIGHT / 3 if least else 0))
+        # Any rougher driver's lead grows up to there, since slow changes are the traffic's.
+        plain = np.clip(2 * np.interp(_DRIVING, spectrum.hz, lead), *_PLAIN_LEAD)
         lead[: low + 1], slow = 0, max(lead[low], 1)
         if grows:
             fresh = noise[1 - side] * (spectrum.noisier == 1 - side)
@@ -39,7 +42,7 @@ def sharper(
             lead[hidden | steady] = 0
         band, often = lead.argmax(), OFTEN if least else CLEARLY
         values = spectrum.vehicles[0][:, band], spectrum.vehicles[1][:, band]
-        if lead[band] > (least or _PLAIN_LEAD) and higher(values, often) == side:
+        if lead[band] > (least or plain) and higher(values, often) == side:
             return side
     return None
 
