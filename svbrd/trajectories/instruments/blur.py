@@ -91,13 +91,15 @@ def is_driving(
         return _alike(leader, 0, 0.1) or (witness if site.unlike else _overlap(leader, rough))
     if rough in (site.sharp, sharp.get("leader_speed")) or site.positions_differ:
         return False
-    if site.unlike:  # and then the signals are at odds anyway
-        return witness
-    if mismatch and higher(mismatch.within(0, 0.3)) == 1 - rough:
-        return False
+    at_odds = mismatch and higher(mismatch.within(0, 0.3)) == 1 - rough
     lost = np.interp(0.3, spectra["speed"].hz, spectra["speed"].excess(rough))
     would_show = not mismatch or np.interp(0.3, mismatch.hz, mismatch.level(1 - rough)) < lost / 2
-    return witness or bool(would_show and "gap" in spectra and leader and _alike(leader, 0.3, 0.5))
+    if site.unlike:  # but a restless foot can pass for noise, if it is all that differs
+        alone = leader and leader.noisier is None and not site.changed
+        steady = sharper(spectra["speed"]) is None
+        return witness or bool(mismatch and would_show and not at_odds and alone and steady)
+    detailed = "gap" in spectra and leader and _alike(leader, 0.3, 0.5)
+    return not at_odds and (witness or bool(would_show and detailed))
 
 
 def _alike(leader: Spectrum, low: float, high: float) -> bool:

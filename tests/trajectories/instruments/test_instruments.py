@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 import svbrd
 from svbrd.trajectories.instruments.alike import measured_alike
@@ -242,3 +243,15 @@ def test_in_the_plane_only_a_drift_beyond_what_weaving_does_is_an_instruments(tw
     assert "drifts" in changes(0.025, plane=False)
     assert changes(0.025, plane=True) == ""
     assert "drifts" in changes(0.15, plane=True)
+
+
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_a_restless_foot_that_the_gap_confirms_is_no_blur_in_the_other_class(noise):
+    calm = followers(recordings=16, vehicles=5).drop(columns="site")
+    kicks = np.random.default_rng(0).normal(0, np.where(calm["label"] == "HDV", 0.06, 0.015))
+    drive = calm.groupby(["recording", "vehicle"]).ngroup()
+    more = pd.Series(kicks).groupby(drive).transform(lambda own: lfilter([1], [1, -0.9], own))
+    closer = (more.groupby(drive).cumsum() - more / 2) / 10
+    rows = calm.assign(speed=calm["speed"] + more, gap=calm["gap"] - closer)
+    found = measured_alike(load(white(noise, *ALL)(rows, np.random.default_rng(1))), 30)
+    assert found.problem is None and "blurred" not in " ".join(found.changes)
