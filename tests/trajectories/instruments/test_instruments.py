@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import lfilter
 
 import svbrd
 from svbrd.trajectories.instruments.alike import measured_alike
@@ -247,11 +246,15 @@ def test_in_the_plane_only_a_drift_beyond_what_weaving_does_is_an_instruments(tw
 
 @pytest.mark.parametrize("noise", [0, 0.02])
 def test_a_restless_foot_that_the_gap_confirms_is_no_blur_in_the_other_class(noise):
-    calm = followers(recordings=16, vehicles=5).drop(columns="site")
-    kicks = np.random.default_rng(0).normal(0, np.where(calm["label"] == "HDV", 0.06, 0.015))
-    drive = calm.groupby(["recording", "vehicle"]).ngroup()
-    more = pd.Series(kicks).groupby(drive).transform(lambda own: lfilter([1], [1, -0.9], own))
-    closer = (more.groupby(drive).cumsum() - more / 2) / 10
-    rows = calm.assign(speed=calm["speed"] + more, gap=calm["gap"] - closer)
+    random, t, human = np.random.default_rng(0), np.arange(600) / 10, np.arange(80) % 2
+    leader = 15 + 2 * np.sin(t[:, None] * random.uniform(0.15, 0.4, 80) + random.uniform(0, 6, 80))
+    speed, gap = leader.copy(), 1.5 * leader
+    for i in range(len(t) - 1):
+        accel = 0.15 * (gap[i] - 1.5 * speed[i]) + 0.5 * (leader[i] - speed[i])
+        speed[i + 1] = speed[i] + (accel + random.normal(0, 0.15 + 0.45 * human)) / 10
+        gap[i + 1] = gap[i] + (leader[i : i + 2] - speed[i : i + 2]).mean(axis=0) / 10
+    rows = pd.MultiIndex.from_product([t, range(80)], names=["t", "vehicle"]).to_frame(index=False)
+    rows = rows.assign(speed=speed.ravel(), leader_speed=leader.ravel(), gap=gap.ravel())
+    rows = rows.assign(recording="run", label=np.where(rows["vehicle"] % 2, "HDV", "AV"))
     found = measured_alike(load(white(noise, *ALL)(rows, np.random.default_rng(1))), 30)
     assert found.problem is None and "blurred" not in " ".join(found.changes)
