@@ -21,6 +21,7 @@ import pandas as pd
 
 from docs.generate import rewrite, table
 from svbrd.trajectories.writers import write_csv
+from tests.support.aerial import drone
 
 COPIES = 10
 INPUTS = {
@@ -52,22 +53,6 @@ def copies():
         )
         speeds = {name: (benchmark[name] + wave).round(3) for name in ("speed", "leader_speed")}
         yield benchmark.assign(recording=benchmark["recording"] + f"_{i}", **speeds)
-
-
-def drone(rows=5_000_000, samples=400):
-    """Simulated positions: one recording of six lanes on a bend, with waves in their speed."""
-    vehicle, step = np.divmod(np.arange(rows), samples)
-    lane, t, human = vehicle % 6, vehicle // 6 * 2 + step / 10, vehicle % 7 > 0
-    random = np.random.default_rng(0)
-    pace, size = random.uniform((0.3, 0.5), (0.6, 2), (vehicle[-1] + 1, 2))[vehicle].T
-    own = size * np.sin(pace * t) + 0.3 * human * np.sin(t + vehicle)
-    along = 1.5 * step + 20 * np.sin(t / 7 + lane) + 10 * np.sin(t / 5.3) + own
-    angle = np.where(lane < 3, along, 600 - along) / 1000
-    radius = 1000 + 3.6 * lane + 0.3 * np.sin(t / 3 + vehicle)
-    noise = random.normal(0, 0.01, (2, rows))
-    x, y = radius * [np.sin(angle), np.cos(angle)] + noise
-    label = pd.Categorical.from_codes(human * 1, ["AV", "HDV"])
-    return pd.DataFrame({"vehicle": vehicle, "t": t, "x": x, "y": y, "label": label}).round(3)
 
 
 def make_input(name):

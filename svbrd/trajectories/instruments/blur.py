@@ -15,6 +15,7 @@ _MOST_BLUR = 1.8  # s, as a Gaussian's standard deviation
 _NOISE_ERROR = 1.25  # by which an estimate of noise may be too low
 _NO_NOISE = np.zeros((2, 1))
 _DRIVING = 0.4  # Hz
+_SLOW = (0.16, 0.23, 0.3, 0.45)  # Hz, at which both drivers and filters differ
 _PLAIN_LEAD = (3.0, 10.0)  # ratios of strengths that may be, and that are, suspect by themselves
 
 
@@ -91,7 +92,7 @@ def is_driving(
         return _alike(leader, 0, 0.1) or (witness if site.unlike else _overlap(leader, rough))
     if rough in (site.sharp, sharp.get("leader_speed")) or site.positions_differ:
         return False
-    at_odds = mismatch and higher(mismatch.within(0, 0.3)) == 1 - rough
+    at_odds = mismatch and _at_odds(mismatch, spectra["speed"], rough)
     lost = np.interp(0.3, spectra["speed"].hz, spectra["speed"].excess(rough))
     would_show = not mismatch or np.interp(0.3, mismatch.hz, mismatch.level(1 - rough)) < lost / 2
     if site.unlike:  # but a restless foot can pass for noise, if it is all that differs
@@ -100,6 +101,16 @@ def is_driving(
         return witness or bool(mismatch and would_show and not at_odds and alone and steady)
     detailed = "gap" in spectra and leader and _alike(leader, 0.3, 0.5)
     return not at_odds and (witness or bool(would_show and detailed))
+
+
+def _at_odds(mismatch: Spectrum, speed: Spectrum, rough: int) -> bool:
+    """True if the smoother class's gap follows its speeds worse, by a fair part of what it lacks.
+
+    On a bend, any two classes' gaps follow their speeds a little differently.
+    """
+    more = np.interp(_SLOW, mismatch.hz, mismatch.excess(1 - rough))
+    lost = np.interp(_SLOW, speed.hz, speed.excess(rough))
+    return higher(mismatch.within(0, 0.3)) == 1 - rough and bool(more.sum() > lost.sum() / 10)
 
 
 def _alike(leader: Spectrum, low: float, high: float) -> bool:

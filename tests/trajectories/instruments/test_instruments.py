@@ -11,7 +11,7 @@ from svbrd.trajectories.instruments.alike import measured_alike
 from svbrd.trajectories.instruments.loggers import _rounding
 from svbrd.trajectories.instruments.spectrum import higher
 from svbrd.trajectories.source import load
-from tests.support.aerial import aerial
+from tests.support.aerial import aerial, drone
 from tests.support.followers import followers
 from tests.support.instruments import ALL, FAULTS, blur, dealt, measured, smooth_drift, white
 from tests.support.planted import planted
@@ -136,6 +136,11 @@ def test_another_time_gap_at_nearly_one_speed_is_the_drivers(drives, seconds):
     usual = people.groupby(["recording", "vehicle"])["speed"].transform("mean")
     further = people.assign(gap=people["gap"] + seconds * usual * (people["label"] == "AV"))
     assert measured_alike(load(further), 30).changes == []
+
+
+def test_a_bend_that_sets_gaps_slightly_at_odds_is_no_blur():
+    alike = measured_alike(load(drone(rows=160_000)), "pass")
+    assert (alike.changes, alike.problem) == ([], None)
 
 
 def test_a_gap_that_the_positions_confirm_is_the_drivers():
