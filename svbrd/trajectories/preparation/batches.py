@@ -11,7 +11,6 @@ import pandas as pd
 
 from svbrd.errors import InputError
 from svbrd.progress import warn
-from svbrd.threads import map_ahead
 from svbrd.trajectories.arrays import bounds_of, changes, ranges
 from svbrd.trajectories.preparation.prepare import NoUsableRows, derived, resampled, vehicle_key
 from svbrd.trajectories.signals import NUMBER_COLUMNS, TEXT_COLUMNS
@@ -42,18 +41,6 @@ def prepare_batches(
     tables: Iterable[Recorded], scene: "Scene | None", smoothing: float
 ) -> Iterator[Tracks]:
     """Track tables of whole vehicles. A recording's result does not depend on the others."""
-
-    def with_signals(part: tuple[Tracks, slice]) -> Tracks:
-        traffic, wanted = part
-        return derived(traffic, scene, smoothing, wanted)
-
-    return map_ahead(with_signals, _on_grid(tables, scene, smoothing), threads=2, ahead=1)
-
-
-def _on_grid(
-    tables: Iterable[Recorded], scene: "Scene | None", smoothing: float
-) -> Iterator[tuple[Tracks, slice]]:
-    """Resampled batches, each with the segments that it is for and the count of what was lost."""
     dropped, lost = Counter[str](), 0
     held, origin = None, ""  # one is held back, to take the count of any rows dropped after it
     for table in tables:
@@ -71,12 +58,11 @@ def _on_grid(
             for traffic, wanted in _periods(measured, scene):
                 if held is not None:
                     yield held
-                held = replace(traffic, dropped=dropped, lost=lost), wanted
-                dropped, lost = Counter(), 0
+                tracks = derived(traffic, scene, smoothing, wanted)
+                held, dropped, lost = replace(tracks, dropped=dropped, lost=lost), Counter(), 0
     if held is None:
         raise InputError(f"{origin}: {NoUsableRows(dropped)}")
-    last, wanted = held
-    yield replace(last, dropped=last.dropped + dropped, lost=last.lost + lost), wanted
+    yield replace(held, dropped=held.dropped + dropped, lost=held.lost + lost)
 
 
 def reported(batches: Iterable[Tracks]) -> Iterator[Tracks]:

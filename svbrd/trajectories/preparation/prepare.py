@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -76,7 +75,7 @@ def derived(
     rows = rows.iloc[bounds[0] : bounds[-1]].reset_index(drop=True)
     rows = following(rows, first[bounds[0] : bounds[-1]], smoothing)
     lost_rows = bool(measured.dropped) or wanted != slice(None)
-    return replace(measured, rows=_finished(rows, lost_rows), bounds=bounds - bounds[0])
+    return Tracks(_finished(rows, lost_rows), bounds - bounds[0], measured.dropped)
 
 
 def vehicle_key(rows: pd.DataFrame) -> Ints:
