@@ -12,7 +12,6 @@ from svbrd.rules.language.measurer import Measurer, measure_all
 from svbrd.rules.language.parser import parse
 from svbrd.rules.learning.instruments import blurred, coarse, speed_noise, with_noise
 from svbrd.rules.rule import Setup
-from svbrd.threads import map_ahead
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.instruments.alike import measured_alike
 from svbrd.trajectories.signals import NOISE_COLUMNS
@@ -186,10 +185,7 @@ def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
         blurred,
         lambda own: coarse(own, setup.smoothing, seed),
     ]
-    # The next copy is made while the last is written to disk.
-    copies = map_ahead(
-        lambda at: sensors[at](parts[at].as_tracks(columns)), range(len(parts)), 1, 1
-    )
+    copies = (sense(part.as_tracks(columns)) for sense, part in zip(sensors, parts, strict=True))
     sensed = join(copies, on_disk=True)
     windows = whole.select(np.tile(np.arange(len(whole)), len(SENSORS)))
     windows = replace(windows, start=np.concatenate([part.start for part in parts]))
