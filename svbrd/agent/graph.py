@@ -100,6 +100,7 @@ def setup_for(tracks: Tracks, settings: Settings) -> Setup:
     """The window and classes that a session on these labelled tracks uses."""
     window, classes = choose_window(settings.window, tracks), classes_of(tracks)
     setup = Setup(window=window, label=settings.label, classes=classes, simulated=tracks.simulated)
+    setup = setup.changed(same_instrument=settings.same_instrument)
     setup.check_classes()
     if others := {rule.favours for rule in settings.start} - set(setup.classes):
         raise InputError(

@@ -16,6 +16,7 @@ from svbrd.trajectories.table import Tracks
 from svbrd.wording import counted
 
 MATCHED = "matched  "  # begins the first log's lines on how the instruments were made alike
+UNCHECKED = "unchecked  "  # and its line on what the data could not show of them
 _MOST_WEAK = 8  # rules shown to a proposer in one reflection
 _REFLECTIONS = 2  # in one round, as in the paper
 _PLATEAU = 0.02  # a round that lowers the loss by less than this share ends the session
@@ -44,6 +45,7 @@ class Nodes:
     def discover(self, state: State) -> Update:
         """Ask the model for its next step. Once it has finished, add each proposer's new rules."""
         log = [] if state.step else [MATCHED + change for change in self.study.changes]
+        log += [UNCHECKED + self.study.unchecked] * bool(self.study.unchecked and not state.step)
         if self.model:
             state = self.model.ask(self.tools, state, log)
         if state.notebook.request:

@@ -37,6 +37,7 @@ class Settings(Frozen):
     start: tuple[Rule, ...] = ()  # hypotheses to try before any proposer's
     behaviours: tuple[Behaviour, ...] = ()  # for the search, beside the built-in ones
     measures: tuple[str, ...] = ()  # if any, it searches only the behaviours with these names
+    same_instrument: bool = False  # on the user's word, one instrument measured both classes
     simple: bool = False  # one threshold a rule, and no context from the search
     # For ablations: only rules of these kinds; and without `verify`, every proposal as it comes.
     kinds: tuple[RuleKind, ...] = ("numerical", "behavioural")

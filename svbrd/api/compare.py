@@ -26,6 +26,7 @@ def compare(
     ask: str | None = None,
     window: float | str | None = None,
     label: str = "label",
+    same_instrument: bool = False,
     report: AnyPath | None = None,
     force: bool = False,
     db: AnyPath = "rules.db",
@@ -37,6 +38,7 @@ def compare(
 
     `measures` are expressions or names of behaviours to compare instead; `db` is read only for
     the names of your own. With `ask`, a model chooses the measures that answer a question.
+    `same_instrument` states that one instrument measured both classes.
     """
     texts = [measures] if isinstance(measures, str) else list(measures)
     typed = [_behaviour(text, db) for text in texts]
@@ -49,7 +51,7 @@ def compare(
         dialogue = question.dialogue_for(ask, model, base_url)
     with working(progress, "Reading"):
         tracks = labelled(load(data, on_disk=True), label)
-        survey = survey_of(tracks, window)
+        survey = survey_of(tracks, window, same_instrument)
     chosen = []
     if ask is not None:
         with working(progress, "Asking the model"):
@@ -61,6 +63,7 @@ def compare(
         findings = findings.changed(question=ask, answer=question.answer_of(findings, chosen))
     if report is not None:
         options = {"ask": ask, "model": ask and model, "window": window, "label": label}
+        options["same-instrument"] = same_instrument
         if texts and Path(db).exists():  # a measure may be a behaviour that is stored there
             options["db"] = str(db)
         pairs = [*(("measure", text) for text in texts), *options.items(), ("report", report)]

@@ -8,7 +8,7 @@ from sqlmodel import select
 from svbrd.agent.graph import Listener
 from svbrd.agent.llm.proposer import model_proposer
 from svbrd.agent.llm.server import address_of
-from svbrd.agent.nodes import MATCHED
+from svbrd.agent.nodes import MATCHED, UNCHECKED
 from svbrd.agent.session import begin_session, resume_session, run_session
 from svbrd.agent.session_data import source_record
 from svbrd.agent.state import Limits, ProposerName, Settings, checking_options, proposer_and_model
@@ -40,6 +40,7 @@ class Discovery:
     tested_on: list[str] = field(repr=False)
     dropped: Counter[str]  # rows of the input, by reason
     matched: list[str]  # how the classes' instruments were made alike
+    unchecked: str  # the faults of an instrument that the data could not show; or empty
 
 
 def discover(
@@ -55,6 +56,7 @@ def discover(
     label: str = "label",
     start: int | str | None = None,
     simple: bool = False,
+    same_instrument: bool = False,
     max_rounds: int = 4,
     max_calls: int = 40,
     max_tokens: int = 500_000,
@@ -65,8 +67,8 @@ def discover(
     """Find rules that tell the two values of `label` apart, and make them the active library.
 
     `start` names a library whose rules are tried first. With `simple`, each rule has one
-    threshold. With `resume`, the latest session on this data goes on under its own settings, and
-    `data` may be left out.
+    threshold. `same_instrument` states that one instrument measured both classes. With `resume`,
+    the latest session on this data goes on under its own settings, and `data` may be left out.
     """
     origin = None if start is None else find_library(db, start)
     own = [one.behaviour for one in list_behaviours(db=db) if one.version]
@@ -78,6 +80,7 @@ def discover(
             test_share=test_share,
             seed=seed,
             simple=simple,
+            same_instrument=same_instrument,
             proposer=proposer,
             model=model,
             server=address_of(base_url) if model else None,
@@ -125,4 +128,5 @@ def _result(store: Store, session_id: int, dropped: Counter[str]) -> Discovery:
             tested_on=[one.name for one in read_fingerprints(db, session_id, ["test"])],
             dropped=dropped,
             matched=[line.removeprefix(MATCHED) for line in log if line.startswith(MATCHED)],
+            unchecked="".join(s.removeprefix(UNCHECKED) for s in log if s.startswith(UNCHECKED)),
         )

@@ -57,6 +57,7 @@ def evaluate(
     judge: NameList = "scorecard",
     seed: int = 0,
     label: str | None = None,
+    same_instrument: bool = False,
     proposer: ProposerName | None = None,
     model: str | None = None,
     base_url: str | None = None,
@@ -90,7 +91,7 @@ def evaluate(
     with checking_options():
         settings = Settings(
             window=window, proposer=proposer, model=proposing, label=label, seed=seed
-        )
+        ).changed(same_instrument=same_instrument)
     if not found or wanted:
         model_proposer(settings, base_url)  # its settings are checked before any work
     judges = {}
@@ -134,6 +135,7 @@ def evaluate(
         "judge": ",".join(modes) or None,
         "seed": seed,
         "label": label,
+        "same-instrument": same_instrument,
         "proposer": settings.proposer,
         "model": model if modes else settings.model,
         "report": report,

@@ -4,6 +4,7 @@ A command calls the API through `svbrd`, which imports on first use, so `--help`
 """
 
 import atexit
+import errno
 import gc
 import sys
 from importlib import import_module
@@ -59,6 +60,11 @@ def main(args: list[str] | None = None) -> None:
         sys.exit(1)
     except MemoryError:
         output.fail("Out of memory. Give fewer files at a time, or free some memory.")
+        sys.exit(1)
+    except RuntimeError as error:  # how `Path.resolve` reports a link that leads to itself
+        if not isinstance(error.__context__, OSError) or error.__context__.errno != errno.ELOOP:
+            raise
+        output.fail(f"{error}.")
         sys.exit(1)
     except OSError as error:
         output.fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))

@@ -37,6 +37,7 @@ def command(
         ),
     ] = None,
     label: Annotated[str, Option(help="The two-valued column whose classes to compare.")] = "label",
+    same_instrument: options.SameInstrument = False,
     as_json: options.Json = False,
     db: Annotated[
         Path, Option(help="Where your own behaviours are, if --measure names one.")
@@ -57,6 +58,7 @@ def command(
             ask=ask,
             window=window,
             label=label,
+            same_instrument=same_instrument,
             report=report,
             force=force,
             db=db,

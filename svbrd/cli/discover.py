@@ -33,6 +33,7 @@ def command(
     simple: Annotated[
         bool, Option("--simple", help="Give each rule one threshold, and not up to three.")
     ] = False,
+    same_instrument: options.SameInstrument = False,
     resume: Annotated[
         bool, Option("--resume", help="Go on with an interrupted session, under its own settings.")
     ] = False,
@@ -59,6 +60,7 @@ def command(
                 label=label,
                 start=start,
                 simple=simple,
+                same_instrument=same_instrument,
                 max_rounds=max_rounds,
                 max_calls=max_calls,
                 max_tokens=max_tokens,

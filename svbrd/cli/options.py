@@ -55,6 +55,13 @@ Proposer = Annotated[
     Literal["llm", "search", "both"] | None,
     Option("--proposer", help="Who proposes rules. Default: search, or both if a model is set."),
 ]
+SameInstrument = Annotated[
+    bool,
+    Option(
+        "--same-instrument",
+        help="One instrument measured both classes, so blame it for no difference between them.",
+    ),
+]
 Label = Annotated[str, Option("--label", help="The two-valued column to learn.")]
 Library = Annotated[
     str | None,

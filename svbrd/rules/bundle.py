@@ -65,7 +65,7 @@ class LibraryBundle:
             recordings = tuple(sorted({one.recording for one in known}))
             home = Home(sites=("",), speeds=(round(low, 2), round(high, 2)), recordings=recordings)
         trust = Trust(
-            home=home,
+            home=home.changed(units_assumed=True),
             signals=tuple(sorted({name for rule in always for name in rule.signals})),
         )
         return replace(self, library=library.changed(assumed=trust))

@@ -258,6 +258,7 @@ class Setup(Frozen):
     label: str = "label"  # the column that the classes came from
     classes: tuple[str, str] = (AV, HDV)
     simulated: bool = False  # learned from simulated data
+    same_instrument: bool = False  # on the user's word, one instrument measured both classes
 
     def check_classes(self) -> None:
         if len({*self.classes, UNKNOWN, ""}) < 4:

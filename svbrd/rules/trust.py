@@ -34,6 +34,7 @@ class Home(Frozen):
     # A road with no name is known by its instrument: the noise in acceleration, in m/s2.
     noise: tuple[float, float] | None = None
     recordings: tuple[str, ...] | None = None  # of that road: at home whatever their speed
+    units_assumed: bool = False  # whether it had data whose units nothing confirms
 
     @property
     def in_words(self) -> str:

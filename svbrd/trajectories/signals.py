@@ -62,9 +62,11 @@ SIGNALS = {
 NOISE_COLUMNS = ("speed_noise", "accel_noise", "jerk_noise")
 # Columns with a meaning, by type. `leader` is the leader's vehicle id; `source` is "simulated"
 # on simulated data, which every output then says; `reference_point` is "front" where x and y are
-# the front bumper and not the centre. Any other column is carried along.
+# the front bumper and not the centre; `units_assumed` is "yes" where the units were not stated
+# and no column can check another. Any other column is carried along.
 TEXT_COLUMNS = (
     *("recording", "vehicle", "site", "label", "leader", "source", "reference_point"),
+    "units_assumed",
     *(s.name for s in SIGNALS.values() if s.kind == "category"),
 )
 NUMBER_COLUMNS = (

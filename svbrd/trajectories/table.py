@@ -111,6 +111,14 @@ class Tracks:
     def simulated(self) -> bool:
         return "source" in self and bool((self.segments["source"] == "simulated").any())
 
+    @property
+    def units_assumed(self) -> Bools:
+        """True for a segment whose units were not stated, and that nothing in it confirms."""
+        starts = self.bounds[:-1]
+        if "units_assumed" not in self:
+            return np.zeros(len(starts), dtype=bool)
+        return self.known("units_assumed", starts)
+
     def select(self, keep: Bools | Ints) -> "Tracks":
         """The segments picked by a mask or by their positions."""
         lengths = self.lengths[keep]

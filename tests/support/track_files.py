@@ -49,3 +49,8 @@ def openacc(mode="1", drivers=None, rows=30):
     columns |= {"IVS1": 25 + t, "IVS2": 26 + t, **(drivers or {})}
     about = f"Date,4,7,2019,,\nVehicle_order,A,B,C,D,\nNumber_of_vehicles,4,,,,\nACC,{mode},,,,\n"
     return about + "Distance_setting,min\n" + pd.DataFrame(columns).to_csv(index=False)
+
+
+def stated(frame):
+    """`frame` with SI units in its headers."""
+    return frame.rename(columns={"t": "t (s)", "speed": "speed (m/s)", "gap": "gap (m)"})

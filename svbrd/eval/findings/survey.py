@@ -65,13 +65,13 @@ class Survey:
         return MatchedValues(behaviour, own.windows, sites, values, self.problem, placebo)
 
 
-def survey_of(tracks: Tracks, window: Window | str | None) -> Survey:
+def survey_of(tracks: Tracks, window: Window | str | None, same_instrument: bool = False) -> Survey:
     """The survey of labelled `tracks`. Raises `InputError` if a class has no window."""
     classes, ids = classes_of(tracks), tracks.segments
     both = (ids.groupby(numbered(ids, "site"))["label"].transform("nunique") == 2).to_numpy()
     shared = tracks.select(both) if both.any() and not both.all() else tracks
     window = choose_window(window, shared)
-    alike = measured_alike(shared, window)
+    alike = measured_alike(shared, window, same_instrument=same_instrument)
     measurer = _measurer(alike.tracks, window)
     for name in classes:
         if not (measurer.windows.table["label"] == name).any():
@@ -80,6 +80,7 @@ def survey_of(tracks: Tracks, window: Window | str | None) -> Survey:
     sites = matched_sites(measurer.windows, classes[0])
     data = _site_data(tracks, sites)
     notes = [f"{line[0].upper()}{line[1:]}" for line in alike.changes]
+    notes += [alike.unchecked] * bool(alike.unchecked)
     if alone := list(dict.fromkeys(own.site or "(unnamed)" for own in data if not own.unit)):
         notes.append(
             f"Left out, for want of both classes measured alike: {listing(alone)}. A difference "

@@ -59,7 +59,9 @@ def provenance_of(
         words = [str(path) for path in source.paths]
         pairs += [("scene", source.scene), ("labels", source.labels)]
         pairs += [("column", column) for column in source.columns or ()]
-    words += [str(w) for name, value in pairs if value is not None for w in (f"--{name}", value)]
+    for name, value in pairs:
+        if value is not None and value is not False:
+            words += [f"--{name}"] if value is True else [f"--{name}", str(value)]
     used = dict.fromkeys(["svbrd", "numpy", "pandas", *packages])
     versions = (f"{name} {version(name)}" for name in used)
     return {

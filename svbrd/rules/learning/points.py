@@ -208,7 +208,7 @@ def _trust(rules: Sequence[Rule], study: Study) -> Trust:
     seconds = np.quantile(windows.length / RATE, [0.02, 0.5])
     leaning = np.where(recorded, odds >= 0, np.nan)
     return Trust(
-        home=home_of(study.ids, study.measurer, recorded),
+        home=home_of(study.windows, study.measurer, recorded),
         slope=round(float(np.clip(slope, 0.05, 1)), _DECIMALS),
         signals=tuple(name for name in sorted(read) if has_signal(windows, name).mean() >= _ALWAYS),
         shortest=round(max(0.8 * seconds[0], min(seconds[1] / 2, _SHORTEST)), 1),

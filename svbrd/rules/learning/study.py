@@ -59,6 +59,7 @@ class Study:
     changes: tuple[str, ...] = ()  # what was done to bring each site's classes to one instrument
     unmatched: str | None = None  # why that cannot be done, so that nothing may be verified
     placebo: Measurer | None = None  # on windows as they were before those changes
+    unchecked: str = ""  # a sentence on the faults of an instrument that the data could not show
 
     def __len__(self) -> int:
         return len(self.sensor)
@@ -159,7 +160,7 @@ class Study:
 def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     """The study of labelled `tracks`, which must hold no test data."""
     windows, placebo = learning_windows(tracks, setup), None
-    alike = measured_alike(tracks, setup.window, setup.smoothing, seed)
+    alike = measured_alike(tracks, setup.window, setup.smoothing, seed, setup.same_instrument)
     if alike.tracks is not tracks:
         before = _thinned(windows, seed).as_tracks(["label", *tracks.signals, *NOISE_COLUMNS])
         placebo, tracks = Measurer(cut(before, "pass")), alike.tracks
@@ -190,7 +191,7 @@ def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     windows = whole.select(np.tile(np.arange(len(whole)), len(SENSORS)))
     windows = replace(windows, start=np.concatenate([part.start for part in parts]))
     sensor = np.repeat(np.arange(len(SENSORS)), len(whole))
-    matching = tuple(alike.changes), alike.problem, placebo
+    matching = tuple(alike.changes), alike.problem, placebo, alike.unchecked
     measurer = Measurer(cut(sensed, "pass"))
     return Study(setup, unit, seed, windows, measurer, sensor, unlike, *matching)
 

@@ -32,6 +32,10 @@ SCRAPS = (
     "at walking pace or one unchanging speed, so there is no driving to judge",
 )
 NOT_CALIBRATED = "the library was never calibrated for this site"
+_UNITS_ASSUMED = (
+    "its units are not stated, and nothing in it confirms them (head its columns 't (s)', "
+    "'speed (m/s)' and 'gap (m)', or give their units with --column)"
+)
 TOO_CLOSE = "too close to call"
 
 
@@ -71,6 +75,7 @@ def doubts_of(library: Library, measurer: Measurer, covered: Floats, known: Bool
         strange = np.mean(outside, axis=0) > _MOST_OUTSIDE
         doubts["driving unlike any that the library has experience of"] = strange
     doubts[NOT_CALIBRATED] = ~known & bool(trust and trust.slope is None)
+    doubts[_UNITS_ASSUMED] = windows.tracks.units_assumed[windows.segment] & ~known & bool(trust)
     first = np.select(list(doubts.values()), list(range(1, len(doubts) + 1)))
     reasons: Doubts = np.array(["", *doubts], dtype=object)[first]
     return reasons
@@ -87,6 +92,7 @@ def at_home(home: Home, measurer: Measurer) -> Bools:
         unnamed &= pd.Series(noise_of(windows)).between(*home.noise).to_numpy()
     within |= unnamed & windows.table["recording"].isin(home.recordings or ()).to_numpy()
     within &= unnamed | site.isin(home.sites).to_numpy()
+    within &= home.units_assumed | ~windows.tracks.units_assumed[windows.segment]
     return within
 
 
@@ -121,12 +127,14 @@ def usual_ranges(measurer: Measurer, library: Library) -> dict[str, tuple[float,
     return bounds
 
 
-def home_of(ids: pd.DataFrame, measurer: Measurer, recorded: Bools | None = None) -> Home:
+def home_of(windows: Windows, measurer: Measurer, recorded: Bools | None = None) -> Home:
     """The sites of these windows, and all of their speeds with a small margin.
 
     With the windows that are as `recorded`, it also has the noise of those that name no site.
     """
-    home = Home(sites=tuple(sorted(set(ids["site"].astype("str").fillna("")))))
+    ids, assumed = windows.table, bool(windows.tracks.units_assumed[windows.segment].any())
+    sites = tuple(sorted(set(ids["site"].astype("str").fillna(""))))
+    home = Home(sites=sites, units_assumed=assumed)
     if np.isfinite(speeds := measurer.value(SPEED)).any():
         low, high = np.nanmin(speeds), np.nanmax(speeds)
         home = home.changed(speeds=(rounded(0.8 * low), rounded(1.1 * high + 1)))

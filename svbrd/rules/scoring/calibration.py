@@ -114,7 +114,7 @@ def _widened(library: Library, usable: Measurer, level: float) -> Library:
     if trust := library.trusted:  # a verdict that is calibrated without a signal does not need it
         had = usable.windows.tracks.signals
         trust = trust.changed(signals=tuple(name for name in trust.signals if name in had))
-    home = home_of(usable.windows.table, usable)
+    home = home_of(usable.windows, usable)
     return library.changed(
         bounds=bounds,
         most_noise=library.most_noise and max(library.most_noise, rounded(noise)),

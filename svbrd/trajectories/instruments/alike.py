@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from svbrd.trajectories.arrays import Ints, firsts_of
-from svbrd.trajectories.instruments import blur, calibration, loggers, noise
+from svbrd.trajectories.instruments import blur, calibration, loggers, noise, origin
 from svbrd.trajectories.instruments.lengths import matched_spans, pieces_of
 from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site
 from svbrd.trajectories.instruments.spectrum import CLEARLY, higher
@@ -13,6 +13,7 @@ from svbrd.trajectories.preparation.kinematics import following, own_motion
 from svbrd.trajectories.signals import NOISE_COLUMNS, RATE, SMOOTHING, Window
 from svbrd.trajectories.splits import numbered, some_vehicles
 from svbrd.trajectories.table import Tracks, join
+from svbrd.wording import listing
 
 NO_SITE_HAS_BOTH = "no site has both classes, so a difference may be the site's or its instrument's"
 LEAST_SITES = 3  # with one class each, for what they share to be more than an instrument
@@ -25,6 +26,7 @@ _FROM = {
 }
 _PLANAR = ["lateral_offset", "lateral_speed", "lateral_accel", "lane_change", "turn", "heading"]
 _PLANAR += ["vx", "vy", "ax", "ay"]
+_PLACED = ("gap", "leader_speed", "density", "stop_line_distance")  # by a position along the road
 _LEFT_OUT = "so the other class's is left out"
 _BLURRED_ENDS = 3.0  # s
 _RARELY = 0.2  # a class that has a signal this much less often than the other was not measured
@@ -37,24 +39,32 @@ class Alike:
     tracks: Tracks  # the very tracks that were given, if nothing had to change
     changes: list[str] = field(default_factory=list)  # a sentence for each
     problem: str | None = None  # why no difference between the classes can be trusted
+    unchecked: str = ""  # a sentence on the faults that this data could not show
 
 
 def measured_alike(
-    tracks: Tracks, window: Window, smoothing: float = SMOOTHING, seed: int = 0
+    tracks: Tracks,
+    window: Window,
+    smoothing: float = SMOOTHING,
+    seed: int = 0,
+    same_instrument: bool = False,
 ) -> Alike:
     """Labelled tracks, with each class as the worse of its site's instruments would have seen it.
 
-    A site with one class stays as it is. One whose classes cannot be matched is left out.
+    A site with one class stays as it is. One whose classes cannot be matched is left out. With
+    `same_instrument`, all that could be driving is taken for driving.
     """
     ids = tracks.segments
     place, label = numbered(ids, "site"), ids["label"].cat.codes.to_numpy()
     mixed = [p for p in np.unique(place) if len(np.unique(label[place == p])) == 2]
-    parts, changes, failures = [], [], []
+    parts, changes, failures, unchecked = [], [], [], ""
     untouched = np.ones(len(place), dtype=bool)
     for number in mixed:
         segments = np.flatnonzero(place == number)
         sample = some_vehicles(tracks, segments, seed)
-        matched, done, left = _matched(Site(tracks, sample, smoothing, seed), window)
+        site = Site(tracks, sample, smoothing, seed)
+        matched, done, left = _matched(site, window, same_instrument)
+        unchecked = unchecked or ("" if same_instrument or left else _unchecked(site))
         name = ids["site"].iloc[segments[0]]
         at = f"At {name}, " if isinstance(name, str) and place.any() else ""
         untouched[segments] = not done
@@ -68,39 +78,33 @@ def measured_alike(
     if len(mixed) == len(failures) and place.max() + 1 - len(failures) < LEAST_SITES:
         return Alike(tracks, problem=failures[0] if failures else NO_SITE_HAS_BOTH)
     if not changes:
-        return Alike(tracks)
+        return Alike(tracks, unchecked=unchecked)
     whole = join([tracks.select(untouched), *parts] if untouched.any() else parts, on_disk=True)
-    return Alike(replace(whole, dropped=tracks.dropped, lost=tracks.lost), changes)
+    whole = replace(whole, dropped=tracks.dropped, lost=tracks.lost)
+    return Alike(whole, changes, unchecked=unchecked)
 
 
-def _matched(site: Site, window: Window) -> tuple[Tracks, list[str], str]:
+def _matched(site: Site, window: Window, same_instrument: bool) -> tuple[Tracks, list[str], str]:
     """A site's tracks made alike, what was done to them, and any difference that remains."""
     absent = _measured_in_one_class(site)
     gone = {name for lacking in absent for name in (lacking, *_FROM.get(lacking, ()))}
+    if shift := None if same_instrument else origin.shifted_positions(site):
+        gone |= {*_PLACED, *_FROM["gap"], *_FROM["leader_speed"]}
     derived = _leader_speed_from_gap(site) if "gap" not in gone else []
     for name in (*gone, *(["leader_speed"] if derived else [])):
         site.signals.pop(name, None)
     changes = [Change(derived[0], "leader_speed comes from the gap")] if len(derived) == 1 else []
     site.unmatched = loggers.seldom_updated(site)
     changes += loggers.match_logging(site)
-    site.positions_differ = blur.positions_differ(site)
-    for turn, lead in enumerate(_SUSPECT_LEADS):
-        left = list(noise.match_shared_noise(site))
-        site.unlike |= bool(changes or left) or site.positions_differ
-        left += noise.match_detail(site, lead)
-        left += () if turn else calibration.match_calibration(site)
-        left += noise.match_drift(site)
-        if not left:
-            break
-        # A later round also evens out what an earlier one overdid, which is no news.
-        told = {change.fault.split()[0] for change in changes if turn}
-        changes += [change for change in left if change.fault.split()[0] not in told]
-    changes += [*loggers.match_holes(site), *calibration.match_gap_origin(site)]
+    left = [] if same_instrument else _match_quality(site, changes)
+    changes += loggers.match_holes(site)
+    changes += () if same_instrument else origin.match_gap_origin(site)
     changes = changes or _measured_acceleration(site)
     tracks = _rederived(site, bool(derived)) if changes else site.tracks
     changes += [
         Change(1 - side, f"{name} is missing", "", _LEFT_OUT) for name, side in absent.items()
     ]
+    changes += [shift] if shift else []
     done = [f"{site.names[c.side]} {c.fault}{c.size}, {c.remedy}" for c in changes]
     if site.positions_differ or (tracks is not site.tracks and "lateral_accel" in tracks):
         gone |= set(_PLANAR)
@@ -116,6 +120,37 @@ def _matched(site: Site, window: Window) -> tuple[Tracks, list[str], str]:
     tracks = replace(tracks, rows=tracks.rows.drop(columns=list(gone), errors="ignore"))
     remains = f"{site.names[left[0].side]} {left[0].fault}" if left else site.unmatched
     return tracks, [*done, *(spans[2:] if spans else ())], remains
+
+
+def _match_quality(site: Site, changes: list[Change]) -> list[Change]:
+    """Match noise, blur and calibration, adding to `changes`. Returns what still differs."""
+    site.positions_differ = blur.positions_differ(site)
+    for turn, lead in enumerate(_SUSPECT_LEADS):
+        left = list(noise.match_shared_noise(site))
+        site.unlike |= bool(changes or left) or site.positions_differ
+        left += noise.match_detail(site, lead)
+        left += () if turn else calibration.match_calibration(site)
+        left += noise.match_drift(site)
+        if not left:
+            break
+        # A later round also evens out what an earlier one overdid, which is no news.
+        told = {change.fault.split()[0] for change in changes if turn}
+        changes += [change for change in left if change.fault.split()[0] not in told]
+    return left
+
+
+def _unchecked(site: Site) -> str:
+    """What is taken on trust at a site where no signal is measured twice; or empty."""
+    if "x" in site.tracks:
+        what = "positions"
+    elif len(site.signals) < len(FOLLOWING):
+        what = listing([f"{name}s".replace("_", " ") for name in site.signals])
+    else:
+        return ""
+    return what and (
+        f"Nothing in the data can check the {what}, so they are taken as true. If each class had "
+        "its own instrument, a slow error in one of them looks the same as driving."
+    )
 
 
 def _trimmed(starts: Ints, lengths: Ints, window: Window, seconds: float) -> tuple[Ints, Ints]:

@@ -1,4 +1,4 @@
-"""Correcting signals that are late, biased, out of scale or counted from another point."""
+"""Correcting signals that are late, biased or out of scale."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,20 +8,13 @@ import numpy as np
 import pandas as pd
 
 from svbrd.trajectories.arrays import Floats
-from svbrd.trajectories.context import leaders
-from svbrd.trajectories.context.paths import Paths
-from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site
-from svbrd.trajectories.instruments.spectrum import higher
-from svbrd.trajectories.preparation.kinematics import MOVING
+from svbrd.trajectories.instruments.site import EVENED_OUT, FOLLOWING, Change, Site
+from svbrd.trajectories.instruments.spectrum import LIKELY, higher
 from svbrd.trajectories.signals import RATE
 
 _CORRECTED = "which was corrected"
 _LEAST_LAG, _LEAST_BIAS, _LEAST_SCALE = 0.1, 0.004, 0.02  # s, and shares of the speed and the gap
-_LEAST_OFFSET, _MOST_OFFSET = 1.0, 8.0  # m: from a part of a bonnet to a van's length
-_CELLS = ["side", "vehicle", "band", "recording"]
-_SPEED_BANDS = 4
-_FEW_STANDING = 5  # vehicles of each class
-_LIKELY = 2.5  # a z score: an offset must be found before any rule on the gap would be
+_SPEEDOMETER = 0.12  # the share of the speed by which one may read high
 
 
 def match_calibration(site: Site) -> Iterator[Change]:
@@ -30,6 +23,7 @@ def match_calibration(site: Site) -> Iterator[Change]:
     Where either of two signals may be at fault, it is the one that leaves the classes more alike.
     """
     if len(site.signals) < len(FOLLOWING):
+        yield from _match_speedometers(site)
         return
     fit = _fit(site)
     # A long lag looks like a scale, and a scale like a short lag.
@@ -42,6 +36,24 @@ def match_calibration(site: Site) -> Iterator[Change]:
         if changes := list(step(site, fit)):
             yield from changes
             fit = _fit(site)
+
+
+def _match_speedometers(site: Site) -> Iterator[Change]:
+    """Even out a slightly higher speed in the same traffic, where nothing can confirm it."""
+    if "speed" not in site.signals or "x" in site.tracks:
+        return
+    rows = site.each_second(speed=site.signals["speed"])
+    means = rows.pivot_table("speed", ["recording", "vehicle"], "side")
+    means = means.reindex(columns=[0, 1]).where(lambda speeds: speeds > 0)
+    middle = means.groupby("recording").transform("median").prod(axis=1, min_count=2) ** 0.5
+    one, other = (np.log(means[side] / middle).dropna().to_numpy() for side in (0, 1))
+    if (side := higher((one, other), 0, LIKELY)) is None:
+        return
+    share = np.expm1(abs(np.median(other) - np.median(one)))
+    if share < _SPEEDOMETER:
+        site.change("speed", side, site.signals["speed"] / (1 + share))
+        size = f" by {share:.1%} with nothing to check it by, as a speedometer's may be"
+        yield Change(side, "speed is higher", size, EVENED_OUT)
 
 
 class _Fit(NamedTuple):
@@ -133,69 +145,3 @@ def _faster(site: Site, side: int) -> float:
     means = rows.pivot_table("speed", "recording", "side")
     speeds = (means.dropna() if len(means.dropna()) > len(means) / 2 else means).mean()
     return float(speeds[side] / speeds[1 - side] - 1)
-
-
-def match_gap_origin(site: Site) -> Iterator[Change]:
-    """Take out a constant difference in the gap, as between a gap and a spacing."""
-    if not site.signals.keys() >= {"gap", "speed"}:  # `style` hides the speed
-        return
-    metres, where = _against_positions(site) or _against_driving(site)
-    if abs(metres) > _LEAST_OFFSET:
-        side = int(metres > 0)
-        site.change("gap", 1 - side, site.signals["gap"] + abs(metres))
-        remedy = "as if measured from another point of the car, so that was evened out"
-        yield Change(side, "gap is longer", f" by {abs(metres):.1f} m {where}", remedy)
-
-
-def _against_positions(site: Site) -> tuple[float, str] | None:
-    """How much more side 1's gap exceeds the one that positions give; None if they give none."""
-    if not ("x" in site.tracks and "leader" in site.tracks):
-        return None
-    paths = Paths(site.tracks.rows, site.tracks.bounds)
-    leader = leaders.named_leaders(paths)
-    error = site.tracks.numbers("gap") - leaders.gaps(
-        paths, leader, leaders.spacings(paths, leader)
-    )
-    each = site.each_second(error=error).dropna().groupby("side")["error"].median()
-    return (each[1] - each[0], "than its positions give") if len(each) == 2 else None
-
-
-def _against_driving(site: Site) -> tuple[float, str]:
-    """How much longer side 1's gap is, if by a constant of up to a car's length; or else 0.
-
-    Drivers who keep another time gap differ more the faster they go, and little at a standstill.
-    Where the speeds vary too little to rule that out, the difference is the drivers'.
-    """
-    speed, gap = site.signals["speed"], site.signals["gap"]
-    # Reading drops a gap below zero, which is what too short a gap gives in a queue.
-    queued = (speed < MOVING) & (site.signals.get("leader_speed", np.nan) < MOVING)
-    rows = site.each_second(gap=np.where(queued, np.nan_to_num(gap), gap), speed=speed).dropna()
-    standing = rows[rows["speed"] < MOVING]
-    if stood := standing.groupby("side")["vehicle"].nunique().ge(_FEW_STANDING).sum() == 2:
-        cells = standing.assign(band=0, recording=0).groupby(_CELLS)["gap"].median()
-    else:
-        rows["band"] = np.ceil(rows["speed"].rank(pct=True) * _SPEED_BANDS)
-        rows["recording"] *= rows.groupby("recording")["side"].transform("nunique") - 1
-        cells = rows.groupby(_CELLS)["gap"].quantile(0.2)  # drivers differ least when close
-    vehicles = (cells - cells.groupby(_CELLS[2:]).transform("median")).groupby(_CELLS[:2])
-    overall, slowest = _classes(vehicles.mean()), _classes(vehicles.first())
-    if all(higher(each, least=0, sure=_LIKELY) is None for each in (overall, slowest)):
-        return 0, ""
-    typical = cells.groupby(["side", *_CELLS[2:]]).median()
-    metres = float((typical[1] - typical[0]).median())
-    if not stood:
-        speeds, several = (
-            rows.groupby(_CELLS)["speed"].mean().groupby(_CELLS[:2]),
-            vehicles.size() > 1,
-        )
-        growth = _classes((vehicles.last() - vehicles.first())[several])
-        rise = _classes(((speeds.last() - speeds.first()) / speeds.mean())[several])[1]
-        less_than_half = growth[0], growth[1] - metres * rise / 2  # of what a time gap would add
-        if higher(growth) is not None or higher(less_than_half, 0, _LIKELY) != int(metres < 0):
-            return 0, ""
-    return metres * (abs(metres) < _MOST_OFFSET), "at a standstill" if stood else "at every speed"
-
-
-def _classes(values: "pd.Series[float]") -> tuple[Floats, Floats]:
-    side = values.index.get_level_values("side")
-    return np.asarray(values[side == 0], np.float64), np.asarray(values[side == 1], np.float64)

@@ -18,6 +18,7 @@ from svbrd.trajectories.table import Tracks
 from svbrd.trajectories.windows import cut
 
 FOLLOWING = ("leader_speed", "speed", "gap")
+EVENED_OUT = "so that was evened out"
 _PIECES = 600  # of each class, from which its instrument is estimated
 _WIDTHS = (128, 64, 32)  # rows in a piece: the longest that both classes have many of
 

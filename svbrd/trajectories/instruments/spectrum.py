@@ -12,6 +12,7 @@ from svbrd.trajectories.signals import RATE
 SLIGHT = 0.003  # m/s or m of white noise, which no measure of driving feels
 LOUDER = 1.4  # a ratio of strengths that one instrument does not show between two kinds of driver
 OFTEN, CLEARLY = 0.35, 0.9  # leads of one class's vehicles, where 1 is no overlap at all
+LIKELY = 2.5  # a z score: an offset must be found before any rule on that signal's level would be
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from svbrd.trajectories.readers import cells, clock
 from svbrd.trajectories.readers.cells import Cells, clean_name
 from svbrd.trajectories.readers.files import NoRows
 from svbrd.trajectories.readers.labels import known_label, label_of
-from svbrd.trajectories.readers.plausible import check_plausible
+from svbrd.trajectories.readers.plausible import check_plausible, cross_checked
 from svbrd.trajectories.readers.raw_table import RawTable
 from svbrd.trajectories.readers.roles import ROLES, UNITS, Options, RoleColumn, assign_roles, to_si
 from svbrd.trajectories.signals import AV, SIGNALS
@@ -117,6 +117,11 @@ def read_columns(raw: RawTable, name: str, choices: Options) -> FileRows:
         ahead = pd.MultiIndex.from_frame(rows[[*text.keys() & {"recording"}, "leader"]])
         about_leader = rows.columns.intersection(_ABOUT_LEADER)
         rows[about_leader] = rows[about_leader].mask(pd.Series(ahead.isin(others)), axis=0)
+    measured = [role for role in ("t", "speed", "vx", "gap") if role in numeric]
+    if all(roles[role].unit for role in measured):
+        rows = rows.drop(columns="units_assumed", errors="ignore")
+    elif "jerk_noise" not in roles and not cross_checked(rows):
+        rows["units_assumed"] = cells.repeated("yes", len(rows))
     if len(rows) and "jerk_noise" not in roles:  # what svbrd wrote was checked when it was read
         check_plausible(rows, roles)
     kind = "table with --column" if choices else "track table"

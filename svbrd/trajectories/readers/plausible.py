@@ -99,6 +99,15 @@ def typical(values: Floats, quantile: float = 0.5, least: int = 5) -> float:
     return float(values[int(quantile * len(values))]) if len(values) >= least else np.nan
 
 
+def cross_checked(rows: pd.DataFrame) -> bool:
+    """True if the table has positions, or a gap and a leader's speed, to check its speeds by."""
+
+    def has(*names: str) -> bool:
+        return any(name in rows and rows[name].notna().any() for name in names)
+
+    return has("x", "lat") or (has("gap") and has("leader_speed", "rel_speed"))
+
+
 def check_plausible(rows: pd.DataFrame, roles: Mapping[str, RoleColumn]) -> None:
     """Raise if the numbers show that a column is not in the unit that it was read in."""
 
@@ -143,8 +152,7 @@ def check_plausible(rows: pd.DataFrame, roles: Mapping[str, RoleColumn]) -> None
 
     as_read = {r: UNITS[r] for r in roles if unstated(r) and UNITS.get(r) in _IN_FEET}
     motion = next((role for role in ("speed", "x", "vx") if role in roles), "")
-    # A gap or a position that agrees with the speeds is in the same unit of length.
-    tied = "x" in roles or {"gap", "leader_speed"} <= roles.keys()
+    tied = cross_checked(rows)  # a gap or position that agrees with the speeds is in their unit
     in_feet = {role: _IN_FEET[unit] for role, unit in as_read.items()}
     unlike, likely = _sized_in_feet(rows, few, as_read), in_feet
     if not unlike and motion in as_read:

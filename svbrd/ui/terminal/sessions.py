@@ -49,6 +49,8 @@ def show_result(found: Discovery) -> None:
     if found.matched:
         out.print("\nThe classes were not measured alike, and were matched before learning:")
         out.print("\n".join(f"  {change}" for change in found.matched), style="yellow")
+        if not library.same_instrument:
+            out.print("If one instrument did measure both, say so with --same-instrument.")
     if not library.entries:
         out.print(f"\nNo rule was found: {found.stopped}. The active library is now empty.")
         if len(found.learned_from) < _FEW:
@@ -58,6 +60,8 @@ def show_result(found: Discovery) -> None:
     out.print(f"\n{heading(library)}", style="bold")
     show_scorecard(library, [test for _, test in found.figures])
     _show_held_out(found)
+    if found.unchecked:
+        out.print(f"\n{found.unchecked}")
 
 
 def _show_held_out(found: Discovery) -> None:

@@ -13,6 +13,7 @@ from svbrd.rules.scoring.scorecard import apply
 from svbrd.trajectories.windows import cut
 from tests.support.followers import followers
 from tests.support.planted import planted
+from tests.support.track_files import stated
 
 NEW = planted(seed=3, recordings=2)
 
@@ -93,11 +94,42 @@ def test_a_library_learned_with_a_scene_asks_for_it():
 
 
 def test_away_from_its_only_site_a_library_is_more_cautious(db):
-    home, away = (svbrd.classify(NEW.assign(site=s), db=db) for s in ("north", "south"))
+    home, away = (svbrd.classify(stated(NEW).assign(site=s), db=db) for s in ("north", "south"))
     logits = [np.log(own["p_av"] / (1 - own["p_av"])) for own in (home, away)]
     np.testing.assert_allclose(logits[1], 0.6 * logits[0], atol=1e-3)
     assert "held-out data from north" in home.attrs["trust"][0]
     assert "knows only north" in away.attrs["trust"][0]
+
+
+def test_units_that_nothing_confirms_must_be_stated_away_from_home(cli, db):
+    def verdicts(*data):
+        shown = cli("classify", *data, "--db", db, "--out", "verdicts.csv").out
+        given = (pd.read_csv("verdicts.csv")["verdict"] != "unknown").any()
+        assert given != ("its units are not stated" in shown)
+        return given
+
+    NEW.assign(site="north").to_csv("home.csv", index=False)
+    NEW.assign(site="south").to_csv("away.csv", index=False)
+    assert verdicts("home.csv") and not verdicts("away.csv")
+    speed, clock = ("--column", "speed=speed:m/s"), ("--column", "t=t:s")
+    assert verdicts("away.csv", *speed, *clock) and not verdicts("away.csv", *speed)
+    for name in ("same.csv", "same.parquet", "same.jsonl"):
+        cli("convert", "away.csv", "--out", name)
+        assert not verdicts(name) and verdicts(name, *speed, *clock)
+        cli("convert", "away.csv", *speed, *clock, "--out", name)
+        assert verdicts(name)
+
+
+@pytest.mark.parametrize("site", ["historic", "elsewhere"])
+@pytest.mark.parametrize(("column", "factor"), [("speed", 2.237), ("t", 2), ("t", 3)])
+def test_people_in_mph_or_on_a_wrong_clock_are_not_called_avs(shared, site, column, factor):
+    only = [("site", "==", "historic")]
+    rows = pd.read_parquet(shared / "data/sites/following.parquet", filters=only)
+    slowest = rows.groupby("recording")["speed"].mean().nsmallest(3).index
+    rows = rows[rows["recording"].isin(slowest)].assign(site=site, leader_speed=np.nan)
+    rows[column] *= factor
+    verdicts = svbrd.classify(rows, library="car-following", per="vehicle")
+    assert set(verdicts["verdict"]) == {"unknown"}
 
 
 def test_a_road_with_no_name_is_known_by_its_instrument():
@@ -105,7 +137,7 @@ def test_a_road_with_no_name_is_known_by_its_instrument():
     same = svbrd.classify(NEW)
     assert "taken for the library's road" in same.attrs["trust"][1]
     assert "knows only" not in " ".join(same.attrs["trust"])
-    other = NEW.assign(speed=NEW["speed"] + noise(0.06))
+    other = stated(NEW.assign(speed=NEW["speed"] + noise(0.06)))
     unnamed, named = svbrd.classify(other), svbrd.classify(other.assign(site="south"))
     assert "knows only its own road" in unnamed.attrs["trust"][0]
     assert unnamed["p_av"].notna().all() and unnamed["p_av"].equals(named["p_av"])

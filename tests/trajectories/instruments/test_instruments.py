@@ -13,7 +13,16 @@ from svbrd.trajectories.instruments.spectrum import higher
 from svbrd.trajectories.source import load
 from tests.support.aerial import aerial, drone
 from tests.support.followers import followers
-from tests.support.instruments import ALL, FAULTS, blur, dealt, measured, smooth_drift, white
+from tests.support.instruments import (
+    ALL,
+    FAULTS,
+    blur,
+    changed,
+    dealt,
+    measured,
+    smooth_drift,
+    white,
+)
 from tests.support.planted import planted
 
 
@@ -130,12 +139,70 @@ def test_an_offset_or_a_scale_is_taken_out_of_the_signal_that_has_it(twins, faul
     np.testing.assert_allclose(av, hdv, rtol=0.015)
 
 
-@pytest.mark.parametrize("seconds", [0.15, 0.3, -0.25])
-def test_another_time_gap_at_nearly_one_speed_is_the_drivers(drives, seconds):
-    people = dealt(drives[drives["label"] == "HDV"])
-    usual = people.groupby(["recording", "vehicle"])["speed"].transform("mean")
-    further = people.assign(gap=people["gap"] + seconds * usual * (people["label"] == "AV"))
+@pytest.mark.parametrize("metres", [4.5, -2.3, 0.8])
+def test_a_longer_gap_at_nearly_one_speed_verifies_no_rule_without_the_users_word(
+    cli, twins, metres
+):
+    measured(twins, changed(lambda gap: gap + metres, "gap")).to_parquet("data.parquet")
+    asked = ("data.parquet", "--window", "30")
+    shown = cli("discover", *asked, "--test-share", "0").out
+    assert f"gap is longer by {abs(metres)} m at speeds that vary too little" in shown
+    assert "No rule was found" in shown and "--same-instrument" in shown
+    asked += ("--measure", "median(gap)", "--json")
+    assert cli("compare", *asked).json["measures"][0]["higher"] is None
+    found = cli("compare", *asked, "--same-instrument").json["measures"][0]
+    assert found["higher"] == ("AV" if metres > 0 else "HDV")
+
+
+def test_the_users_word_holds_for_a_librarys_edits_and_its_folds(cli, twins):
+    measured(twins, FAULTS["gap 4.5 m long"]).to_parquet("data.parquet")
+    found = svbrd.discover("data.parquet", window=30, same_instrument=True)
+    assert found.library.rules and not found.matched
+    assert not svbrd.add_rule("median(gap) > 23", favours="AV").effect.after.problems
+    asked = ("data.parquet", "--folds", "fold", "--window", "30", "--baselines", "none", "--json")
+    scored = cli("evaluate", *asked, "--same-instrument").json
+    assert scored["methods"][0]["balanced_accuracy"] > 0.7
+    assert "--same-instrument --" in scored["provenance"]["command"]
+
+
+@pytest.mark.parametrize("seconds", [0.3, -0.35])
+def test_a_difference_in_the_gap_that_grows_with_speed_is_the_drivers(twins, seconds):
+    pace = twins["recording"].str[3:].astype(int) / 2 - 6
+    wide = twins.assign(speed=twins["speed"] + pace, leader_speed=twins["leader_speed"] + pace)
+    further = wide.assign(gap=wide["gap"] + seconds * (15 + pace) * (wide["label"] == "AV"))
     assert measured_alike(load(further), 30).changes == []
+
+
+@pytest.mark.parametrize("lacking", [["leader_speed"], ["gap", "leader_speed"]])
+def test_a_speed_that_nothing_checks_is_evened_out_if_a_speedometer_could_explain_it(
+    twins, lacking
+):
+    def alike(factor, **options):
+        table = measured(twins, changed(lambda speed: speed * factor, "speed"))
+        return measured_alike(load(table.drop(columns=lacking)), 30, **options)
+
+    assert alike(1.06).changes[0].startswith("AV speed is higher by 6.0%")
+    av, hdv = alike(1.06).tracks.rows.groupby("label", observed=True)["speed"].mean()
+    assert av == pytest.approx(hdv, rel=0.002)
+    assert not alike(1.3).changes and not alike(1.06, same_instrument=True).changes
+
+
+@pytest.mark.parametrize(
+    "fault", [changed(lambda x: x - 2.3, "x"), lambda rows, _: rows.assign(t=rows["t"] + 0.3)]
+)
+def test_one_classs_late_or_shifted_positions_leave_no_gap_to_learn_from(fault):
+    people = dealt(aerial(0, cutoff=0, noise=0.02, seconds=65))
+    alike = measured_alike(load(measured(people, fault)), 30)
+    assert alike.changes[0].startswith("AV positions lie back by")
+    assert not {"gap", "headway", "rel_speed", "leader_accel"} & set(alike.tracks.signals)
+
+
+def test_a_session_says_what_its_data_cannot_check(cli, drives):
+    planted("jerk").to_parquet("speeds.parquet")
+    assert "Nothing in the data can check the speeds" in cli("discover", "speeds.parquet").out
+    assert "can check the speeds" in cli("compare", "speeds.parquet").out
+    assert not svbrd.discover("speeds.parquet", same_instrument=True).unchecked
+    assert not measured_alike(load(drives), 30).unchecked
 
 
 def test_a_bend_that_sets_gaps_slightly_at_odds_is_no_blur():

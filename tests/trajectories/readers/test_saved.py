@@ -13,7 +13,7 @@ from svbrd.errors import InputError
 from svbrd.trajectories.readers import delimited, files, json_tracks
 from svbrd.trajectories.readers.small_tables import read_table
 from svbrd.trajectories.source import load
-from tests.support.track_files import assert_same, following, labels_of, save, write
+from tests.support.track_files import assert_same, following, labels_of, save, stated, write
 
 FRAME = following()
 CSV = FRAME.to_csv(index=False)
@@ -53,7 +53,8 @@ SAME = {
 
 @pytest.mark.parametrize("name", SAME)
 def test_same_as_clean(name):
-    assert_same(load(write("a.csv", SAME[name])), load(FRAME))
+    clean = stated(FRAME) if "units" in name else FRAME
+    assert_same(load(write("a.csv", SAME[name])), load(clean))
 
 
 @pytest.mark.parametrize(
