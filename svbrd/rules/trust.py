@@ -55,6 +55,7 @@ class Trust(Frozen):
     # Its points times this are calibrated log-odds. None: not measured, so it judges only at home.
     slope: float | None = Field(default=None, ge=0, le=1)
     signals: tuple[str, ...] = ()  # that nearly every learning window had, and a verdict needs
+    followed: bool = False  # most learning windows had those of the leader for most of their time
     shortest: float = Field(default=0, ge=0)  # s; a shorter pass is a scrap
     left_out: tuple[Tally, ...] = ()  # a tally a site and class, if whole sites were left out
 

@@ -14,6 +14,7 @@ from svbrd.rules.rule import Entry, Library, Rule
 from svbrd.rules.scoring.applicability import (
     OWN_MOTION,
     SCENE_SIGNALS,
+    follows,
     has_signal,
     home_of,
     noise_of,
@@ -31,6 +32,7 @@ RIDGE = 0.006
 _STEADYING = 0.5
 _DECIMALS = 2
 _SLOPE_RIDGE = 1e-4
+_MOSTLY = 0.75  # of the windows
 _ALWAYS = 0.95  # of the learning windows have a signal that a verdict needs
 _SHORTEST = 4.0  # s; a shorter pass is a scrap, unless most of the learning passes were short too
 MOST_OVERLAP = 0.85  # correlation with a rule that is already kept
@@ -207,10 +209,12 @@ def _trust(rules: Sequence[Rule], study: Study) -> Trust:
     windows = study.measurer.windows
     seconds = np.quantile(windows.length / RATE, [0.02, 0.5])
     leaning = np.where(recorded, odds >= 0, np.nan)
+    signals = tuple(name for name in sorted(read) if has_signal(windows, name).mean() >= _ALWAYS)
     return Trust(
         home=home_of(study.windows, study.measurer, recorded),
         slope=round(float(np.clip(slope, 0.05, 1)), _DECIMALS),
-        signals=tuple(name for name in sorted(read) if has_signal(windows, name).mean() >= _ALWAYS),
+        signals=signals,
+        followed=bool(follows(windows, signals).mean() > _MOSTLY),
         shortest=round(max(0.8 * seconds[0], min(seconds[1] / 2, _SHORTEST)), 1),
         left_out=tallies_of(study.ids, leaning, "site") if study.by_site else (),
     )

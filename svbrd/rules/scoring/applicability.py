@@ -1,5 +1,7 @@
 """Whether a window is like those that a library learned from, and if not, why not in words."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -24,6 +26,7 @@ LEVELS = {
 SCENE_SIGNALS = ("stop_line_distance", "approach", "lane")
 OWN_MOTION = {"speed", "accel", "jerk"}  # which neither a scene nor other vehicles affect
 _MOST_OUTSIDE = 0.25  # share of the other measures that may be out of bounds in a judged window
+_FOLLOWED = 2 / 3
 _NOISE_MARGIN = 1.5  # a factor, by which one instrument's noise may differ from what was seen
 
 # A scrap has one of these doubts, and gets no probability.
@@ -54,6 +57,8 @@ def doubts_of(library: Library, measurer: Measurer, covered: Floats, known: Bool
     for name in trust.signals if trust else ():
         hint = " (outside the scene, or no --scene given)" * (name in SCENE_SIGNALS)
         doubts[f"no {name}, which the library always had{hint}"] = ~has_signal(windows, name)
+    if trust and trust.followed:
+        doubts["behind a leader for too little of the time"] = ~follows(windows, trust.signals)
     doubts["too few rules apply"] = (covered == 0) | (covered < library.least_coverage)
     noisy = noise_of(windows) > (library.most_noise or np.inf)
     doubts["a noisier instrument than the library has experience of"] = noisy
@@ -102,6 +107,19 @@ def has_signal(windows: Windows, name: str) -> Bools:
         return np.zeros(len(windows), dtype=bool)
     known = windows.tracks.known(name, windows.start)
     return known if known.all() else windows.totals(windows.tracks.known(name)) > 0
+
+
+def follows(windows: Windows, signals: Collection[str]) -> Bools:
+    """Which windows have the leader's `signals` for two thirds of their time, and half a window.
+
+    Over a few seconds, anybody seems to hold a gap.
+    """
+    half = 0 if windows.window == "pass" else windows.window * RATE / 2
+    enough = np.ones(len(windows), dtype=bool)
+    for name in {"gap", "leader_speed"} & {*signals}:
+        if not (known := windows.tracks.known(name)).all():
+            enough &= windows.totals(known) >= np.maximum(half, _FOLLOWED * windows.length)
+    return enough
 
 
 def noise_of(windows: Windows) -> Floats:

@@ -12,6 +12,7 @@ from svbrd.trajectories.arrays import Bools, Floats, Ints, bounds_of, changes, f
 from svbrd.trajectories.context.derive import add_context
 from svbrd.trajectories.preparation import impossible
 from svbrd.trajectories.preparation.agreement import disagreements
+from svbrd.trajectories.preparation.filled import filled_in
 from svbrd.trajectories.preparation.kinematics import following, own_motion
 from svbrd.trajectories.preparation.noise import with_sparse_noise
 from svbrd.trajectories.preparation.resample import grid_span, resample
@@ -179,11 +180,11 @@ def _one_row_an_instant(rows: pd.DataFrame, dropped: Counter[str]) -> pd.DataFra
 
 
 def _possible(rows: pd.DataFrame, dropped: Counter[str]) -> tuple[pd.DataFrame, list[str]]:
-    """The rows without what no vehicle does, and the columns of own motion that leap.
-
-    A row goes if its own motion is impossible; of other columns, only the value goes.
-    """
+    """The rows without what no vehicle does, and the columns of own motion that leap."""
     first = _segment_starts(rows)
+    if "jerk_noise" not in rows and (filled := filled_in(rows, first)):
+        rows = _without(rows, filled, "a filled-in", dropped)
+        first = _segment_starts(rows)
     if found := disagreements(rows, first):
         rows, first = _drop(rows, found[1], found[0], dropped), first[~found[1]]
     # In a table that svbrd wrote, noise may have taken what it derived past any limit.
@@ -195,19 +196,26 @@ def _possible(rows: pd.DataFrame, dropped: Counter[str]) -> tuple[pd.DataFrame, 
         if len(at := impossible.leaps(name, rows[name].to_numpy(), t, breaks)):
             bad[name] = bad.get(name, False) | impossible.spikes(at, t, breaks)
             leaped += [name] * own
+    return _without(rows, bad, "an impossible", dropped), leaped
+
+
+def _without(
+    rows: pd.DataFrame, bad: dict[str, Bools], kind: str, dropped: Counter[str]
+) -> pd.DataFrame:
+    """A row goes if its own motion is `bad`; of other columns, only the value goes."""
     kept = np.ones(len(rows), dtype=bool)
     for name in sorted(bad, key=lambda name: name not in impossible.OWN_MOTION):
         if not (count := int((bad[name] & kept).sum())):
             continue
         if name in impossible.OWN_MOTION:
-            dropped[f"an impossible {'position' if name in ('x', 'y') else 'speed'}"] += count
+            dropped[f"{kind} {'position' if name in ('x', 'y') else 'speed'}"] += count
             kept &= ~bad[name]
         else:
-            dropped[f"an impossible {name} (that value only)"] += count
+            dropped[f"{kind} {name} (that value only)"] += count
             rows = rows.assign(**{name: rows[name].mask(bad[name])})
     if not kept.any():
         raise NoUsableRows(dropped)
-    return rows if kept.all() else rows[kept].reset_index(drop=True), leaped
+    return rows if kept.all() else rows[kept].reset_index(drop=True)
 
 
 def _segment_starts(rows: pd.DataFrame, leaping: Sequence[str] = ()) -> Bools:
