@@ -8,14 +8,15 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from stat import S_IWUSR
 
 from svbrd.errors import InputError
-from svbrd.files import AnyPath
+from svbrd.files import AnyPath, cache_folder
 
 _SEARCHED = 1 << 16  # bytes at each end of a file, where formats keep their headers and metadata
 
@@ -75,21 +76,37 @@ def check_output(
         why = f"exists and is not {kind.name}"
     elif not path.stat().st_mode & S_IWUSR:
         why = "is read-only"
-    elif kind.is_data and (session := _session_learning_from(path, Path(db))):
-        why = f"is the learning data of session {session} in {db}"
+    elif kind.is_data and (use := next(_sessions_reading(path, [Path(db), *_databases()]), None)):
+        why = f"is the learning data of {use}"
     else:
         return
     raise InputError(f"{out} {why}, so it is not overwritten. Name another file, or add --force.")
 
 
-def _session_learning_from(path: Path, db: Path) -> int | None:
-    """The number of a session that read this file, and needs it for edits and baselines."""
-    if not db.is_file():
-        return None
-    with suppress(sqlite3.Error), closing(sqlite3.connect(db)) as connection:
-        query = "SELECT id, source FROM sessions WHERE kind != 'judgement'"
-        for number, source in connection.execute(query):
-            paths = json.loads(source).get("paths", ())
-            if any(path.is_relative_to(Path(read).resolve()) for read in paths):
-                return int(number)
-    return None
+def remember_database(db: Path) -> None:
+    """Note in the cache that a database exists, so that any command can spare its learning data."""
+    path = os.fsencode(db.resolve())
+    with suppress(OSError):  # such as a cache that cannot be written to
+        (folder := cache_folder("databases")).mkdir(0o700, parents=True, exist_ok=True)
+        (folder / sha256(path).hexdigest()[:32]).write_bytes(path)
+
+
+def _databases() -> Iterator[Path]:
+    for note in cache_folder("databases").glob("*"):
+        with suppress(OSError):
+            if (db := Path(os.fsdecode(note.read_bytes()))).is_file():
+                yield db
+            else:
+                note.unlink()
+
+
+def _sessions_reading(path: Path, databases: Iterable[Path]) -> Iterator[str]:
+    """The sessions that read this file, and need it for edits, baselines or a new calibration."""
+    query = "SELECT id, source, settings FROM sessions WHERE kind != 'judgement'"
+    for db in filter(Path.is_file, databases):
+        with suppress(sqlite3.Error), closing(sqlite3.connect(db)) as connection:
+            for number, source, settings in connection.execute(query).fetchall():
+                paths = json.loads(source).get("paths", [])
+                paths += json.loads(settings).get("calibrated_on", [])
+                if any(path.is_relative_to(Path(read).resolve()) for read in paths):
+                    yield f"session {number} in {db}"

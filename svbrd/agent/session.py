@@ -18,7 +18,7 @@ from svbrd.agent.session_data import session_tracks, stored_split
 from svbrd.agent.state import Settings, State
 from svbrd.errors import InputError, ModelError
 from svbrd.files import AnyPath
-from svbrd.progress import Progress
+from svbrd.progress import Progress, warn
 from svbrd.rules.learning.study import Study, learning_windows, make_study
 from svbrd.rules.rule import Rule, rule_number
 from svbrd.rules_db.libraries import add_library, add_measurements, add_version, next_number
@@ -28,8 +28,9 @@ from svbrd.rules_db.tables import SessionRow, StepRow
 from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.fingerprint import Fingerprint
 from svbrd.trajectories.matching import checksum_of, families, fingerprints_of, recognised
-from svbrd.trajectories.splits import Split, groups_of, hold_out, split_by, split_unit, whole_groups
+from svbrd.trajectories.splits import Split, groups_of, hold_out, split_by, split_unit
 from svbrd.trajectories.table import Tracks
+from svbrd.wording import counted
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,13 @@ def begin_session(
 ) -> OpenSession:
     """Split labelled tracks and record a new session. `inherited` is what its first rules saw."""
     unit = split_unit(tracks.segments)
-    held = hold_out(tracks, unit, settings.test_share, settings.seed)
-    held &= ~whole_groups(tracks, recognised(tracks, inherited), unit)
     fingerprints, group = fingerprints_of(tracks, unit), groups_of(tracks.segments, unit)
-    if held.any():  # a copy of a learning recording under another name is no test
-        family = families(tracks, unit, fingerprints)
-        held &= ~np.isin(family, family[~held])
+    # A copy of a learning recording under another name is no test.
+    family = families(tracks, unit, fingerprints) if settings.test_share else group
+    if copies := len(np.unique(group)) - len(np.unique(family)):
+        warn(f"Found {counted(copies, unit)} with the motion of another. Each stays with its like.")
+    held = hold_out(tracks, unit, settings.test_share, settings.seed, family)
+    held &= ~np.isin(family, family[recognised(tracks, inherited)])
     split = split_by(tracks, held, unit)
     learning = split.learning()
     learning_windows(learning, setup_for(learning, settings))  # fails before anything is written

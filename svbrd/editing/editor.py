@@ -152,7 +152,7 @@ class Editor:
                 effect = replace(effect, after=effect.after.changed(problems=known.problems))
             notes = [*filter(None, [data.note, data.previewer.note]), *notes]
             notes += _remarks(library, new, effect)
-        if stored.library.local and not library.local:
+        if stored.library.calibrations and not library.calibrations:
             notes.append("The calibration was for the old points. Run 'svbrd calibrate' again.")
         if number and number != stored.id:
             notes.append(f"The points and verdicts are exactly those of library {number}.")

@@ -1,6 +1,7 @@
 """What is held out: folds by a column, or all that a finished library did not learn from."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from time import perf_counter
@@ -15,7 +16,7 @@ from svbrd.rules.rule import Setup
 from svbrd.trajectories.arrays import Ints, changes, firsts_of
 from svbrd.trajectories.classes import require_column
 from svbrd.trajectories.fingerprint import Fingerprint
-from svbrd.trajectories.matching import families, fingerprints_of, recognised
+from svbrd.trajectories.matching import excerpts_of, families, fingerprints_of, recognised
 from svbrd.trajectories.splits import Split, Unit, classes_share_recordings, groups_of, split_unit
 from svbrd.trajectories.table import Tracks, as_text
 from svbrd.trajectories.windows import Windows
@@ -126,18 +127,14 @@ def unseen_split(
     """
     unit: Unit = "vehicle" if learned and all(f.vehicle for f in learned) else "recording"
     seen = recognised(tracks, learned)
-    if seen.all():
-        raise InputError(
-            f"The library learned from every {unit} in this data, so none is left to score it on. "
-            "They are known by their motion or their names. Give other recordings, rename new "
-            "ones that reuse a name, or use --folds COLUMN."
-        )
     count = len(np.unique(groups_of(tracks.segments, unit)[seen]))
+    whole = count >= len(learned) > 0 and tracks.lengths @ seen > 0.9 * sum(f.rows for f in learned)
+    known = seen.copy()
 
     @cache
     def learning() -> Tracks:
-        if count >= len(learned) > 0:
-            return tracks.select(seen)
+        if whole:
+            return tracks.select(known)
         advice = "Add it to DATA, or use --folds." if learned else "Use --folds."
         try:
             own = session_data()
@@ -147,6 +144,16 @@ def unseen_split(
             ) from error
         return own.select(recognised(own, learned))
 
+    if learned and not seen.all():
+        with suppress(Unsupported):  # a degraded clip has too little of a fingerprint to be known
+            seen[~seen] = excerpts_of(learning(), tracks.select(~seen), unit)
+        count = len(np.unique(groups_of(tracks.segments, unit)[seen]))
+    if seen.all():
+        raise InputError(
+            f"The library learned from every {unit} in this data, so none is left to score it on. "
+            "They are known by their motion or their names. Give other recordings, rename new "
+            "ones that reuse a name, or use --folds COLUMN."
+        )
     notes = []
     if count:
         names = tracks.segments["recording"][seen].unique()

@@ -21,6 +21,7 @@ from svbrd.rules.trust import Home, Tally
 from svbrd.trajectories import classes
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.matching import recognised
+from svbrd.trajectories.preparation.prepare import UNNAMED
 from svbrd.trajectories.signals import RATE
 from svbrd.trajectories.source import Data, load, load_batches
 from svbrd.trajectories.splits import groups_of
@@ -86,7 +87,7 @@ def share_of(data: Data, found: LibraryBundle, labelled: Data | None) -> Share:
         reference, measured_on = _reference(labelled, found), "labelled data"
         # Error rates that the user has measured hold at any site.
         anywhere = trust and trust.model_copy(update={"home": Home(), "shortest": 0})
-        own = own.changed(trust=anywhere, local=None, simulated=False)
+        own = own.changed(trust=anywhere, calibrations=(), simulated=False)
     elif trust and trust.left_out:
         # They differ between sites far more than learning from a vehicle could flatter it.
         tallies, measured_on, known = trust.left_out, "left-out sites", []
@@ -115,7 +116,8 @@ def share_of(data: Data, found: LibraryBundle, labelled: Data | None) -> Share:
             f"not hold for this traffic's {seconds:.3g} s. Give --labelled data in which vehicles "
             "are seen for as long or longer, such as the library's own: it is cut to length."
         )
-    local = own.local.tallies if own.local and (traffic["place"] == LOCAL).mean() > 0.9 else ()
+    roads = enumerate(own.calibrations, LOCAL)
+    local = next((one.tallies for at, one in roads if (traffic["place"] == at).mean() > 0.9), ())
     sites = traffic["site"].value_counts(normalize=True, dropna=False).nlargest(_MOST_SITES)
     given = traffic["vote"].to_numpy(), tallies, own.classes, (sites / sites.sum()).tolist(), local
     return Share(
@@ -133,7 +135,7 @@ def share_of(data: Data, found: LibraryBundle, labelled: Data | None) -> Share:
 
 def _vehicles(data: Data, found: LibraryBundle) -> tuple[pd.DataFrame, int]:
     """A row a vehicle, with whether it was `seen` in learning; and how many reading dropped."""
-    tables, lost = [], 0
+    tables, lost, rows, unnamed = [], 0, 0, 0
     for tracks in load_batches(data, found.library.smoothing):
         windows = cut(tracks, found.library.window)
         each = apply(found.library, Measurer(windows))
@@ -144,8 +146,13 @@ def _vehicles(data: Data, found: LibraryBundle) -> tuple[pd.DataFrame, int]:
         columns["site"] = whole.ids["site"].astype("str").to_numpy()
         table = vehicle_votes(each.ids, leanings(each))[["vote", "seconds"]]
         tables.append(table.assign(**columns, seen=seen, simulated=tracks.simulated))
-        lost += tracks.lost
-    return pd.concat(tables, ignore_index=True), lost
+        lost, rows, unnamed = (
+            lost + tracks.lost,
+            rows + len(tracks),
+            unnamed + tracks.dropped[UNNAMED],
+        )
+    vehicles = pd.concat(tables, ignore_index=True)
+    return vehicles, lost + round(unnamed / rows * len(vehicles))  # those, by their rows
 
 
 def _reference(labelled: Data, found: LibraryBundle) -> Tracks:

@@ -121,7 +121,7 @@ def read_library_file(path: Path) -> LibraryBundle:
     intact = measured.scorecard_seal == scorecard_hash(library)
     if not intact:  # what was measured of other points does not hold for these
         trust = library.trust and library.trust.model_copy(update={"left_out": ()})
-        library = library.changed(trust=trust, local=None)
+        library = library.changed(trust=trust, calibrations=())
     with _errors_at(f"{path}, measured"):
         held_out = _figures(Performance, measured.held_out) if intact else None
         figures = {

@@ -284,7 +284,7 @@ class Library(Tabular, Setup):
     bounds: dict[str, tuple[float, float]] = Field(default={}, alias="experience")  # the stored key
     most_noise: float | None = None
     trust: Trust | None = None  # None if its points were typed, or fitted by version 0.1
-    local: Local | None = None
+    calibrations: tuple[Local, ...] = ()  # a road each; where two match, the later counts
     assumed: Trust | None = Field(default=None, exclude=True)  # by `find_library`; never stored
 
     @property

@@ -70,3 +70,7 @@ class Local(Frozen):
     )  # the share of such vehicles that may get the first class
     vehicles: int = Field(ge=1)
     tallies: tuple[Tally, ...] = ()  # of those vehicles, by recording
+    # The library's experience there, and the signals that it needs elsewhere but had none of there.
+    bounds: dict[str, tuple[float, float]] = Field(default={})
+    most_noise: float | None = None
+    lacking: tuple[str, ...] = ()

@@ -15,6 +15,7 @@ from sqlmodel import Session
 
 from svbrd.errors import InputError
 from svbrd.files import AnyPath
+from svbrd.outputs import remember_database
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _PATIENCE = 60  # seconds to wait for another process's write
@@ -32,7 +33,7 @@ class Store:
                 f"There is no rules database at {self.path}. Make one with 'svbrd discover', "
                 "or name another with --db."
             )
-        real = self.path.resolve()
+        real, self._remembered = self.path.resolve(), False
         if real.is_file() and not all(os.access(place, os.W_OK) for place in (real, real.parent)):
             # Even reading a write-ahead log, or an older schema, takes writing. So read a copy.
             self._copy = TemporaryDirectory(prefix="svbrd-")
@@ -56,6 +57,9 @@ class Store:
         """A transaction that takes the write lock at once, so what it reads cannot go stale."""
         if self._file != self.path:
             raise InputError(f"{self.path} or its folder is read-only. Copy it to change it.")
+        if not self._remembered:
+            self._remembered = True
+            remember_database(self.path)
         return self._transaction("BEGIN IMMEDIATE")
 
     @contextmanager

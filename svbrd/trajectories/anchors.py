@@ -20,6 +20,7 @@ from svbrd.trajectories.table import Tracks
 
 _FEWEST, _MOST = 8, 32  # anchors of one kind, for one group
 _ROWS_AN_ANCHOR = 25
+_ROWS_IN_EXCERPT = 200  # a long group has an exact anchor this often, so that its clips have some
 _BLOCK = 16_384  # rows hashed at a time, which stay in the processor's cache
 _PIECE_ROWS = 500_000  # rows worked on at a time, which bounds memory
 _CANDIDATES = 3  # for each anchor that is kept
@@ -69,6 +70,8 @@ def chosen_anchors(
     They are those of the speed's running mean over `blur` samples.
     """
     wanted = np.clip(np.bincount(group, tracks.lengths) // _ROWS_AN_ANCHOR, _FEWEST, _MOST)
+    if scales == EXACT:
+        wanted = np.maximum(wanted, np.bincount(group, tracks.lengths) // _ROWS_IN_EXCERPT)
     safest, candidates = [], []
     for speed, lengths, groups in _pieces(tracks, group):
         speed = np.roll(_running_mean(speed, blur), blur // 2)

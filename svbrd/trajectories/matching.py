@@ -105,6 +105,15 @@ def recognised(tracks: Tracks, fingerprints: Sequence[Fingerprint]) -> Bools:
     return seen
 
 
+def excerpts_of(whole: Tracks, tracks: Tracks, unit: Unit) -> Bools:
+    """Which segments' recordings or vehicles are found in `whole`, however small a part of it."""
+    own = fingerprints_of(tracks, unit)
+    found = [
+        number for number in _matches(whole, own, unit)["fingerprint"] if own[number].rows >= _LONG
+    ]
+    return np.isin(groups_of(tracks.segments, unit), found)
+
+
 def named_in(tracks: Tracks, fingerprints: Sequence[Fingerprint]) -> Bools:
     """Which segments bear the name of a fingerprinted recording or vehicle."""
     names = {(known.recording, known.vehicle) for known in fingerprints}

@@ -93,17 +93,28 @@ def ordered_groups(ids: pd.DataFrame, unit: Unit, seed: int) -> pd.DataFrame:
     return groups
 
 
-def hold_out(tracks: Tracks, unit: Unit, share: float, seed: int) -> Bools:
+def hold_out(
+    tracks: Tracks, unit: Unit, share: float, seed: int, family: Ints | None = None
+) -> Bools:
     """Which segments are kept for the test: about `share` of each class's groups.
 
     scikit-learn's `StratifiedGroupKFold` ignores sites, and often leaves a site's rarer class out.
+    The groups of one `family` are copies, and count as one.
     """
     if not 0 <= share < 1:
         raise InputError(f"The test share must be at least 0 and below 1, not {share:g}.")
-    groups = ordered_groups(tracks.segments, unit, seed)
+    group = groups_of(tracks.segments, unit)
+    family = group if family is None else family
+    members = pd.Series(group).groupby(family)
+    # A family that would be more than the whole test is learned from.
+    small = members.transform("nunique") <= max(share * (group.max() + 1), 2)
+    eldest = ((members.transform("min") == group) & small).to_numpy()
+    if not eldest.any():
+        return eldest
+    groups = ordered_groups(ids := tracks.segments[eldest], unit, seed)
     held = np.zeros(len(groups), dtype=bool)
     for _, kind in groups.groupby("kind"):
         count = min(max(int(share * len(kind) + 0.5), share > 0), len(kind) - _LEAST_TO_LEARN)
         places = ((np.arange(max(count, 0)) + 0.5) * len(kind) / max(count, 1)).astype(int)
         held[kind.index[kind["place"].isin(places)]] = True
-    return held[groups_of(tracks.segments, unit)]
+    return np.isin(family, family[eldest][held[groups_of(ids, unit)]])

@@ -22,6 +22,7 @@ Text: TypeAlias = "pd.Categorical[Any]"
 IDS = ["site", "recording", "vehicle", "label"]
 WALKING = 2.5  # m/s, or 9 km/h
 _SHORT_PASS = 15.0  # s
+_LONG_RAMP = 30.0  # s; nobody holds one acceleration for so long
 _STEADY = 1.6  # a speed whose spread is under so many times its noise does not change
 _DIGITS = re.compile(r"\d+")
 
@@ -95,12 +96,17 @@ class Tracks:
 
     @cached_property
     def driven(self) -> Bools:
-        """False for a segment that stays at walking pace, or whose speed is a constant and noise.
+        """False for a segment at walking pace, or whose speed is a straight line and noise.
 
         A short pass at one speed does count if it has positions, which show how it steers.
         """
         speed, starts = self.numbers("speed"), self.bounds[:-1]
-        variance = run_means(speed * speed, starts) - run_means(speed, starts) ** 2
+        mean, middle = run_means(speed, starts), starts + (self.lengths - 1) / 2
+        variance = run_means(speed * speed, starts) - mean**2
+        trend = run_means(speed * np.arange(len(speed)), starts) - mean * middle
+        variance -= (
+            (self.lengths >= _LONG_RAMP * RATE) * 12 * trend**2 / np.maximum(self.lengths**2 - 1, 1)
+        )
         noise = np.nan_to_num(self.numbers("speed_noise")[starts])
         steers = (self.lengths < _SHORT_PASS * RATE) & ~np.isnan(self.numbers("y")[starts])
         constant = (variance < (_STEADY * noise + 1e-3) ** 2) & ~steers

@@ -58,7 +58,11 @@ def _is_derived_table(path: Path, column: str = "t") -> bool:
     return columns[:5] == [*IDS, "t"] and {column, "accel", "jerk"} <= {*columns}
 
 
-TRACK_TABLE = OutputKind("a track table as 'svbrd convert' writes it", _is_derived_table, True)
+TRACK_TABLE = OutputKind(
+    "a track table as 'svbrd convert' writes it",
+    lambda path: _is_derived_table(path) and not _is_derived_table(path, "style"),
+    True,
+)
 STYLED_TRACKS = OutputKind(
     "a track table from 'svbrd style'", lambda path: _is_derived_table(path, "style"), True
 )

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 import svbrd
+from tests.support.followers import followers
 from tests.support.planted import planted
+from tests.support.track_files import stated
 
 
 def road(vehicles, seed, label="HDV", site="south"):
@@ -92,3 +94,47 @@ def test_it_is_a_library_like_any_other(cli):
     text = Path("south.toml").read_text()
     Path("south.toml").write_text(text.replace("\nbase = ", "\nbase = 1 # "))
     assert "Calibrated" not in svbrd.classify(people, library="south.toml").attrs["trust"][0]
+
+
+def test_each_road_keeps_its_own_calibration_and_experience(caplog):
+    south, west = road(30, 1), road(30, 2, site="west").eval("speed = speed + 15")
+    elsewhere = stated(west.assign(site="east"))
+    before = svbrd.classify(elsewhere)
+    svbrd.calibrate(south)
+    first = svbrd.classify(south)
+    svbrd.calibrate(west)
+    pd.testing.assert_frame_equal(svbrd.classify(south), first)
+    pd.testing.assert_frame_equal(svbrd.classify(elsewhere), before)
+    assert before["evidence"].str.startswith("faster").all()
+    assert (svbrd.classify(west, per="vehicle")["verdict"] == "HDV").any()
+    svbrd.calibrate(south)
+    assert "replaces the calibration for south." in caplog.text
+    assert len(svbrd.list_rules().library.calibrations) == 2
+
+
+def test_a_calibration_for_a_road_with_no_name_is_not_used_under_another_instrument(shared):
+    rows = pd.read_parquet(shared / "data/sites/following.parquet")
+    one, other = (rows[rows["site"] == s].drop(columns="site") for s in ("historic", "ngsim_i80"))
+    before = svbrd.classify(other, library="car-following")
+    svbrd.calibrate(
+        one[one["t"] < one.groupby("recording")["t"].transform("min") + 90], library="car-following"
+    )
+    assert svbrd.classify(other)[["p_av", "verdict"]].equals(before[["p_av", "verdict"]])
+    assert "give it a 'site' column" in " ".join(svbrd.classify(one[:5000]).attrs["trust"])
+
+
+def test_a_calibration_without_a_signal_holds_only_without_it():
+    followers().to_parquet("followers.parquet")
+    svbrd.discover("followers.parquet", window=20)
+    svbrd.add_rule("std(accel) > 0.3")
+    people = followers(recordings=16, seed=1).query("label == 'HDV'").assign(site="west")
+    bare, before = people.drop(columns=["gap", "leader_speed"]), svbrd.classify(people)
+    library = svbrd.list_rules().library
+    svbrd.export_library("lenient.toml")
+    text = Path("lenient.toml").read_text()
+    Path("lenient.toml").write_text(text.replace("\nleast_coverage = ", "\nleast_coverage = 0 # "))
+    assert "headway" in library.trust.signals
+    svbrd.calibrate(bare, library="lenient.toml")
+    assert (svbrd.classify(bare, per="vehicle")["verdict"] == "HDV").any()
+    assert svbrd.classify(bare.assign(site="east"))["evidence"].str.startswith("no ").all()
+    assert svbrd.classify(people)[["p_av", "verdict"]].equals(before[["p_av", "verdict"]])

@@ -66,6 +66,14 @@ def test_what_a_session_or_an_extraction_rests_on_is_kept(cli):
     cli("convert", "runs.csv", "--out", "learned.parquet")
     cli("discover", "learned.parquet")
     assert "session 1" in cli("convert", "one.csv", "--out", "learned.parquet", status=1).err
+    cli("convert", "runs.csv", "--out", "other.parquet")
+    cli("discover", "other.parquet", "--db", "far/away.db")
+    assert "away.db" in cli("convert", "one.csv", "--out", "other.parquet", status=1).err
+    cli("convert", "runs.csv", "--out", "people.parquet")
+    cli("calibrate", "people.parquet", "--library", "paper", "--false-alarms", "0.5")
+    assert "session 3" in cli("convert", "one.csv", "--out", "people.parquet", status=1).err
+    pd.read_parquet("people.parquet").assign(style="calm").to_csv("styled.csv", index=False)
+    cli("convert", "one.csv", "--out", "styled.csv", status=1)
     shutil.copy("learned.parquet", "clip.tracks.parquet")
     Path("clip.rejected.csv").touch()
     cli("convert", "one.csv", "--out", "clip.tracks.parquet", status=1)
@@ -86,6 +94,12 @@ def test_a_link_is_followed_and_permissions_stay(cli):
     cli(*COMMANDS["verdicts.csv"], "link.csv")
     assert Path("link.csv").is_symlink() and len(pd.read_csv("real.csv"))
     assert Path("real.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_link_to_itself_is_one_message(cli):
+    Path("loop.csv").symlink_to("loop.csv")
+    cli("discover", "runs.csv", "--db", "loop.csv", status=1)
+    assert "loop.csv" in cli("convert", "runs.csv", "--out", "loop.csv", status=1).err
 
 
 def test_a_failed_write_names_the_users_file():

@@ -11,6 +11,7 @@ from svbrd.eval import share as model
 from svbrd.eval.share import estimate_share
 from svbrd.rules.trust import Tally
 from tests.support.planted import planted
+from tests.support.track_files import stated
 
 CLASSES = ("AV", "HDV")
 
@@ -159,20 +160,23 @@ def test_vehicles_without_a_verdict_are_counted_with_their_reason(cli, learned):
 
 
 def test_no_share_of_traffic_from_elsewhere_or_with_many_vehicles_lost(cli, learned):
-    traffic().assign(site="south").to_csv("south.csv", index=False)
+    stated(traffic()).assign(site="south").to_csv("south.csv", index=False)
     found = cli("share", "south.csv", "--db", learned[0], "--json").json
     assert found["share"] is None and "not from where" in found["reason"]
     assert "no estimate" in cli("share", "south.csv", "--db", learned[0]).out
     rows = traffic()
     lost = rows.assign(speed=rows["speed"].mask(rows["recording"] == "run1-0"))
     assert "dropped 20 vehicles" in share(lost, db=learned[0]).reason
+    for column in ("recording", "vehicle"):
+        nameless = rows.assign(**{column: rows[column].mask(rows["recording"] == "run1-0")})
+        assert "Reading dropped" in share(nameless, db=learned[0]).reason
 
 
 def test_a_library_of_several_sites_needs_no_test_data():
     data = planted(recordings=16, vehicles=12, seconds=20)
     sites = data["recording"].str[5:].astype(int) // 2
     discover(data.assign(site="site " + sites.astype(str)), test_share=0)
-    found = share(traffic().assign(site="new"))
+    found = share(stated(traffic()).assign(site="new"))
     assert found.measured_on == "left-out sites" and found.errors[0].recordings == 8
     assert 0 < found.interval[0] < 0.25 < found.interval[1]
     calibrate(planted(recordings=4, vehicles=20, seconds=20, seed=2).assign(site="new"))

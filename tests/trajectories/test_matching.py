@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.ndimage import gaussian_filter1d
 
+import svbrd
 from svbrd.rules_db.libraries import find_library
 from svbrd.trajectories.fingerprint import Fingerprint
 from svbrd.trajectories.matching import checksum_of, families, fingerprints_of, recognised
@@ -78,7 +79,7 @@ def test_a_short_excerpt_is_recognised_and_other_short_drives_are_not():
     assert seen[copied].all() and not seen[~copied].any()
 
 
-def test_a_copy_is_never_held_out_from_its_original(cli):
+def test_a_copy_is_never_held_out_from_its_original(cli, caplog):
     rows = planted(recordings=8, vehicles=2)
     pd.concat([rows, renamed(DISGUISES["all at once"](rows))]).to_csv("twice.csv", index=False)
     cli("discover", "twice.csv", "--test-share", 0.5)
@@ -86,7 +87,22 @@ def test_a_copy_is_never_held_out_from_its_original(cli):
     learned, tested = (
         {f.recording.lstrip("x") for f in own} for own in (found.learned, found.tested)
     )
-    assert len(learned | tested) == 8 and not learned & tested
+    assert len(learned) == len(tested) == 4 and not learned & tested
+    assert "Found 8 recordings with the motion of another" in caplog.text
+
+
+@pytest.mark.parametrize("disguise", ["none", "whole km/h", "blurred", "thinned to 1 Hz"])
+def test_clips_of_long_learning_recordings_are_not_scored(disguise):
+    rows, new = planted(recordings=4, seconds=600), planted(recordings=2, seed=9)
+    rows.to_parquet("long.parquet")
+    svbrd.discover("long.parquet", test_share=0, simple=True, max_rounds=1)
+    clips = renamed(DISGUISES[disguise](rows))
+    clips["recording"] += "/" + (clips["t"] // 60).astype(str)
+    library = None
+    if disguise == "none":  # this needs only the fingerprints
+        svbrd.export_library(library := "library.toml")
+    found = svbrd.evaluate(pd.concat([clips, new]), library=library, baselines="none")
+    assert "Not scored: 40 recordings" in found.notes[0]
 
 
 def test_a_fingerprint_of_the_first_release_still_works():

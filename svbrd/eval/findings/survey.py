@@ -80,12 +80,12 @@ def survey_of(tracks: Tracks, window: Window | str | None, same_instrument: bool
     sites = matched_sites(measurer.windows, classes[0])
     data = _site_data(tracks, sites)
     notes = [f"{line[0].upper()}{line[1:]}" for line in alike.changes]
-    notes += [alike.unchecked] * bool(alike.unchecked)
     if alone := list(dict.fromkeys(own.site or "(unnamed)" for own in data if not own.unit)):
         notes.append(
             f"Left out, for want of both classes measured alike: {listing(alone)}. A difference "
             "from another site could be one of roads or instruments."
         )
+    notes += [alike.unchecked] * bool(alike.unchecked)
     problem = alike.problem or ("" if sites else "no site has both classes")
     recorded = _measurer(shared, window) if alike.changes else None
     return Survey(classes, measurer, sites, data, notes, recorded, problem)

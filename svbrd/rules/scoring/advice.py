@@ -6,6 +6,11 @@ from svbrd.rules.bundle import LibraryBundle
 from svbrd.rules.scoring.scorecard import AWAY, HOME, LOCAL
 from svbrd.wording import counted
 
+_UNNAMED = (
+    "Data that names no site is taken for the {} road where it looks alike. If this is another "
+    "road, give it a 'site' column."
+)
+
 
 def how_far_to_trust(
     found: LibraryBundle,
@@ -16,11 +21,11 @@ def how_far_to_trust(
 ) -> list[str]:
     """What is known of the library's errors at the `places` that the run's verdicts were at."""
     library, lines = found.library, []
-    trust, local, (first, second) = library.trusted, library.local, library.classes
+    trust, roads, (first, second) = library.trusted, library.calibrations, library.classes
     p, elsewhere = library.probability_name, bool({AWAY, HOME} & {*places})
     if by_model:
         lines.append("What follows holds for the scorecard. The model's verdicts are not measured.")
-    if local and LOCAL in places:
+    for local in (road for place, road in enumerate(roads, LOCAL) if place in places):
         held = f"at most {local.false_alarms * 100:g}% of {second} vehicles are called {first}"
         unless = " That holds for --per vehicle without --av-share, not for this run."
         lines.append(
@@ -29,13 +34,14 @@ def how_far_to_trust(
             + unless
             * (per != "vehicle" or av_share is not None)
         )
+        lines += [_UNNAMED.format("calibrated")] * ("" in (local.home.sites or ()))
     if not elsewhere:
         return lines
-    if local:
+    for local in roads:
         low, high = local.home.speeds
         lines.append(
-            f"Its calibration is for {local.home.in_words} at {low:.0f} to {high:.0f} m/s, and was "
-            "not used on traffic of another site or speed."
+            f"Its calibration for {local.home.in_words} at {low:.0f} to {high:.0f} m/s was not "
+            "used on traffic of another site, speed or instrument."
         )
     scores = getattr(found.held_out, per, None)
     if not trust:
@@ -56,10 +62,7 @@ def how_far_to_trust(
         elif HOME in places:
             lines.append("How often its verdicts are right is not recorded: see 'svbrd evaluate'.")
         if HOME in places and "" in (trust.home.sites or ()):
-            lines.append(
-                "Data that names no site is taken for the library's road where it looks alike. If "
-                "this is another road, give it a 'site' column."
-            )
+            lines.append(_UNNAMED.format("library's"))
         if AWAY in places and trust.slope is None:
             lines.append(f"Away from the data that it came from, {p} only ranks vehicles.")
         elif AWAY in places:

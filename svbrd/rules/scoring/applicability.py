@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.parser import parse
 from svbrd.rules.rule import Library
-from svbrd.rules.trust import Home
+from svbrd.rules.trust import Home, Local
 from svbrd.trajectories.arrays import Bools, Floats
 from svbrd.trajectories.signals import RATE
 from svbrd.trajectories.windows import Windows
@@ -26,13 +26,15 @@ LEVELS = {
 SCENE_SIGNALS = ("stop_line_distance", "approach", "lane")
 OWN_MOTION = {"speed", "accel", "jerk"}  # which neither a scene nor other vehicles affect
 _MOST_OUTSIDE = 0.25  # share of the other measures that may be out of bounds in a judged window
-_FOLLOWED = 2 / 3
+_OF_LEADER = {"gap": ("headway", "inverse_ttc"), "leader_speed": ("rel_speed", "leader_accel")}
+_FOLLOWED = 0.8  # of a window's time
+_NO_NOISE = 0.005  # m/s2; what is less is mostly driving, of which a calmer driver has less yet
 _NOISE_MARGIN = 1.5  # a factor, by which one instrument's noise may differ from what was seen
 
 # A scrap has one of these doubts, and gets no probability.
 SCRAPS = (
     "too short, or at a standstill",
-    "at walking pace or one unchanging speed, so there is no driving to judge",
+    "at walking pace or one unchanging speed or acceleration, so there is no driving to judge",
 )
 NOT_CALIBRATED = "the library was never calibrated for this site"
 _UNITS_ASSUMED = (
@@ -101,6 +103,21 @@ def at_home(home: Home, measurer: Measurer) -> Bools:
     return within
 
 
+def calibrated_for(local: Local, measurer: Measurer) -> Bools:
+    """Which windows are of a calibration's road, and get their points from the same signals."""
+    here = at_home(local.home, measurer)
+    for name in local.lacking:
+        here &= ~has_signal(measurer.windows, name)
+    return here
+
+
+def as_calibrated(library: Library, local: Local) -> Library:
+    """The library with the experience that it has on a calibration's road."""
+    if trust := library.trusted:
+        trust = trust.changed(signals=tuple(s for s in trust.signals if s not in local.lacking))
+    return library.changed(bounds=local.bounds, most_noise=local.most_noise, trust=trust)
+
+
 def has_signal(windows: Windows, name: str) -> Bools:
     """Which windows have a value of this signal somewhere."""
     if name not in windows.tracks:
@@ -110,13 +127,14 @@ def has_signal(windows: Windows, name: str) -> Bools:
 
 
 def follows(windows: Windows, signals: Collection[str]) -> Bools:
-    """Which windows have the leader's `signals` for two thirds of their time, and half a window.
+    """Which windows have the leader's `signals` for most of their time, and half a window.
 
     Over a few seconds, anybody seems to hold a gap.
     """
     half = 0 if windows.window == "pass" else windows.window * RATE / 2
     enough = np.ones(len(windows), dtype=bool)
-    for name in {"gap", "leader_speed"} & {*signals}:
+    sources = (source for source, derived in _OF_LEADER.items() if {source, *derived} & {*signals})
+    for name in filter(windows.tracks.__contains__, sources):
         if not (known := windows.tracks.known(name)).all():
             enough &= windows.totals(known) >= np.maximum(half, _FOLLOWED * windows.length)
     return enough
@@ -145,10 +163,10 @@ def usual_ranges(measurer: Measurer, library: Library) -> dict[str, tuple[float,
     return bounds
 
 
-def home_of(windows: Windows, measurer: Measurer, recorded: Bools | None = None) -> Home:
+def home_of(windows: Windows, measurer: Measurer, recorded: Bools, stray: float = 0.01) -> Home:
     """The sites of these windows, and all of their speeds with a small margin.
 
-    With the windows that are as `recorded`, it also has the noise of those that name no site.
+    It also has the noise of those that name no site and are as `recorded`, but for a `stray` share.
     """
     ids, assumed = windows.table, bool(windows.tracks.units_assumed[windows.segment].any())
     sites = tuple(sorted(set(ids["site"].astype("str").fillna(""))))
@@ -156,8 +174,10 @@ def home_of(windows: Windows, measurer: Measurer, recorded: Bools | None = None)
     if np.isfinite(speeds := measurer.value(SPEED)).any():
         low, high = np.nanmin(speeds), np.nanmax(speeds)
         home = home.changed(speeds=(rounded(0.8 * low), rounded(1.1 * high + 1)))
-    if recorded is not None and (unnamed := recorded & ids["site"].isna().to_numpy()).any():
-        low, high = np.quantile(noise_of(measurer.windows)[unnamed], [0.01, 0.99])
+    if (unnamed := recorded & ids["site"].isna().to_numpy()).any():
+        noise = noise_of(measurer.windows)[unnamed]
+        low, usual, high = np.quantile(noise, [stray, 0.5, 1 - stray])
+        low *= usual > _NO_NOISE
         home = home.changed(noise=(rounded(low / _NOISE_MARGIN), rounded(high * _NOISE_MARGIN)))
     return home
 

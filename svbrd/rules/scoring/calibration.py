@@ -11,13 +11,19 @@ from svbrd.errors import InputError
 from svbrd.progress import warn
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.rule import Library
-from svbrd.rules.scoring.applicability import home_of, noise_of, rounded, usual_ranges
+from svbrd.rules.scoring.applicability import (
+    SCENE_SIGNALS,
+    home_of,
+    noise_of,
+    rounded,
+    usual_ranges,
+)
 from svbrd.rules.scoring.metrics import leanings, tallies_of
 from svbrd.rules.scoring.scorecard import apply, per_vehicle
 from svbrd.rules.trust import Local
 from svbrd.trajectories.table import Tracks
 from svbrd.trajectories.windows import cut
-from svbrd.wording import counted
+from svbrd.wording import counted, listing
 
 _TIE = 1e-4  # points; a vehicle that only equals the threshold is no alarm
 
@@ -47,13 +53,13 @@ def calibrated(before: Library, tracks: Tracks, level: float) -> tuple[Library, 
     whole = per_vehicle(each)
     judged = whole.doubt == ""
     unjudged = dict(Counter(whole.doubt[~judged]).most_common())
-    count, needed = int(judged.sum()), ceil(1 / level - 1e-9) - 1
-    if count < needed or not own.local:
-        others = "".join(f" Not usable, {n:,}: {reason}." for reason, n in unjudged.items())
+    count, needed = int(judged.sum()), ceil(1 / max(level, 1e-12) - 1e-9) - 1
+    if count < needed:
+        unused = "".join(f" Not usable, {n:,}: {reason}." for reason, n in unjudged.items())
         lower = f", or ask for --false-alarms {ceil(100 / (count + 1)) / 100:g}" * (count > 3)
         raise InputError(
             f"A false alarm rate of {level * 100:g}% needs at least {needed:,} {second} "
-            f"vehicles, and the library can judge {count:,} of these.{others} Give more{lower}."
+            f"vehicles, and the library can judge {count:,} of these.{unused} Give more{lower}."
         )
     # A vehicle's base is the library's, times what its windows are worth; so is a shift.
     worth = per_vehicle(apply(own.changed(base=1.0), measurer)).base[judged]
@@ -61,7 +67,14 @@ def calibrated(before: Library, tracks: Tracks, level: float) -> tuple[Library, 
     rank = ceil((count + 1) * (1 - level) - 1e-9)
     shift = round(-float(scores[rank - 1]) - _TIE, 6)
     tallies = tallies_of(each.ids.assign(label=second), leanings(each))
-    own = own.changed(local=own.local.changed(shift=shift, vehicles=count, tallies=tallies))
+    *others, local = own.calibrations
+    local = local.changed(shift=shift, vehicles=count, tallies=tallies)
+    own = own.changed(calibrations=(*others, local))
+    if gone := [old.home.in_words for old in before.calibrations if old not in others]:
+        hint = " To keep one for each road, give each a 'site' column." * (
+            local.home.sites == ("",)
+        )
+        warn(f"This replaces the calibration for {listing(gone)}.{hint}")
     alarms = [int(np.sum(per_vehicle(apply(one, measurer)).said == 1)) for one in (own, before)]
     above = np.array([alarms[0], count - rank])  # the same, unless vehicles tie at the threshold
     low, high = betaincinv(above + 1, count - above, [0.05, 0.95])
@@ -103,22 +116,29 @@ def second_class(tracks: Tracks, library: Library) -> Tracks:
 
 
 def _widened(library: Library, usable: Measurer, level: float) -> Library:
-    """The library with experience of these windows as well, and at home among them."""
-    if not len(usable.windows):
-        return library.changed(local=None)
-    here, noise = usual_ranges(usable, library), 3 * np.quantile(noise_of(usable.windows), 0.9)
-    bounds = {
-        text: (min(low, here.get(text, (low,))[0]), max(high, here.get(text, (high,))[-1]))
-        for text, (low, high) in library.bounds.items()
-    }
-    if trust := library.trusted:  # a verdict that is calibrated without a signal does not need it
-        had = usable.windows.tracks.signals
-        trust = trust.changed(signals=tuple(name for name in trust.signals if name in had))
-    home = home_of(usable.windows, usable)
-    return library.changed(
-        bounds=bounds,
+    """The library with a last calibration, of no shift yet, that has experience of these windows.
+
+    It replaces those for the same sites.
+    """
+    windows, trust = usable.windows, library.trusted
+    if not len(windows):
+        return library
+    here, noise = usual_ranges(usable, library), 3 * np.quantile(noise_of(windows), 0.9)
+    lacking = tuple(s for s in (trust.signals if trust else ()) if s not in windows.tracks.signals)
+    if {*lacking} & {*SCENE_SIGNALS}:
+        raise InputError("The library was learned with a scene. Give this road's with --scene.")
+    local = Local(
+        home=home_of(windows, usable, np.ones(len(windows), dtype=bool), stray=0),
+        shift=0,
+        false_alarms=level,
+        vehicles=1,
+        bounds={
+            text: (min(low, here.get(text, (low,))[0]), max(high, here.get(text, (high,))[-1]))
+            for text, (low, high) in library.bounds.items()
+        },
         most_noise=library.most_noise and max(library.most_noise, rounded(noise)),
-        trust=trust,
-        assumed=None,
-        local=Local(home=home, shift=0, false_alarms=level, vehicles=1),
+        lacking=lacking,
     )
+    sites = {*(local.home.sites or ())}
+    others = [own for own in library.calibrations if not {*(own.home.sites or ())} <= sites]
+    return library.changed(calibrations=(*others, local), trust=trust, assumed=None)

@@ -14,7 +14,15 @@ from svbrd.errors import InputError
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.language.parser import parse
 from svbrd.rules.rule import UNKNOWN, Entry, Library, Rule
-from svbrd.rules.scoring.applicability import SCRAPS, TOO_CLOSE, Doubts, at_home, doubts_of
+from svbrd.rules.scoring.applicability import (
+    SCRAPS,
+    TOO_CLOSE,
+    Doubts,
+    as_calibrated,
+    at_home,
+    calibrated_for,
+    doubts_of,
+)
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.splits import groups_of
 
@@ -36,7 +44,7 @@ class Verdicts:
     base: Floats
     caution: Floats  # with the base and the points, adds up to the log-odds of the first class
     doubt: Doubts  # why the library cannot judge it, whatever its points
-    place: Ints  # AWAY from the library's sites, at HOME, or where it has a LOCAL threshold
+    place: Ints  # AWAY from the library's sites, at HOME, or LOCAL plus a calibration's position
     of_vehicles: bool = False
 
     @property
@@ -69,7 +77,7 @@ class Verdicts:
     @property
     def why(self) -> Doubts:
         """Why each verdict is unknown; "" where it stands."""
-        odds, local = self.odds, (self.place == LOCAL) & self.of_vehicles
+        odds, local = self.odds, (self.place >= LOCAL) & self.of_vehicles
         close = np.where(local, (odds < 0) & (odds > -_LOCAL_SURE), np.abs(odds) < SURE)
         # Points that a person typed are no odds, so all that they can do is lean.
         close &= local | bool(self.library.trusted)
@@ -113,15 +121,17 @@ def apply(library: Library, measurer: Measurer) -> Verdicts:
         band = np.nan_to_num(band_of(entry.rule, measurer), nan=-1).astype(np.int64)
         row[:] = np.append(entry.points, 0.0)[band]
 
-    trust, local = library.trusted, library.local
+    trust, covered = library.trusted, coverage(entries, outcomes)
     place = np.full(len(windows), HOME)
     if trust:
         real = library.simulated and not windows.tracks.simulated
         place[~at_home(trust.home, measurer) | real] = AWAY
-    if local:
-        place[at_home(local.home, measurer)] = LOCAL
-    doubt = doubts_of(library, measurer, coverage(entries, outcomes), place != AWAY)
-    base = library.base + (place == LOCAL) * (local.shift if local else 0.0)
+    doubt = doubts_of(library, measurer, covered, place != AWAY)
+    base = np.full(len(windows), library.base)
+    for number, local in enumerate(library.calibrations, LOCAL):
+        if (here := calibrated_for(local, measurer)).any():
+            place[here], base[here] = number, library.base + local.shift
+            doubt[here] = doubts_of(as_calibrated(library, local), measurer, covered, here)[here]
     total = odds = base + points.sum(axis=0)
     if trust:
         odds = total * (1 if trust.slope is None else trust.slope)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from svbrd.trajectories.scene import Scene
 
 MAX_HOLE = 1.0  # seconds of missing samples that are bridged; a longer hole splits the track
+UNNAMED = "no vehicle or recording"  # why rows are dropped whose vehicles cannot be counted
 DECIMALS = 6  # so that a table written as text reads back bit for bit
 _BLOCK = 1 << 15  # values rounded at a time, which stay in the processor's cache
 _MAX_CLASHES = 0.01  # share of a recording's rows that may disagree about one vehicle and instant
@@ -53,7 +54,7 @@ def prepare(
 def resampled(frame: pd.DataFrame, smoothing: float) -> Tracks:
     """The usable rows on the table's grid, with only the columns that were measured."""
     dropped: Counter[str] = Counter()
-    rows = _one_row_an_instant(_sorted(_complete(_typed(frame), dropped)), dropped)
+    rows = _one_row_an_instant(_sorted(_complete(_typed(frame, dropped), dropped)), dropped)
     rows, leaping = _possible(rows, dropped)
     first = _segment_starts(rows, leaping)
     bounds, t = bounds_of(first), rows["t"].to_numpy()
@@ -91,7 +92,7 @@ def _codes(rows: pd.DataFrame, name: str) -> Ints:
     return cast(Ints, cast(pd.Categorical, rows[name].array).codes)
 
 
-def _typed(frame: pd.DataFrame) -> pd.DataFrame:
+def _typed(frame: pd.DataFrame, dropped: Counter[str]) -> pd.DataFrame:
     """The columns as floats and categoricals, without the signals that have no value."""
     for name in ("recording", "vehicle", "t"):
         if name not in frame:
@@ -104,7 +105,9 @@ def _typed(frame: pd.DataFrame) -> pd.DataFrame:
         if name in NUMBER_COLUMNS:
             values = column.to_numpy(np.float64)
             if len(values) and not -_LARGEST < values.min() <= values.max() < _LARGEST:
-                values = np.where(np.abs(values) < _LARGEST, values, np.nan)
+                values = np.where(absurd := np.abs(values) >= _LARGEST, np.nan, values)
+                if absurd.any() and name not in ("t", *impossible.OWN_MOTION):  # those cost the row
+                    dropped[f"an impossible {name} (that value only)"] += int(absurd.sum())
             if name == "t" or not (np.isnan(values[:1]).all() and np.isnan(values).all()):
                 columns[name] = values
         elif name in TEXT_COLUMNS or not pd.api.types.is_numeric_dtype(column):
@@ -128,7 +131,7 @@ def _complete(rows: pd.DataFrame, dropped: Counter[str]) -> pd.DataFrame:
             rows, rows["speed"].to_numpy() <= impossible.REVERSING, "a negative speed", dropped
         )
     unnamed = (_codes(rows, "vehicle") < 0) | (_codes(rows, "recording") < 0)
-    rows = _drop(rows, unnamed, "no vehicle or recording", dropped)
+    rows = _drop(rows, unnamed, UNNAMED, dropped)
     return _drop(rows, rows["t"].isna().to_numpy(), "no time", dropped)
 
 

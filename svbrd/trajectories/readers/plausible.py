@@ -269,7 +269,7 @@ def _too_slow(few: VehicleSample, framed: bool) -> str:
         return ""
     speed, accel, _ = _motion(few)
     top = typical(speed, 0.99)
-    if top < WALKING and typical(speed, 0.2) > top / 10:  # a queue would stop now and then
+    if top < WALKING and (framed or typical(speed, 0.2) > top / 10):  # a queue stops now and then
         return f"Nothing in it moves faster than {top:.2g} m/s, as if it were of people walking"
     spread = typical(speed, 0.98) - typical(speed, 0.02)
     # With a gap it would get verdicts, and people slowed down even twofold look like AVs.

@@ -17,6 +17,7 @@ from svbrd.trajectories.windows import cut
 from svbrd.ui.terminal import output
 from tests.support.planted import planted
 from tests.support.scripted import Scripted, failure
+from tests.support.track_files import stated
 
 pytestmark = pytest.mark.usefixtures("searched")
 
@@ -31,7 +32,7 @@ def by_jerk(request):
 @pytest.fixture
 def few():
     rows = planted(recordings=2, vehicles=6, seconds=15, seed=5, mixed=True)
-    rows.assign(site="Elmwood", make="Roadster").to_csv("few.csv", index=False)
+    stated(rows).assign(site="Elmwood", make="Roadster").to_csv("few.csv", index=False)
     return "few.csv"
 
 
@@ -72,8 +73,9 @@ def test_a_model_that_always_gives_one_answer_is_called_out(cli, few):
 
 def test_the_model_judges_no_scrap_and_is_called_out_beyond_experience(cli, few):
     rows = pd.read_csv(few)
-    walks, speed = rows["vehicle"] == "car0", rows["speed"]
-    rows.assign(speed=(speed / 15).where(walks, speed + 15)).to_csv(few, index=False)
+    walks, speed = rows["vehicle"] == "car0", rows["speed (m/s)"]
+    rows["speed (m/s)"] = (speed / 15).where(walks, speed + 15)
+    rows.to_csv(few, index=False)
     with Scripted(otherwise=AV) as server:
         table, ran = judged(cli, few, server)
     assert ((table["verdict"] == "unknown") == (table["vehicle"] == "car0")).all()

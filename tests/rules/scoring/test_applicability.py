@@ -48,8 +48,12 @@ def test_outside_its_experience_a_library_says_why_and_never_looks_sure(db, spee
 @pytest.mark.parametrize("per", ["window", "vehicle"])
 @pytest.mark.parametrize(
     "scrap",
-    [NEW[NEW["t"] < 3.6], NEW.assign(speed=0.0), NEW.assign(speed=12 + noise(0.02))],
-    ids=["3.6 s", "parked", "constant"],
+    [
+        NEW[NEW["t"] < 3.6],
+        NEW.assign(speed=0.0),
+        *(NEW.assign(speed=12 + a * NEW["t"] + noise(0.02)) for a in (0, 0.05)),
+    ],
+    ids=["3.6 s", "parked", "constant", "ramp"],
 )
 def test_a_scrap_gets_no_probability(db, scrap, per):
     verdicts = svbrd.classify(pd.concat([scrap, planted(seed=4, recordings=4)]), db=db, per=per)
@@ -76,6 +80,18 @@ def test_gaps_and_signals_are_part_of_its_experience():
         (new.drop(columns=["gap", "leader_speed"]), "no "),
     ):
         assert svbrd.classify(changed)["evidence"].str.startswith(reason).all()
+
+
+@pytest.mark.parametrize("seconds", [8, 12, 17])
+def test_people_who_are_seldom_behind_a_leader_are_not_called_avs(shared, seconds):
+    only = [("site", "==", "historic")]
+    rows = pd.read_parquet(shared / "data/sites/following.parquet", filters=only)
+    rows = rows[rows.groupby(["recording", "vehicle"]).cumcount() < 600]
+    alone = rows.groupby(["recording", "vehicle"]).cumcount() % 300 >= 10 * seconds
+    rows.loc[alone, ["gap", "leader_speed"]] = np.nan
+    verdicts = svbrd.classify(rows, library="car-following", per="vehicle")
+    assert (verdicts["verdict"] == "AV").mean() < 0.02
+    assert verdicts["evidence"].str.startswith("behind a leader for too little").mean() > 0.7
 
 
 def test_a_library_learned_with_a_scene_asks_for_it():

@@ -282,6 +282,19 @@ def test_tracks_outside_the_scene(cli, caplog, drives):
     assert "No vehicle is within the scene" in ran.err
 
 
+def test_positions_by_frame_number_stop_even_in_a_queue(drives):
+    rows = with_positions(drives.assign(speed=drives["speed"] * (drives["t"] > 25)))
+    with pytest.raises(InputError, match="--column t=t:25fps"):
+        load(scaled(rows.drop(columns="speed"), ["t"], 10))
+
+
+@pytest.mark.parametrize("value", [np.inf, 1e308])
+def test_an_absurd_value_beside_the_speed_is_counted(drives, value):
+    rows = drives[:600].copy()
+    rows.loc[[100, 300], "gap"] = value
+    assert load(rows).dropped == {"an impossible gap (that value only)": 2}
+
+
 def test_no_real_data_is_nonsense(shared):
     for name in ("sites/following.parquet", "ngsim", "openacc/original", "formats/cats"):
         assert load(shared / "data" / name).dropped.total() < 10
