@@ -25,11 +25,14 @@ from svbrd.agent.state import Settings
 from svbrd.progress import silent
 from svbrd.rules.behaviour import behaviour_named, vocabulary
 from svbrd.rules.bundle import BUILT_IN
+from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.library_text import library_text
+from svbrd.rules.scoring.scorecard import apply, per_vehicle
 from svbrd.rules_db.libraries import find_library
 from svbrd.rules_db.store import Store
 from svbrd.trajectories.classes import labelled
 from svbrd.trajectories.source import load
+from svbrd.trajectories.windows import cut
 
 NAME = "car-following"
 DESCRIPTION = (
@@ -71,13 +74,16 @@ def main():
 
 
 def left_out():
-    rows, parts = corpus(), []
+    rows, parts, verdicts = corpus(), [], []
     tracks = labelled(load(rows))
     names = [rule.name for rule in find_library(library=NAME).library.rules]
     for site in rows["site"].unique():
         others = tracks.select((tracks.segments["site"] != site).to_numpy())
         library = learn(others, Settings(window=30, measures=names)).outcome.library
         parts.append(scored(rows[rows["site"] == site], {"odds": library}))
+        own = tracks.select((tracks.segments["site"] == site).to_numpy())
+        whole = per_vehicle(apply(library, Measurer(cut(own, 30))), by_label=True)
+        verdicts.append(whole.ids.assign(said=whole.said)[~whole.scrap])
     windows = pd.concat(parts, ignore_index=True)
     keys = ["label", "site", "recording", "vehicle", "instrument"]
     figures = []
@@ -85,7 +91,13 @@ def left_out():
         cases = cases.assign(right=(cases["odds"] > 0) == (cases["label"] == "AV"))
         groups = cases.groupby(keys[:2], observed=True)["right"].mean()
         figures.append(np.mean([groups[label].mean() for label in ("AV", "HDV")]))
-    rewrite("method.md", "built-in", "{:.1%} per window and {:.1%} per vehicle.".format(*figures))
+    given = (vehicles := pd.concat(verdicts)).dropna(subset="said")
+    figures += len(given) / len(vehicles), (given["said"] == (given["label"] == "AV")).mean()
+    text = (
+        "{:.1%} per window and {:.1%} per vehicle. As recorded, {:.1%} of the vehicles get a "
+        "verdict, and {:.1%} of those are right."
+    )
+    rewrite("method.md", "built-in", text.format(*figures))
 
 
 if __name__ == "__main__":
