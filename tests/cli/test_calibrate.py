@@ -138,3 +138,13 @@ def test_a_calibration_without_a_signal_holds_only_without_it():
     assert (svbrd.classify(bare, per="vehicle")["verdict"] == "HDV").any()
     assert svbrd.classify(bare.assign(site="east"))["evidence"].str.startswith("no ").all()
     assert svbrd.classify(people)[["p_av", "verdict"]].equals(before[["p_av", "verdict"]])
+
+
+def test_roads_that_are_calibrated_together_each_hold_the_rate():
+    def people(count, seed):
+        rough = planted("jerk", 2, 3 * count, 20, seed + 50).query("label == 'HDV'")
+        return road(count, seed), rough.assign(site="west").drop(columns="label")
+
+    done = svbrd.calibrate(pd.concat([*people(60, 1), road(5, 7, site="east")]), false_alarms=0.1)
+    assert 0 < called_av(people(200, 2)[0]) < 0.17
+    assert "The rate at east alone" in done.caveats[-1]

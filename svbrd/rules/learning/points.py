@@ -208,10 +208,11 @@ def _trust(rules: Sequence[Rule], study: Study) -> Trust:
         read |= {*SCENE_SIGNALS}  # lanes also decide who leads, and where the middle of the road is
     windows = study.measurer.windows
     seconds = np.quantile(windows.length / RATE, [0.02, 0.5])
+    before = study.placebo and study.placebo.windows  # the instruments were matched
     leaning = np.where(recorded, odds >= 0, np.nan)
     signals = tuple(name for name in sorted(read) if has_signal(windows, name).mean() >= _ALWAYS)
     return Trust(
-        home=home_of(study.windows, study.measurer, recorded),
+        home=home_of(study.measurer, before or study.windows.select(recorded)),
         slope=round(float(np.clip(slope, 0.05, 1)), _DECIMALS),
         signals=signals,
         followed=bool(follows(windows, signals).mean() > _MOSTLY),

@@ -163,19 +163,20 @@ def usual_ranges(measurer: Measurer, library: Library) -> dict[str, tuple[float,
     return bounds
 
 
-def home_of(windows: Windows, measurer: Measurer, recorded: Bools, stray: float = 0.01) -> Home:
-    """The sites of these windows, and all of their speeds with a small margin.
+def home_of(measurer: Measurer, recorded: Windows, stray: float = 0.01) -> Home:
+    """The sites of some windows as they were `recorded`, and their speeds with a small margin.
 
-    It also has the noise of those that name no site and are as `recorded`, but for a `stray` share.
+    It also has the noise of those that name no site, but for a `stray` share at each end.
     """
-    ids, assumed = windows.table, bool(windows.tracks.units_assumed[windows.segment].any())
-    sites = tuple(sorted(set(ids["site"].astype("str").fillna(""))))
+    site = recorded.table["site"]
+    sites = tuple(sorted(set(site.astype("str").fillna(""))))
+    assumed = bool(recorded.tracks.units_assumed[recorded.segment].any())
     home = Home(sites=sites, units_assumed=assumed)
     if np.isfinite(speeds := measurer.value(SPEED)).any():
         low, high = np.nanmin(speeds), np.nanmax(speeds)
         home = home.changed(speeds=(rounded(0.8 * low), rounded(1.1 * high + 1)))
-    if (unnamed := recorded & ids["site"].isna().to_numpy()).any():
-        noise = noise_of(measurer.windows)[unnamed]
+    if site.isna().any():
+        noise = noise_of(recorded)[site.isna().to_numpy()]
         low, usual, high = np.quantile(noise, [stray, 0.5, 1 - stray])
         low *= usual > _NO_NOISE
         home = home.changed(noise=(rounded(low / _NOISE_MARGIN), rounded(high * _NOISE_MARGIN)))

@@ -1,7 +1,7 @@
 """Moving a library's threshold to hold its false alarms on one road: split conformal prediction."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
@@ -45,7 +45,32 @@ class Calibration:
 
 
 def calibrated(before: Library, tracks: Tracks, level: float) -> tuple[Library, Calibration]:
-    """A library that gives its first class to at most `level` of such vehicles, and a report."""
+    """A library that gives its first class to at most `level` of such vehicles, and a report.
+
+    Among several sites, each that has enough vehicles also gets a threshold of its own.
+    """
+    own, done = _calibrated_together(before, tracks, level)
+    site, few = tracks.segments["site"].astype("str").fillna(""), []
+    for name in site.unique() if site.nunique() > 1 else ():
+        try:
+            own = _calibrated_together(own, tracks.select((site == name).to_numpy()), level)[0]
+        except InputError:
+            few.append(name or "the road with no name")
+    if few:
+        done.caveats.append(f"The rate at {listing(few)} alone: too few vehicles are from there.")
+    kept = set(map(id, own.calibrations))
+    if gone := [old.home.in_words for old in before.calibrations if id(old) not in kept]:
+        hint = " To keep one for each road, give each a 'site' column." * ("" in set(site))
+        warn(f"This replaces the calibration for {listing(gone)}.{hint}")
+    if site.nunique() > 1:
+        alarms = per_vehicle(apply(own, Measurer(cut(tracks, own.window)))).said == 1
+        done = replace(done, alarms=int(alarms.sum()))
+    return own, done
+
+
+def _calibrated_together(
+    before: Library, tracks: Tracks, level: float
+) -> tuple[Library, Calibration]:
     windows, (first, second) = cut(tracks, before.window), before.classes
     measurer = Measurer(windows)
     own = _widened(before, Measurer(windows.select(windows.usable)), level)
@@ -70,11 +95,6 @@ def calibrated(before: Library, tracks: Tracks, level: float) -> tuple[Library, 
     *others, local = own.calibrations
     local = local.changed(shift=shift, vehicles=count, tallies=tallies)
     own = own.changed(calibrations=(*others, local))
-    if gone := [old.home.in_words for old in before.calibrations if old not in others]:
-        hint = " To keep one for each road, give each a 'site' column." * (
-            local.home.sites == ("",)
-        )
-        warn(f"This replaces the calibration for {listing(gone)}.{hint}")
     alarms = [int(np.sum(per_vehicle(apply(one, measurer)).said == 1)) for one in (own, before)]
     above = np.array([alarms[0], count - rank])  # the same, unless vehicles tie at the threshold
     low, high = betaincinv(above + 1, count - above, [0.05, 0.95])
@@ -128,7 +148,7 @@ def _widened(library: Library, usable: Measurer, level: float) -> Library:
     if {*lacking} & {*SCENE_SIGNALS}:
         raise InputError("The library was learned with a scene. Give this road's with --scene.")
     local = Local(
-        home=home_of(windows, usable, np.ones(len(windows), dtype=bool), stray=0),
+        home=home_of(usable, windows, stray=0),
         shift=0,
         false_alarms=level,
         vehicles=1,

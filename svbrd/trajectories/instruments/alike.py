@@ -69,7 +69,12 @@ def measured_alike(
         at = f"At {name}, " if isinstance(name, str) and place.any() else ""
         untouched[segments] = not done
         if left:
-            failures.append(f"the classes' instruments differ and cannot be matched ({at}{left})")
+            hint = ". If one instrument did measure both, pass --same-instrument" * (
+                not same_instrument
+            )
+            failures.append(
+                f"the classes' instruments differ and cannot be matched ({at}{left}){hint}"
+            )
             changes.append(f"{at}the instruments cannot be matched, so that site is left out.")
         elif done:
             parts.append(matched)

@@ -12,6 +12,7 @@ from svbrd.rules.rule import Rule, Setup
 from svbrd.rules.scoring.scorecard import apply
 from svbrd.trajectories.windows import cut
 from tests.support.followers import followers
+from tests.support.instruments import measured, white
 from tests.support.planted import planted
 from tests.support.track_files import stated
 
@@ -157,6 +158,12 @@ def test_a_road_with_no_name_is_known_by_its_instrument():
     unnamed, named = svbrd.classify(other), svbrd.classify(other.assign(site="south"))
     assert "knows only its own road" in unnamed.attrs["trust"][0]
     assert unnamed["p_av"].notna().all() and unnamed["p_av"].equals(named["p_av"])
+
+
+def test_a_library_is_at_home_with_data_as_it_was_before_its_instruments_were_matched():
+    rows = measured(planted(seconds=90), white(0.1, "speed"), "HDV")
+    assert svbrd.discover(rows, test_share=0).matched
+    assert "knows only" not in " ".join(svbrd.classify(rows).attrs["trust"])
 
 
 def test_a_close_call_is_unknown_and_evaluate_counts_both_ways(cli):

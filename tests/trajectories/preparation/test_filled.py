@@ -53,6 +53,24 @@ def test_steady_driving_is_not_taken_for_one(speed):
     assert not svbrd.load(SMOOTH[["vehicle", "t"]].assign(speed=speed)).dropped
 
 
+@pytest.mark.parametrize("decimals", [3, 9])
+def test_nor_is_a_restless_car_at_its_set_speed_or_its_hardest_acceleration(decimals):
+    random, t = np.random.default_rng(0), np.arange(3000) / 10
+    speed = [22.0]
+    for wanted in 19 + 6 * np.sin(t[1:] / 5):
+        step = np.clip(wanted - speed[-1] + random.normal(0, 0.2), -4, 0.8) / 10
+        speed.append(min(speed[-1] + step, 20))
+    rows = pd.DataFrame({"vehicle": 1, "t": t, "speed": np.round(speed, decimals)})
+    assert (rows["speed"] == 20).mean() > 0.2 and not svbrd.load(rows).dropped
+
+
+def test_a_gap_that_stays_at_a_radars_limit_is_missing():
+    gap = SMOOTH["gap"] + 8 * np.sin(SMOOTH["t"] / 6)
+    leader = SMOOTH["leader_speed"] + 8 / 6 * np.cos(SMOOTH["t"] / 6)
+    tracks = svbrd.load(SMOOTH.assign(gap=gap.clip(upper=21), leader_speed=leader))
+    assert tracks.dropped["a filled-in gap (that value only)"] > 0.8 * (gap > 21).sum()
+
+
 @pytest.mark.parametrize("fill", FILLS)
 def test_people_whose_dropouts_were_filled_are_not_called_avs(shared, fill):
     only = [("site", "==", "ngsim_i80")]
