@@ -34,8 +34,8 @@ WITH_REAL = [
 RUNS = 400
 
 
-def historic():
-    only = [("site", "==", "historic")]
+def people_at(site):
+    only = [("site", "==", site)]
     return pd.read_parquet(DATA / "sites/following.parquet", columns=COLUMNS, filters=only)
 
 
@@ -51,14 +51,15 @@ def learned(rows):
 
 def instruments():
     drives = simulated()
-    people = dealt(historic()), dealt(drives[drives["label"] == "HDV"])
+    sites = people_at("historic"), people_at("ngsim_i80"), drives[drives["label"] == "HDV"]
+    people = list(map(dealt, sites))
     rows = []
     for name, fault in FAULTS.items():
         states = [learned(measured(base, fault)) for base in people]
         counts = [f"{len(s.kept)}" + " (no match)" * ("matched" in s.stop) for s in states]
         rows.append([name, *counts])
         print(*rows[-1], [c.rule.name for state in states for c in state.kept], flush=True)
-    headers = "The AVs' instrument has", ">Rules on `historic`", ">Rules, simulated"
+    headers = "The AVs' instrument has", ">Rules on `historic`", ">On NGSIM", ">Simulated"
     return TextTable("", headers, rows)
 
 
@@ -80,7 +81,7 @@ def real():
 def chance():
     """Every dealing is tested on one matrix of measures; those that pass go through discovery."""
     table = pd.read_parquet(DATA / "openacc/benchmark.parquet", columns=COLUMNS)
-    sources = {"Benchmark AVs": table[table["label"] == "AV"], "`historic`": historic()}
+    sources = {"Benchmark AVs": table[table["label"] == "AV"], "`historic`": people_at("historic")}
     dealings = {
         "Benchmark AVs": [("recording", 35, 17), ("recording", 35, 6), ("vehicle", None, None)],
         "`historic`": [("recording", 18, 9), ("vehicle", None, None)],

@@ -1,8 +1,10 @@
 """Ways in which one class may have been measured differently, for tables of recorded rows."""
 
+from itertools import accumulate
+
 import numpy as np
 import pandas as pd
-from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+from scipy.ndimage import gaussian_filter1d, median_filter, uniform_filter1d
 from scipy.signal import butter, lfilter, savgol_filter
 
 SPEEDS = ("speed", "leader_speed")
@@ -72,6 +74,24 @@ def _some_vehicles(rows, random):
     return white(0.2 * (random.random() < 0.5), *SPEEDS)(rows, random)
 
 
+def _keyframes(rows, random):
+    """Straight lines between keyframes 1 to 4 s apart, as from annotating video."""
+    every = np.arange(len(rows))
+    keys = np.unique(np.append(0, random.integers(10, 40, len(rows)).cumsum()).clip(0, every[-1]))
+    return changed(lambda v: np.interp(every, keys, v[keys]), *ALL)(rows, random)
+
+
+def tracked(alpha, *names):
+    """An alpha-beta filter: the steady state of a Kalman filter for a constant rate of change."""
+    beta = alpha**2 / (2 - alpha)
+    terms = [alpha, beta - alpha], [1, alpha + beta - 2, 1 - alpha]
+    return changed(lambda v: lfilter(*terms, v - v[0]) + v[0], *names)
+
+
+def _dead_band(values):
+    return np.array(list(accumulate(values, lambda old, new: new if abs(new - old) > 0.3 else old)))
+
+
 def _own_accelerometer(rows, random):
     return rows.assign(accel=rows["speed"].diff() * 10 + random.normal(0, 0.15, len(rows)))
 
@@ -113,6 +133,11 @@ FAULTS = {
     "0.5 Hz causal low-pass": changed(
         lambda v: lfilter(*butter(2, 0.5, fs=10), v - v[0]) + v[0], *ALL
     ),
+    "Kalman filter on speed": tracked(0.15, "speed"),
+    "Kalman filter on the radar": tracked(0.1, *ALL[1:]),
+    "Kalman filter on all": tracked(0.1, *ALL),
+    "3 s median filter": changed(lambda v: median_filter(v, 31), *ALL),
+    "lines between keyframes": _keyframes,
     "blur, then noise": both(blur(0.7, *ALL), white(0.05, *ALL)),
     "noise, then blur": both(white(0.3, *ALL), blur(0.5, *ALL)),
     "blur, then 1 Hz": both(blur(0.7, *ALL), lambda rows, _: rows[::10]),
@@ -124,6 +149,8 @@ FAULTS = {
         both(white(0.1, *ALL), rounded(1 / 3.6, *SPEEDS)), lambda rows, _: rows[::10]
     ),
     "speeds held for 1 s": held(10, *SPEEDS),
+    "speeds held until 0.3 m/s off": changed(_dead_band, *SPEEDS),
+    "speed zero below 1.5 m/s": changed(lambda v: v * (v > 1.5), "speed"),
     "all held for 2 s": held(20, *ALL),
     "a third of the rows lost": lambda rows, random: rows[random.random(len(rows)) > 1 / 3],
     "no leader for 3 s in 15": _radar_lost(lambda rows: rows["t"] % 15 < 3),
@@ -133,6 +160,8 @@ FAULTS = {
     "speed 3% high": changed(lambda v: v * 1.03, "speed"),
     "speed 0.5 m/s high": changed(lambda v: v + 0.5, "speed"),
     "both speeds 5% high": changed(lambda v: v * 1.05, *SPEEDS),
+    "all 10% high": changed(lambda v: v * 1.1, *ALL),
+    "gap at most 25 m": changed(lambda v: v.clip(max=25), "gap"),
     "gap 20% short": changed(lambda v: v * 0.8, "gap"),
     "gap 4.5 m long": changed(lambda v: v + 4.5, "gap"),
     "gap 2.3 m short": changed(lambda v: v - 2.3, "gap"),
@@ -140,6 +169,7 @@ FAULTS = {
     "no leader_speed": lambda rows, _: rows.assign(leader_speed=np.nan),
     "its own accelerometer": _own_accelerometer,
     "only the first 20 s": part(20),
+    "only the last 20 s": lambda rows, _: rows[-200:],
     "only 18 s from anywhere": part(18, anywhere=True),
     "in 17 s pieces": lambda rows, _: rows[np.arange(len(rows)) % 190 < 170],
 }

@@ -60,6 +60,7 @@ class Study:
     unmatched: str | None = None  # why that cannot be done, so that nothing may be verified
     placebo: Measurer | None = None  # on windows as they were before those changes
     unchecked: str = ""  # a sentence on the faults of an instrument that the data could not show
+    filtered: bool = False  # whether one of those changes was a filter
 
     def __len__(self) -> int:
         return len(self.sensor)
@@ -193,7 +194,7 @@ def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     windows = whole.select(np.tile(np.arange(len(whole)), len(SENSORS)))
     windows = replace(windows, start=np.concatenate([part.start for part in parts]))
     sensor = np.repeat(np.arange(len(SENSORS)), len(whole))
-    matching = tuple(alike.changes), alike.problem, placebo, alike.unchecked
+    matching = tuple(alike.changes), alike.problem, placebo, alike.unchecked, alike.filtered
     measurer = Measurer(cut(sensed, "pass"))
     return Study(setup, unit, seed, windows, measurer, sensor, unlike, *matching)
 

@@ -13,6 +13,9 @@ from svbrd.rules.scoring.metrics import rule_figures
 from svbrd.trajectories.arrays import Bools, Floats
 
 LEAST_CONFIDENCE = 0.55  # the paper's theta
+_LEAST_IF_FILTERED = (
+    0.65  # one class's filter, such as a Kalman filter, leaves as much when matched
+)
 LEAST_COVERAGE = 0.05  # of each class's windows
 _FEW_WINDOWS = 10
 _SURVIVING = 0.4  # share of a rule's Youden's J that a worse sensor must leave
@@ -66,8 +69,9 @@ def problems_of(vote: Floats, study: Study, tried: int, found: int = 1) -> list[
         if (share := 2 * weight @ (applies & members)) < LEAST_COVERAGE:
             return [f"applies to only {share:.0%} of {name} windows"]
     edge = youden_j(vote, study, study.sensor == RECORDED)
-    if not (1 + edge) / 2 >= LEAST_CONFIDENCE:
-        return [f"confidence {(1 + np.nan_to_num(edge)) / 2:.3f} is below {LEAST_CONFIDENCE}"]
+    least = _LEAST_IF_FILTERED if study.filtered else LEAST_CONFIDENCE
+    if not (1 + edge) / 2 >= least:
+        return [f"confidence {(1 + np.nan_to_num(edge)) / 2:.3f} is below {least}"]
     problems = [
         f"reads the instrument: it fades {how}"
         for sensor, how in enumerate(SENSORS)

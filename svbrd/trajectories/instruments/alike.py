@@ -29,6 +29,8 @@ _PLANAR += ["vx", "vy", "ax", "ay"]
 _PLACED = ("gap", "leader_speed", "density", "stop_line_distance")  # by a position along the road
 _LEFT_OUT = "so the other class's is left out"
 _BLURRED_ENDS = 3.0  # s
+_LARGE_DRIFT = 0.2  # m/s of white noise: about 0.07 m/s over a second
+_PLAINLY = 1.7  # a ratio between the classes
 _RARELY = 0.2  # a class that has a signal this much less often than the other was not measured
 
 
@@ -40,6 +42,7 @@ class Alike:
     changes: list[str] = field(default_factory=list)  # a sentence for each
     problem: str | None = None  # why no difference between the classes can be trusted
     unchecked: str = ""  # a sentence on the faults that this data could not show
+    filtered: bool = False  # whether a filter was matched, which is never done exactly
 
 
 def measured_alike(
@@ -57,7 +60,7 @@ def measured_alike(
     ids = tracks.segments
     place, label = numbered(ids, "site"), ids["label"].cat.codes.to_numpy()
     mixed = [p for p in np.unique(place) if len(np.unique(label[place == p])) == 2]
-    parts, changes, failures, unchecked = [], [], [], ""
+    parts, changes, failures, unchecked, filtered = [], [], [], "", False
     untouched = np.ones(len(place), dtype=bool)
     for number in mixed:
         segments = np.flatnonzero(place == number)
@@ -78,6 +81,7 @@ def measured_alike(
             changes.append(f"{at}the instruments cannot be matched, so that site is left out.")
         elif done:
             parts.append(matched)
+            filtered |= site.sharp is not None
             done += ["a sample of the vehicles stands for them all"] * (len(sample) < len(segments))
             changes += [f"{at}{sentence}." for sentence in done]
     if len(mixed) == len(failures) and place.max() + 1 - len(failures) < LEAST_SITES:
@@ -86,7 +90,7 @@ def measured_alike(
         return Alike(tracks, unchecked=unchecked)
     whole = join([tracks.select(untouched), *parts] if untouched.any() else parts, on_disk=True)
     whole = replace(whole, dropped=tracks.dropped, lost=tracks.lost)
-    return Alike(whole, changes, unchecked=unchecked)
+    return Alike(whole, changes, unchecked=unchecked, filtered=filtered)
 
 
 def _matched(site: Site, window: Window, same_instrument: bool) -> tuple[Tracks, list[str], str]:
@@ -129,7 +133,8 @@ def _matched(site: Site, window: Window, same_instrument: bool) -> tuple[Tracks,
 
 def _match_quality(site: Site, changes: list[Change]) -> list[Change]:
     """Match noise, blur and calibration, adding to `changes`. Returns what still differs."""
-    site.positions_differ = blur.positions_differ(site)
+    changes += loggers.match_floor(site)
+    site.positions_differ, faults = blur.positions_differ(site), set[tuple[int, str]]()
     for turn, lead in enumerate(_SUSPECT_LEADS):
         left = list(noise.match_shared_noise(site))
         site.unlike |= bool(changes or left) or site.positions_differ
@@ -138,10 +143,40 @@ def _match_quality(site: Site, changes: list[Change]) -> list[Change]:
         left += noise.match_drift(site)
         if not left:
             break
+        faults |= {(change.side, change.fault.split()[-1]) for change in left}
         # A later round also evens out what an earlier one overdid, which is no news.
         told = {change.fault.split()[0] for change in changes if turn}
         changes += [change for change in left if change.fault.split()[0] not in told]
+    if not site.unmatched and _unknown_filter(site, faults) and not _plainly_differ(site):
+        site.unmatched = "one class's signals were processed in a way that no filter here repeats"
     return left
+
+
+def _unknown_filter(site: Site, faults: set[tuple[int, str]]) -> bool:
+    """True if the `faults`, each a side and a last word, are what is left of one processing step.
+
+    Matching each of them does not repeat that step, as for a Kalman filter or keyframes.
+    """
+    words, sides = {word for _, word in faults}, {side for side, _ in faults}
+    distorted = site.drift > _LARGE_DRIFT and (len(sides) > 1 or words - {"drifts", "noisier"})
+    held = any({(side, "noisier"), (side, "step")} <= faults for side in sides)
+    return bool(distorted or held or {"scale", "step", "drifts"} <= words)
+
+
+def _plainly_differ(site: Site) -> bool:
+    """True if the classes are further apart in a plain measure than a filter's remnant is."""
+    speed, gap = site.pieces("speed"), site.pieces("gap")
+    measures = (
+        site.fitted(speed, 2, 1).std(axis=1),
+        (site.pieces("leader_speed") - speed).std(axis=1),
+        gap.mean(axis=1) / np.maximum(speed.mean(axis=1), 1),
+    )
+    for each in map(site.by_vehicle, measures):
+        if (side := higher(each)) is not None and (
+            np.median(each[side]) > _PLAINLY * np.median(each[1 - side])
+        ):
+            return True
+    return False
 
 
 def _unchecked(site: Site) -> str:

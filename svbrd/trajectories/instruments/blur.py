@@ -14,6 +14,7 @@ from svbrd.trajectories.instruments.spectrum import CLEARLY, LOUDER, OFTEN, SLIG
 _MOST_BLUR = 1.8  # s, as a Gaussian's standard deviation
 _NOISE_ERROR = 1.25  # by which an estimate of noise may be too low
 _NO_NOISE = np.zeros((2, 1))
+_FLAT = np.log(1.3)  # the range of a lead from 0.25 to 1.25 Hz that no filter gives
 _DRIVING = 0.4  # Hz
 _SLOW = (0.16, 0.23, 0.3, 0.45)  # Hz, at which both drivers and filters differ
 _PLAIN_LEAD = (3.0, 10.0)  # ratios of strengths that may be, and that are, suspect by themselves
@@ -34,6 +35,8 @@ def sharper(
         # Any rougher driver's lead grows up to there, since slow changes are the traffic's.
         plain = np.clip(2 * np.interp(_DRIVING, spectrum.hz, lead), *_PLAIN_LEAD)
         lead[: low + 1], slow = 0, max(lead[low], 1)
+        if grows and np.ptp(np.log(own / other)[abs(spectrum.hz - 0.75) < 0.5]) < _FLAT:
+            continue
         if grows:
             fresh = noise[1 - side] * (spectrum.noisier == 1 - side)
             floor = np.maximum(fresh, _NOISE_ERROR * other.min())
@@ -133,7 +136,9 @@ def match(site: Site, name: str, spectrum: Spectrum, sharp: int, noise: Floats) 
     """Filter the `sharp` class's signal to what the other has kept of it under its `noise`."""
     hz, kept = spectrum.hz, np.sqrt(np.maximum(spectrum.level(1 - sharp) ** 2 - noise**2, 0))
     gain, seen = kept / spectrum.level(sharp), spectrum.level(sharp) > 5 * noise
-    too_much = name == "leader_speed" and (seen & (gain < _gaussian(hz)))[hz < 0.2].any()
+    too_much = (
+        name == "leader_speed" and (seen & (gain < _gaussian(hz)))[abs(hz - 0.15) < 0.05].any()
+    )
     if too_much or (name != "gap" and _beyond_blur(spectrum, sharp)):
         site.unmatched = f"{site.names[1 - sharp]} {name} is blurred over several seconds"
     gain = np.clip(gain, _gaussian(hz), 1)

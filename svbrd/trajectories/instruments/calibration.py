@@ -15,6 +15,7 @@ from svbrd.trajectories.signals import RATE
 _CORRECTED = "which was corrected"
 _LEAST_LAG, _LEAST_BIAS, _LEAST_SCALE = 0.1, 0.004, 0.02  # s, and shares of the speed and the gap
 _SPEEDOMETER = 0.12  # the share of the speed by which one may read high
+_YARDSTICK = 0.25  # and by which all lengths may be too long; the leader sets the pace anyway
 
 
 def match_calibration(site: Site) -> Iterator[Change]:
@@ -23,7 +24,7 @@ def match_calibration(site: Site) -> Iterator[Change]:
     Where either of two signals may be at fault, it is the one that leaves the classes more alike.
     """
     if len(site.signals) < len(FOLLOWING):
-        yield from _match_speedometers(site)
+        yield from _match_level(site, ["speed"], _SPEEDOMETER)
         return
     fit = _fit(site)
     # A long lag looks like a scale, and a scale like a short lag.
@@ -36,10 +37,11 @@ def match_calibration(site: Site) -> Iterator[Change]:
         if changes := list(step(site, fit)):
             yield from changes
             fit = _fit(site)
+    yield from _match_level(site, list(FOLLOWING), _YARDSTICK)
 
 
-def _match_speedometers(site: Site) -> Iterator[Change]:
-    """Even out a slightly higher speed in the same traffic, where nothing can confirm it."""
+def _match_level(site: Site, names: list[str], most: float) -> Iterator[Change]:
+    """Even out a slightly higher speed in the same traffic, by scaling the signals in `names`."""
     if "speed" not in site.signals or "x" in site.tracks:
         return
     rows = site.each_second(speed=site.signals["speed"])
@@ -50,9 +52,10 @@ def _match_speedometers(site: Site) -> Iterator[Change]:
     if (side := higher((one, other), 0, LIKELY)) is None:
         return
     share = np.expm1(abs(np.median(other) - np.median(one)))
-    if share < _SPEEDOMETER:
-        site.change("speed", side, site.signals["speed"] / (1 + share))
-        size = f" by {share:.1%} with nothing to check it by, as a speedometer's may be"
+    if share < most:
+        for name in names:
+            site.change(name, side, site.signals[name] / (1 + share))
+        size = f" by {share:.1%} with nothing to check its scale by"
         yield Change(side, "speed is higher", size, EVENED_OUT)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from svbrd.trajectories.arrays import Bools, Floats, run_means
-from svbrd.trajectories.instruments.site import Change, Site, amount_of
+from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site, amount_of
 from svbrd.trajectories.instruments.spectrum import higher
 from svbrd.trajectories.preparation.noise import noise_source
 from svbrd.trajectories.preparation.resample import resample
@@ -16,6 +16,7 @@ from svbrd.trajectories.signals import RATE
 
 _COARSER = 1.4  # a ratio of rounding steps that is worth matching
 _RHYTHM = 0.2  # of the corners' size
+_STANDING = 0.1  # m/s
 _FEW_HOLES = 0.005  # of the rows
 
 
@@ -55,6 +56,22 @@ def _rounding(values: Floats) -> float:
         return 0.0
     step = float(rests[-1] / np.rint(rests[-1] / step))
     return step if np.mean(np.abs(rests / step - np.rint(rests / step)) < 0.02) > 0.7 else 0.0
+
+
+def match_floor(site: Site) -> Iterator[Change]:
+    """Read a slow speed as zero in both classes, if one's is zero while the gap shows it moving."""
+    if len(site.signals) < len(FOLLOWING):
+        return
+    speed = site.pieces("speed")[:, 1:]
+    unseen = np.where(speed < _STANDING, -site.mismatch("leader_speed", "gap"), np.nan)
+    creeps = site.by_vehicle(pd.DataFrame(unseen).quantile(0.9, axis=1).to_numpy())
+    if (side := higher(creeps)) is not None:
+        floor = float(np.quantile(creeps[side], 0.9))
+        if np.median(creeps[side]) - np.median(creeps[1 - side]) > 2 * _STANDING:
+            values = site.signals["speed"]
+            values = local_fit(np.where(values < floor, 0, values), site.first, site.smoothing)
+            site.change("speed", 1 - side, values)
+            yield Change(side, "speed reads zero", f" below about {amount_of(floor, 'speed')}")
 
 
 def seldom_updated(site: Site) -> str:

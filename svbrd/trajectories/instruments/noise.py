@@ -6,6 +6,7 @@ instrument's. Each `match_` function changes the site's signals, and yields what
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,6 +27,8 @@ def match_detail(site: Site, least_lead: float) -> Iterator[Change]:
     Where the instruments differ, a ratio of strengths of `least_lead` can be a blur.
     """
     spectra = {name: own for name in site.signals if (own := site.spectrum(site.pieces(name)))}
+    if "speed" in spectra and _gap_confirms(site, spectra["speed"]):
+        spectra["speed"] = replace(spectra["speed"], confirmed=True)
     site.unlike |= any(spectrum.noisier is not None for spectrum in spectra.values())
     mismatch, least = site.spectrum(site.mismatch(), 0), least_lead if site.unlike else None
     noise = {name: _extra_noise(site, name, spectra[name], mismatch) for name in spectra}
@@ -47,6 +50,20 @@ def match_detail(site: Site, least_lead: float) -> Iterator[Change]:
             sizes /= np.median(sizes[spectrum.loudest(noisy)])
             site.add_noise([name], 1 - noisy, spectrum.hz, added, sizes)
             yield Change(noisy, f"{name} is noisier", _size(added, spectrum.hz, name))
+
+
+def _gap_confirms(site: Site, speed: Spectrum) -> bool:
+    """True if what looks like noise in a speed is a restless foot, which moves the car.
+
+    Noise in the positions that both came from does so too, but that grows with frequency.
+    """
+    if (loud := speed.noisier) is None or not (mismatch := site.spectrum(site.mismatch(), 0)):
+        return False
+    low, high, off = (
+        np.median(own.within(*band)[loud])
+        for own, band in ((speed, (0.5, 1)), (speed, (2, 5)), (mismatch, (0.5, 1)))
+    )
+    return bool(high < low / 2 and off < low / 2)
 
 
 def _extra_noise(site: Site, name: str, spectrum: Spectrum, mismatch: Spectrum | None) -> Floats:
@@ -112,6 +129,7 @@ def match_drift(site: Site) -> Iterator[Change]:
     if not mismatch or (loud := _drifting(mismatch, least)) is None:
         return
     hz, power = mismatch.hz, mismatch.excess(loud) ** 2 * (mismatch.hz < 1)
+    site.drift = max(site.drift, float(np.sqrt(power[hz < 0.7].mean())))
     for name, share in zip(FOLLOWING, _shares_of_mismatch(site, hz, loud), strict=True):
         strength = np.sqrt(share * power) / (2 * np.pi * hz.clip(0.03) if name == "gap" else 1)
         site.add_noise([name], 1 - loud, hz, strength)

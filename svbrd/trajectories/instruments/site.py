@@ -1,7 +1,7 @@
 """One site's signals while its classes are brought to one instrument."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,7 @@ class Site:
         self.positions_differ = False
         self.sharp: int | None = None  # the side that had to be blurred
         self.driving = False  # whether one class has been shown to drive more smoothly
+        self.drift = 0.0  # m/s of white noise: the largest slow mismatch that had to be added
         self.unmatched = ""  # a difference that is too large to match
         self.first = firsts_of(self.tracks.bounds)
         self.signals = {n: self.tracks.numbers(n) for n in FOLLOWING if n in self.tracks.signals}
@@ -67,6 +68,8 @@ class Site:
         self._ids = pd.DataFrame({"side": self.side, "recording": recording, "vehicle": vehicle})
         self.piece_side = self.side[pieces.segment]
         self._owner = 2 * vehicle[pieces.segment] + self.piece_side
+        self._instants: dict[str, float] = {}
+        self._instants = self._stepping()
 
     def rows(self, side: int) -> Bools:
         return np.repeat(self.side == side, self.tracks.lengths)
@@ -112,9 +115,27 @@ class Site:
         total = np.zeros((len(self._at), self._at.shape[1] - 1))
         for name in names or FOLLOWING:
             values = self.pieces(name) if name in self.signals else np.full(self._at.shape, np.nan)
-            middle = (values[:, 1:] + values[:, :-1]) / 2
-            total += {"speed": middle, "leader_speed": -middle, "gap": np.diff(values) * RATE}[name]
+            step = np.diff(values)
+            between = values[:, :-1] + self._instants.get(name, 0.5) * step
+            total += {"speed": between, "leader_speed": -between, "gap": step * RATE}[name]
         return total
+
+    def _stepping(self) -> dict[str, float]:
+        """Where between two samples each speed gives the gap's change, if not in the middle.
+
+        A simulation steps with the speed before or after, which is no fault of either class.
+        """
+        if len(self.signals) < len(FOLLOWING):
+            return {}
+        terms = self.mismatch(), *(np.diff(self.pieces(name)) for name in FOLLOWING[:2])
+        plain, leader, own = (self.fitted(term, 5)[:, ::8] for term in terms)
+        sizes = {}
+        for one, other in product((0, -0.5, 0.5), repeat=2):
+            each = np.abs(plain - one * leader + other * own).mean(axis=1)
+            sizes[one, other] = pd.Series(each).groupby(self.piece_side).median().max()
+        best = min(sizes, key=sizes.__getitem__)
+        better = sizes[best] < 0.8 * sizes[0, 0]
+        return {"leader_speed": 0.5 + best[0], "speed": 0.5 + best[1]} if better else {}
 
     def waves(self, pieces: Floats, order: int) -> NDArray[np.complex128]:
         """The Fourier transform, at `hz`, of each piece's differences of some order."""

@@ -21,6 +21,7 @@ class Spectrum:
 
     hz: Floats  # the middle of each band
     vehicles: tuple[Floats, Floats]  # for each class, a row a vehicle and a column a band
+    confirmed: bool = False  # another signal shows that its quick changes are real
 
     def level(self, side: int) -> Floats:
         level: Floats = np.median(self.vehicles[side], axis=0)
@@ -40,7 +41,7 @@ class Spectrum:
     @cached_property
     def noisier(self) -> int | None:
         """The class with more noise at frequencies that no car can follow."""
-        if (loud := higher(top := self.within(2))) is None:
+        if self.confirmed or (loud := higher(top := self.within(2))) is None:
             return None
         more, less = (float(np.quantile(top[side], 0.75)) for side in (loud, 1 - loud))
         level = more > 0.3 * np.quantile(self.within(1.1, 2)[loud], 0.75)

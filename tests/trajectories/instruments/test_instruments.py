@@ -267,6 +267,45 @@ def test_an_instrument_verifies_no_rule_and_discover_says_what_it_did(cli, drive
     assert "No rule was found" in shown
 
 
+@pytest.mark.parametrize(
+    "fault",
+    [
+        *("Kalman filter on speed", "Kalman filter on all", "lines between keyframes"),
+        *("3 s median filter", "speeds held until 0.3 m/s off", "all 10% high"),
+    ],
+)
+def test_nor_does_processing_that_cannot_be_repeated_exactly(twins, fault):
+    assert not svbrd.discover(measured(twins, FAULTS[fault]), window=30, test_share=0).library.rules
+
+
+@pytest.mark.parametrize("fault", ["only the first 20 s", "speed zero below 1.5 m/s"])
+def test_nor_do_faults_that_show_only_in_a_queue(shared, fault):
+    only = [("site", "==", "ngsim_i80")]
+    people = dealt(pd.read_parquet(shared / "data/sites/following.parquet", filters=only))
+    found = svbrd.discover(measured(people, FAULTS[fault]), window=30, test_share=0)
+    assert found.matched and not found.library.rules
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+@pytest.mark.parametrize("after", [0, 1])
+def test_a_simulations_time_step_and_a_calmer_foot_are_no_instruments(noise, after):
+    random, t, human = np.random.default_rng(0), np.arange(650) / 10, np.arange(60) % 2
+    leader = 18 + 2 * np.sin(t[:, None] * random.uniform(0.1, 0.4, 60) + random.uniform(0, 6, 60))
+    speed, gap, foot = leader.copy(), 1.5 * leader, np.zeros(60)
+    for i in range(len(t) - 1):
+        foot += -foot / 20 + random.normal(0, 0.01 + 0.09 * human)
+        accel = 0.15 * (gap[i] - 1.5 * speed[i]) + 0.6 * (leader[i] - speed[i]) + foot
+        speed[i + 1] = speed[i] + accel / 10
+        gap[i + 1] = gap[i] + (leader[i] - speed[i + after]) / 10
+    signals = {"speed": speed, "leader_speed": leader, "gap": gap}
+    rows = pd.DataFrame({name: values.T.ravel() for name, values in signals.items()})
+    rows += random.normal(0, noise, rows.shape)
+    vehicle = np.arange(60).repeat(len(t))
+    rows = rows.assign(vehicle=vehicle, t=np.tile(t, 60), label=np.where(vehicle % 2, "HDV", "AV"))
+    alike = measured_alike(load(rows), 30)
+    assert (alike.changes, alike.problem) == ([], None)
+
+
 def test_a_real_difference_is_found_through_a_different_instrument():
     found = svbrd.discover(measured(planted("jerk", seconds=90), white(0.1, "speed")))
     assert found.matched[0].startswith("AV speed is noisier")
