@@ -23,6 +23,7 @@ LEVELS = {
     "median(gap)": ("m", "a shorter gap", "a longer gap"),
     "median(headway)": ("s", "a shorter time gap", "a longer time gap"),
 }
+_DETAIL = parse("band_share(accel, 0.25, 1)")  # which a heavy filter takes from any driver
 SCENE_SIGNALS = ("stop_line_distance", "approach", "lane")
 OWN_MOTION = {"speed", "accel", "jerk"}  # which neither a scene nor other vehicles affect
 _MOST_OUTSIDE = 0.25  # share of the other measures that may be out of bounds in a judged window
@@ -76,6 +77,8 @@ def doubts_of(library: Library, measurer: Measurer, covered: Floats, known: Bool
             doubts[f"{over} than the library has experience of (over {high:.0f} {unit})"] = (
                 values > high
             )
+        elif node.text == _DETAIL.text:
+            doubts["smoothed more than any data that the library has experience of"] = values < low
         else:
             outside.append((values < low) | (values > high))
     if outside:
@@ -160,6 +163,8 @@ def usual_ranges(measurer: Measurer, library: Library) -> dict[str, tuple[float,
                 bounds[node.text] = rounded(low / 1.5), rounded(high + margin)
             elif high > low:
                 bounds[node.text] = rounded(2 * low - high), rounded(2 * high - low)
+    if np.isfinite(detail := measurer.value(_DETAIL)).any():
+        bounds[_DETAIL.text] = rounded(np.nanquantile(detail, 0.005)), 1.0
     return bounds
 
 

@@ -14,7 +14,7 @@ from svbrd.trajectories.instruments.spectrum import CLEARLY, LOUDER, OFTEN, SLIG
 _MOST_BLUR = 1.8  # s, as a Gaussian's standard deviation
 _NOISE_ERROR = 1.25  # by which an estimate of noise may be too low
 _NO_NOISE = np.zeros((2, 1))
-_FLAT = np.log(1.3)  # the range of a lead from 0.25 to 1.25 Hz that no filter gives
+_FLAT = np.log(1.3)  # the range of a lead from 0.4 to 1.2 Hz that no filter gives
 _DRIVING = 0.4  # Hz
 _SLOW = (0.16, 0.23, 0.3, 0.45)  # Hz, at which both drivers and filters differ
 _PLAIN_LEAD = (3.0, 10.0)  # ratios of strengths that may be, and that are, suspect by themselves
@@ -35,7 +35,7 @@ def sharper(
         # Any rougher driver's lead grows up to there, since slow changes are the traffic's.
         plain = np.clip(2 * np.interp(_DRIVING, spectrum.hz, lead), *_PLAIN_LEAD)
         lead[: low + 1], slow = 0, max(lead[low], 1)
-        if grows and np.ptp(np.log(own / other)[abs(spectrum.hz - 0.75) < 0.5]) < _FLAT:
+        if grows and np.ptp(np.log(own / other)[abs(spectrum.hz - 0.8) < 0.4]) < _FLAT:
             continue
         if grows:
             fresh = noise[1 - side] * (spectrum.noisier == 1 - side)

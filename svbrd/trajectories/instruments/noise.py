@@ -137,6 +137,12 @@ def match_drift(site: Site) -> Iterator[Change]:
             yield Change(loud, f"{name} drifts", _size(strength, hz, name))
 
 
+def at_odds(site: Site) -> bool:
+    """True if one class's gaps follow its speeds less well than the other's."""
+    mismatch = site.spectrum(site.mismatch(), 0)
+    return bool(mismatch and _drifting(mismatch, _SLIGHT_MISMATCH) is not None)
+
+
 def _drifting(mismatch: Spectrum, least: float) -> int | None:
     """The class whose gaps follow its speeds less well, in some range of slow frequencies."""
     for band in ((0, 0.1), (0.1, 0.3), (0.3, 0.7)):

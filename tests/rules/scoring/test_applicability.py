@@ -12,7 +12,7 @@ from svbrd.rules.rule import Rule, Setup
 from svbrd.rules.scoring.scorecard import apply
 from svbrd.trajectories.windows import cut
 from tests.support.followers import followers
-from tests.support.instruments import measured, white
+from tests.support.instruments import ALL, blur, measured, white
 from tests.support.planted import planted
 from tests.support.track_files import stated
 
@@ -93,6 +93,14 @@ def test_people_who_are_seldom_behind_a_leader_are_not_called_avs(shared, second
     verdicts = svbrd.classify(rows, library="car-following", per="vehicle")
     assert (verdicts["verdict"] == "AV").mean() < 0.02
     assert verdicts["evidence"].str.startswith("behind a leader for too little").mean() > 0.7
+
+
+def test_people_under_a_heavy_filter_are_not_called_avs(shared):
+    only = [("site", "==", "ngsim_i80")]
+    rows = pd.read_parquet(shared / "data/sites/following.parquet", filters=only)[:60_000]
+    smooth = measured(rows, blur(2, *ALL), "HDV")
+    verdicts = svbrd.classify(smooth, library="car-following", per="vehicle")
+    assert verdicts["evidence"].str.startswith("smoothed more than any").mean() > 0.9
 
 
 def test_a_library_learned_with_a_scene_asks_for_it():

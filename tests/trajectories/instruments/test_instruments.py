@@ -270,7 +270,7 @@ def test_an_instrument_verifies_no_rule_and_discover_says_what_it_did(cli, drive
 @pytest.mark.parametrize(
     "fault",
     [
-        *("Kalman filter on speed", "Kalman filter on all", "lines between keyframes"),
+        *("Kalman filter on speed", "Kalman filter on the radar", "lines between keyframes"),
         *("3 s median filter", "speeds held until 0.3 m/s off", "all 10% high"),
     ],
 )
