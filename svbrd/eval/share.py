@@ -146,13 +146,11 @@ def _vehicles(data: Data, found: LibraryBundle) -> tuple[pd.DataFrame, int]:
         columns["site"] = whole.ids["site"].astype("str").to_numpy()
         table = vehicle_votes(each.ids, leanings(each))[["vote", "seconds"]]
         tables.append(table.assign(**columns, seen=seen, simulated=tracks.simulated))
-        lost, rows, unnamed = (
-            lost + tracks.lost,
-            rows + len(tracks),
-            unnamed + tracks.dropped[UNNAMED],
-        )
+        lost, rows = lost + tracks.lost, rows + len(tracks)
+        unnamed += tracks.dropped[UNNAMED]
     vehicles = pd.concat(tables, ignore_index=True)
-    return vehicles, lost + round(unnamed / rows * len(vehicles))  # those, by their rows
+    # Vehicles with no id can be counted only by their rows.
+    return vehicles, lost + round(unnamed / rows * len(vehicles))
 
 
 def _reference(labelled: Data, found: LibraryBundle) -> Tracks:

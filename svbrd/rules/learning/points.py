@@ -19,6 +19,7 @@ from svbrd.rules.scoring.applicability import (
     home_of,
     noise_of,
     rounded,
+    unnamed_noise,
     usual_ranges,
 )
 from svbrd.rules.scoring.metrics import tallies_of
@@ -208,11 +209,13 @@ def _trust(rules: Sequence[Rule], study: Study) -> Trust:
         read |= {*SCENE_SIGNALS}  # lanes also decide who leads, and where the middle of the road is
     windows = study.measurer.windows
     seconds = np.quantile(windows.length / RATE, [0.02, 0.5])
-    before = study.placebo and study.placebo.windows  # the instruments were matched
+    noise = noise_of(windows)[recorded & study.ids["site"].isna().to_numpy()]
+    if study.placebo:  # new data comes as that did before its instruments were matched
+        noise = unnamed_noise(study.placebo.windows)
     leaning = np.where(recorded, odds >= 0, np.nan)
     signals = tuple(name for name in sorted(read) if has_signal(windows, name).mean() >= _ALWAYS)
     return Trust(
-        home=home_of(study.measurer, before or study.windows.select(recorded)),
+        home=home_of(study.windows, study.measurer, noise),
         slope=round(float(np.clip(slope, 0.05, 1)), _DECIMALS),
         signals=signals,
         followed=bool(follows(windows, signals).mean() > _MOSTLY),

@@ -16,7 +16,7 @@ from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.instruments.alike import measured_alike
 from svbrd.trajectories.signals import NOISE_COLUMNS
 from svbrd.trajectories.splits import Unit, groups_of, numbered, ordered_groups
-from svbrd.trajectories.table import IDS, Tracks, join
+from svbrd.trajectories.table import Tracks, join
 from svbrd.trajectories.windows import Windows, cut
 
 # Each window is learned from four times, a quarter of its length apart: as recorded, with the
@@ -163,9 +163,8 @@ def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     windows, placebo = learning_windows(tracks, setup), None
     alike = measured_alike(tracks, setup.window, setup.smoothing, seed, setup.same_instrument)
     if alike.tracks is not tracks:
-        before = _thinned(windows, seed).as_tracks(
-            [*IDS, "t", "units_assumed", *tracks.signals, *NOISE_COLUMNS]
-        )
+        columns = ["site", "label", *tracks.signals, *NOISE_COLUMNS]
+        before = _thinned(windows, seed).as_tracks(columns)
         placebo, tracks = Measurer(cut(before, "pass")), alike.tracks
         windows = learning_windows(tracks, setup)
     whole = _thinned(windows, seed)

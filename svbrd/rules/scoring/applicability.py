@@ -164,28 +164,30 @@ def usual_ranges(measurer: Measurer, library: Library) -> dict[str, tuple[float,
             elif high > low:
                 bounds[node.text] = rounded(2 * low - high), rounded(2 * high - low)
     if np.isfinite(detail := measurer.value(_DETAIL)).any():
-        bounds[_DETAIL.text] = rounded(np.nanquantile(detail, 0.005)), 1.0
+        bounds[_DETAIL.text] = rounded(np.nanquantile(detail, 0.005) / 1.5), 1.0
     return bounds
 
 
-def home_of(measurer: Measurer, recorded: Windows, stray: float = 0.01) -> Home:
-    """The sites of some windows as they were `recorded`, and their speeds with a small margin.
+def home_of(windows: Windows, measurer: Measurer, noise: Floats, stray: float = 0.01) -> Home:
+    """The sites of these windows, and all of their speeds with a small margin.
 
-    It also has the noise of those that name no site, but for a `stray` share at each end.
+    `noise` is that of those which name no site, as recorded. A `stray` share is left at each end.
     """
-    site = recorded.table["site"]
-    sites = tuple(sorted(set(site.astype("str").fillna(""))))
-    assumed = bool(recorded.tracks.units_assumed[recorded.segment].any())
-    home = Home(sites=sites, units_assumed=assumed)
+    sites = tuple(sorted(set(windows.table["site"].astype("str").fillna(""))))
+    home = Home(sites=sites, units_assumed=bool(windows.tracks.units_assumed.any()))
     if np.isfinite(speeds := measurer.value(SPEED)).any():
         low, high = np.nanmin(speeds), np.nanmax(speeds)
         home = home.changed(speeds=(rounded(0.8 * low), rounded(1.1 * high + 1)))
-    if site.isna().any():
-        noise = noise_of(recorded)[site.isna().to_numpy()]
+    if len(noise):
         low, usual, high = np.quantile(noise, [stray, 0.5, 1 - stray])
         low *= usual > _NO_NOISE
         home = home.changed(noise=(rounded(low / _NOISE_MARGIN), rounded(high * _NOISE_MARGIN)))
     return home
+
+
+def unnamed_noise(windows: Windows) -> Floats:
+    """The noise of each window that names no site."""
+    return noise_of(windows)[windows.column("site").isna().to_numpy()]
 
 
 def rounded(value: float) -> float:

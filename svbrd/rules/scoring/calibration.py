@@ -12,10 +12,10 @@ from svbrd.progress import warn
 from svbrd.rules.language.measurer import Measurer
 from svbrd.rules.rule import Library
 from svbrd.rules.scoring.applicability import (
-    SCENE_SIGNALS,
     home_of,
     noise_of,
     rounded,
+    unnamed_noise,
     usual_ranges,
 )
 from svbrd.rules.scoring.metrics import leanings, tallies_of
@@ -56,6 +56,11 @@ def calibrated(before: Library, tracks: Tracks, level: float) -> tuple[Library, 
             own = _calibrated_together(own, tracks.select((site == name).to_numpy()), level)[0]
         except InputError:
             few.append(name or "the road with no name")
+    if lacking := own.calibrations[-1].lacking:
+        done.caveats.append(
+            f"Anything for data with {listing(lacking)}, which the library needs elsewhere and "
+            "this traffic lacks. If the road has a scene, calibrate with --scene."
+        )
     if few:
         done.caveats.append(f"The rate at {listing(few)} alone: too few vehicles are from there.")
     kept = set(map(id, own.calibrations))
@@ -145,10 +150,8 @@ def _widened(library: Library, usable: Measurer, level: float) -> Library:
         return library
     here, noise = usual_ranges(usable, library), 3 * np.quantile(noise_of(windows), 0.9)
     lacking = tuple(s for s in (trust.signals if trust else ()) if s not in windows.tracks.signals)
-    if {*lacking} & {*SCENE_SIGNALS}:
-        raise InputError("The library was learned with a scene. Give this road's with --scene.")
     local = Local(
-        home=home_of(usable, windows, stray=0),
+        home=home_of(windows, usable, unnamed_noise(windows), stray=0),
         shift=0,
         false_alarms=level,
         vehicles=1,

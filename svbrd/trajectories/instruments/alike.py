@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from svbrd.trajectories.arrays import Ints, firsts_of
-from svbrd.trajectories.instruments import blur, calibration, loggers, noise, origin
+from svbrd.trajectories.instruments import loggers, origin, quality
 from svbrd.trajectories.instruments.lengths import matched_spans, pieces_of
 from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site
 from svbrd.trajectories.instruments.spectrum import CLEARLY, higher
@@ -13,12 +13,9 @@ from svbrd.trajectories.preparation.kinematics import following, own_motion
 from svbrd.trajectories.signals import NOISE_COLUMNS, RATE, SMOOTHING, Window
 from svbrd.trajectories.splits import numbered, some_vehicles
 from svbrd.trajectories.table import Tracks, join
-from svbrd.wording import listing
 
 NO_SITE_HAS_BOTH = "no site has both classes, so a difference may be the site's or its instrument's"
 LEAST_SITES = 3  # with one class each, for what they share to be more than an instrument
-# Rounds of finding and matching, each less exacting. What the last one finds cannot be matched.
-_SUSPECT_LEADS = (1.12, 1.25, 1.5, 2.5)
 _FROM = {
     "speed": ("accel", "jerk"),
     "leader_speed": ("leader_accel", "rel_speed", "inverse_ttc"),
@@ -27,10 +24,9 @@ _FROM = {
 _PLANAR = ["lateral_offset", "lateral_speed", "lateral_accel", "lane_change", "turn", "heading"]
 _PLANAR += ["vx", "vy", "ax", "ay"]
 _PLACED = ("gap", "leader_speed", "density", "stop_line_distance")  # by a position along the road
+_ONE_INSTRUMENT = "If one instrument did measure both, pass --same-instrument"
 _LEFT_OUT = "so the other class's is left out"
 _BLURRED_ENDS = 3.0  # s
-_LARGE_DRIFT = 0.2  # m/s of white noise: about 0.07 m/s over a second
-_PLAINLY = 1.7  # a ratio between the classes
 _RARELY = 0.2  # a class that has a signal this much less often than the other was not measured
 
 
@@ -67,17 +63,13 @@ def measured_alike(
         sample = some_vehicles(tracks, segments, seed)
         site = Site(tracks, sample, smoothing, seed)
         matched, done, left = _matched(site, window, same_instrument)
-        unchecked = unchecked or ("" if same_instrument or left else _unchecked(site))
+        unchecked = unchecked or ("" if same_instrument or left else quality.unchecked(site))
         name = ids["site"].iloc[segments[0]]
         at = f"At {name}, " if isinstance(name, str) and place.any() else ""
         untouched[segments] = not done
         if left:
-            hint = ". If one instrument did measure both, pass --same-instrument" * (
-                not same_instrument
-            )
-            failures.append(
-                f"the classes' instruments differ and cannot be matched ({at}{left}){hint}"
-            )
+            why = f"the classes' instruments differ and cannot be matched ({at}{left})"
+            failures.append(why if same_instrument else f"{why}. {_ONE_INSTRUMENT}")
             changes.append(f"{at}the instruments cannot be matched, so that site is left out.")
         elif done:
             parts.append(matched)
@@ -105,7 +97,7 @@ def _matched(site: Site, window: Window, same_instrument: bool) -> tuple[Tracks,
     changes = [Change(derived[0], "leader_speed comes from the gap")] if len(derived) == 1 else []
     site.unmatched = loggers.seldom_updated(site)
     changes += loggers.match_logging(site)
-    left = [] if same_instrument else _match_quality(site, changes)
+    left = [] if same_instrument else quality.match_quality(site, changes)
     changes += loggers.match_holes(site)
     changes += () if same_instrument else origin.match_gap_origin(site)
     changes = changes or _measured_acceleration(site)
@@ -129,69 +121,6 @@ def _matched(site: Site, window: Window, same_instrument: bool) -> tuple[Tracks,
     tracks = replace(tracks, rows=tracks.rows.drop(columns=list(gone), errors="ignore"))
     remains = f"{site.names[left[0].side]} {left[0].fault}" if left else site.unmatched
     return tracks, [*done, *(spans[2:] if spans else ())], remains
-
-
-def _match_quality(site: Site, changes: list[Change]) -> list[Change]:
-    """Match noise, blur and calibration, adding to `changes`. Returns what still differs."""
-    at_odds = noise.at_odds(site)  # as recorded: matching can set signals at odds too
-    changes += loggers.match_floor(site)
-    site.positions_differ, faults = blur.positions_differ(site), set[tuple[int, str]]()
-    for turn, lead in enumerate(_SUSPECT_LEADS):
-        left = list(noise.match_shared_noise(site))
-        site.unlike |= bool(changes or left) or site.positions_differ
-        left += noise.match_detail(site, lead)
-        left += () if turn else calibration.match_calibration(site)
-        left += noise.match_drift(site)
-        if not left:
-            break
-        faults |= {(change.side, change.fault.split()[-1]) for change in left}
-        # A later round also evens out what an earlier one overdid, which is no news.
-        told = {change.fault.split()[0] for change in changes if turn}
-        changes += [change for change in left if change.fault.split()[0] not in told]
-    if at_odds and _unknown_filter(site, faults) and not _plainly_differ(site):
-        site.unmatched = site.unmatched or "one class's signals were filtered in an unknown way"
-    return left
-
-
-def _unknown_filter(site: Site, faults: set[tuple[int, str]]) -> bool:
-    """True if the `faults`, each a side and a last word, are what is left of one processing step.
-
-    Matching each of them does not repeat that step, as for a Kalman filter or keyframes.
-    """
-    words, sides = {word for _, word in faults}, {side for side, _ in faults}
-    distorted = site.drift > _LARGE_DRIFT and (len(sides) > 1 or words - {"drifts", "noisier"})
-    held = any({(side, "noisier"), (side, "step")} <= faults for side in sides)
-    return bool(distorted or held or {"scale", "step", "drifts"} <= words)
-
-
-def _plainly_differ(site: Site) -> bool:
-    """True if the classes are further apart in a plain measure than a filter's remnant is."""
-    speed, gap = site.pieces("speed"), site.pieces("gap")
-    measures = (
-        site.fitted(speed, 2, 1).std(axis=1),
-        (site.pieces("leader_speed") - speed).std(axis=1),
-        gap.mean(axis=1) / np.maximum(speed.mean(axis=1), 1),
-    )
-    for each in map(site.by_vehicle, measures):
-        if (side := higher(each)) is not None and (
-            np.median(each[side]) > _PLAINLY * np.median(each[1 - side])
-        ):
-            return True
-    return False
-
-
-def _unchecked(site: Site) -> str:
-    """What is taken on trust at a site where no signal is measured twice; or empty."""
-    if "x" in site.tracks:
-        what = "positions"
-    elif len(site.signals) < len(FOLLOWING):
-        what = listing([f"{name}s".replace("_", " ") for name in site.signals])
-    else:
-        return ""
-    return what and (
-        f"Nothing in the data can check the {what}, so they are taken as true. If each class had "
-        "its own instrument, a slow error in one of them looks the same as driving."
-    )
 
 
 def _trimmed(starts: Ints, lengths: Ints, window: Window, seconds: float) -> tuple[Ints, Ints]:

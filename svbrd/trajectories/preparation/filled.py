@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from svbrd.trajectories.arrays import Bools, Floats, Ints, ranges
+from svbrd.trajectories.preparation.impossible import NOTHING_AHEAD
 from svbrd.trajectories.preparation.kinematics import MOVING
 from svbrd.trajectories.table import WALKING
 
@@ -40,6 +41,8 @@ def filled_in(rows: pd.DataFrame, first: Bools) -> dict[str, Bools]:
             moves = np.abs((values[start] - values[before]) / (t[start] - t[before])) > WALKING
         else:
             moves = (speed if name == "gap" else values)[start] > MOVING
+        if name == "gap":  # a code for "nothing ahead" is counted as that
+            moves &= ~np.isin(values[start].round(2), NOTHING_AHEAD)
         if not moves.any():
             continue
         start, end = start[moves], end[moves]

@@ -15,7 +15,7 @@ _LIMITS = {
     **dict.fromkeys(("length", "leader_length"), (-1.0, 60.0)),
     **dict.fromkeys(("gap", "headway"), (-np.inf, 5000.0)),
 }
-_NOTHING_AHEAD = (255, 327.67, 655.35, 999, 999.9, 999.99, 1000)  # as sensors write a gap
+NOTHING_AHEAD = (255, 327.67, 655.35, 999, 999.9, 999.99, 1000)  # as sensors write a gap
 # A signal leaps if it changes by more than this, and this much more for each second that passes.
 # A position leaps if it does so beyond the course that it was on.
 LEAPS = {
@@ -34,8 +34,8 @@ def out_of_range(rows: pd.DataFrame) -> dict[str, Bools]:
     found = {}
     for name in rows.columns.intersection(list(_LIMITS)):
         values, (low, high) = rows[name].to_numpy(), _LIMITS[name]
-        if np.fmin.reduce(values) <= low or np.fmax.reduce(values) >= min(high, *_NOTHING_AHEAD):
-            coded = np.isin(values.round(2), _NOTHING_AHEAD)
+        if np.fmin.reduce(values) <= low or np.fmax.reduce(values) >= min(high, *NOTHING_AHEAD):
+            coded = np.isin(values.round(2), NOTHING_AHEAD)
             found[name] = (values <= low) | (values >= high) | coded
     return found
 

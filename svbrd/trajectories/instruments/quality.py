@@ -1,0 +1,75 @@
+"""Matching noise, blur and calibration in rounds, and telling what that cannot settle."""
+
+import numpy as np
+
+from svbrd.trajectories.instruments import blur, calibration, loggers, noise
+from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site
+from svbrd.trajectories.instruments.spectrum import higher
+from svbrd.wording import listing
+
+# Rounds of finding and matching, each less exacting. What the last one finds cannot be matched.
+_SUSPECT_LEADS = (1.12, 1.25, 1.5, 2.5)
+_LARGE_DRIFT = 0.2  # m/s of white noise: about 0.07 m/s over a second
+_PLAINLY = 1.7  # a ratio between the classes
+
+
+def match_quality(site: Site, changes: list[Change]) -> list[Change]:
+    """Match noise, blur and calibration, adding to `changes`. Returns what still differs."""
+    at_odds = noise.at_odds(site)  # as recorded: matching can set signals at odds too
+    changes += loggers.match_floor(site)
+    site.positions_differ, faults = blur.positions_differ(site), set[tuple[int, str]]()
+    for turn, lead in enumerate(_SUSPECT_LEADS):
+        left = list(noise.match_shared_noise(site))
+        site.unlike |= bool(changes or left) or site.positions_differ
+        left += noise.match_detail(site, lead)
+        left += () if turn else calibration.match_calibration(site)
+        left += noise.match_drift(site)
+        if not left:
+            break
+        faults |= {(change.side, change.fault.split()[-1]) for change in left}
+        # A later round also evens out what an earlier one overdid, which is no news.
+        told = {change.fault.split()[0] for change in changes if turn}
+        changes += [change for change in left if change.fault.split()[0] not in told]
+    if at_odds and _unknown_filter(site, faults) and not _plainly_differ(site):
+        site.unmatched = site.unmatched or "one class's signals were filtered in an unknown way"
+    return left
+
+
+def _unknown_filter(site: Site, faults: set[tuple[int, str]]) -> bool:
+    """True if the `faults`, each a side and a last word, are what is left of one processing step.
+
+    Matching each of them does not repeat that step, as for a Kalman filter or keyframes.
+    """
+    words, sides = {word for _, word in faults}, {side for side, _ in faults}
+    distorted = site.drift > _LARGE_DRIFT and (len(sides) > 1 or words - {"drifts", "noisier"})
+    held = any({(side, "noisier"), (side, "step")} <= faults for side in sides)
+    return bool(distorted or held or {"scale", "step", "drifts"} <= words)
+
+
+def _plainly_differ(site: Site) -> bool:
+    """True if the classes are further apart in a plain measure than a filter's remnant is."""
+    speed, gap = site.pieces("speed"), site.pieces("gap")
+    measures = (
+        site.fitted(speed, 2, 1).std(axis=1),
+        (site.pieces("leader_speed") - speed).std(axis=1),
+        gap.mean(axis=1) / np.maximum(speed.mean(axis=1), 1),
+    )
+    for each in map(site.by_vehicle, measures):
+        less, more = sorted(map(np.median, each))
+        if more > _PLAINLY * less and higher(each) is not None:
+            return True
+    return False
+
+
+def unchecked(site: Site) -> str:
+    """What is taken on trust at a site where no signal is measured twice; or empty."""
+    if "x" in site.tracks:
+        what = "positions"
+    elif len(site.signals) < len(FOLLOWING):
+        what = listing([f"{name}s".replace("_", " ") for name in site.signals])
+    else:
+        return ""
+    return what and (
+        f"Nothing in the data can check the {what}, so they are taken as true. If each class had "
+        "its own instrument, a slow error in one of them looks the same as driving."
+    )
