@@ -197,6 +197,12 @@ def test_one_classs_late_or_shifted_positions_leave_no_gap_to_learn_from(fault):
     assert not {"gap", "headway", "rel_speed", "leader_accel"} & set(alike.tracks.signals)
 
 
+def test_no_real_site_with_one_instrument_is_changed(shared):
+    files = [shared / "data/openacc/benchmark.parquet", shared / "data/sites/following.parquet"]
+    alike = measured_alike(load(files), 30)
+    assert (alike.changes, alike.problem) == ([], None)
+
+
 def test_a_session_says_what_its_data_cannot_check(cli, drives):
     planted("jerk").to_parquet("speeds.parquet")
     assert "Nothing in the data can check the speeds" in cli("discover", "speeds.parquet").out
