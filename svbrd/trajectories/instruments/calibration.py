@@ -44,10 +44,10 @@ def _match_level(site: Site, names: list[str], most: float) -> Iterator[Change]:
     """Even out a slightly higher speed in the same traffic, by scaling the signals in `names`."""
     if "speed" not in site.signals or "x" in site.tracks:
         return
-    rows = site.each_second(speed=site.signals["speed"], minute=site.tracks.numbers("t") // 60)
-    means = rows.pivot_table("speed", ["recording", "minute", "vehicle"], "side")
+    rows = site.each_second(speed=site.signals["speed"], moment=site.tracks.numbers("t") // 5)
+    means = rows.pivot_table("speed", ["recording", "moment", "vehicle"], "side")
     means = means.reindex(columns=[0, 1]).where(lambda speeds: speeds > 0)
-    middle = means.groupby(["recording", "minute"]).transform("median").prod(axis=1, min_count=2)
+    middle = means.groupby(["recording", "moment"]).transform("median").prod(axis=1, min_count=2)
     ratios = means.div(middle**0.5, axis=0).groupby("vehicle").median()
     one, other = (np.log(ratios[side].dropna().to_numpy()) for side in (0, 1))
     if (side := higher((one, other), 0, LIKELY)) is None:

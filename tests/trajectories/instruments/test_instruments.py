@@ -284,9 +284,16 @@ def test_nor_does_processing_that_cannot_be_repeated_exactly(twins, fault):
     assert not svbrd.discover(measured(twins, FAULTS[fault]), window=30, test_share=0).library.rules
 
 
-@pytest.mark.parametrize("fault", ["only the first 20 s", "speed zero below 1.5 m/s"])
-def test_nor_do_faults_that_show_only_in_a_queue(shared, fault):
-    only = [("site", "==", "ngsim_i80")]
+@pytest.mark.parametrize(
+    ("site", "fault"),
+    [
+        ("historic", "only the first 20 s"),
+        ("ngsim_i80", "only the first 20 s"),
+        ("ngsim_i80", "speed zero below 1.5 m/s"),
+    ],
+)
+def test_nor_do_faults_that_show_only_in_real_traffic(shared, site, fault):
+    only = [("site", "==", site)]
     people = dealt(pd.read_parquet(shared / "data/sites/following.parquet", filters=only))
     found = svbrd.discover(measured(people, FAULTS[fault]), window=30, test_share=0)
     assert found.matched and not found.library.rules
