@@ -209,9 +209,10 @@ def _trust(rules: Sequence[Rule], study: Study) -> Trust:
         read |= {*SCENE_SIGNALS}  # lanes also decide who leads, and where the middle of the road is
     windows = study.measurer.windows
     seconds = np.quantile(windows.length / RATE, [0.02, 0.5])
-    noise = noise_of(windows)[recorded & study.ids["site"].isna().to_numpy()]
     if study.placebo:  # new data comes as that did before its instruments were matched
         noise = unnamed_noise(study.placebo.windows)
+    else:
+        noise = noise_of(windows)[recorded & study.ids["site"].isna().to_numpy()]
     leaning = np.where(recorded, odds >= 0, np.nan)
     signals = tuple(name for name in sorted(read) if has_signal(windows, name).mean() >= _ALWAYS)
     return Trust(

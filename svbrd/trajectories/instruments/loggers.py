@@ -65,13 +65,12 @@ def match_floor(site: Site) -> Iterator[Change]:
     speed = site.pieces("speed")[:, 1:]
     unseen = np.where(speed < _STANDING, -site.mismatch("leader_speed", "gap"), np.nan)
     creeps = site.by_vehicle(pd.DataFrame(unseen).quantile(0.9, axis=1).to_numpy())
-    if (side := higher(creeps)) is not None:
-        floor = float(np.quantile(creeps[side], 0.9))
-        if np.median(creeps[side]) - np.median(creeps[1 - side]) > 2 * _STANDING:
-            values = site.signals["speed"]
-            values = local_fit(np.where(values < floor, 0, values), site.first, site.smoothing)
-            site.change("speed", 1 - side, values)
-            yield Change(side, "speed reads zero", f" below about {amount_of(floor, 'speed')}")
+    side = higher(creeps)
+    if side is not None and np.median(creeps[side]) - np.median(creeps[1 - side]) > 2 * _STANDING:
+        floor, values = float(np.quantile(creeps[side], 0.9)), site.signals["speed"]
+        values = local_fit(np.where(values < floor, 0, values), site.first, site.smoothing)
+        site.change("speed", 1 - side, values)
+        yield Change(side, "speed reads zero", f" below about {amount_of(floor, 'speed')}")
 
 
 def seldom_updated(site: Site) -> str:

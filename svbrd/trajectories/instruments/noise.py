@@ -137,7 +137,7 @@ def match_drift(site: Site) -> Iterator[Change]:
             yield Change(loud, f"{name} drifts", _size(strength, hz, name))
 
 
-def at_odds(site: Site) -> bool:
+def mismatch_differs(site: Site) -> bool:
     """True if one class's gaps follow its speeds less well than the other's."""
     mismatch = site.spectrum(site.mismatch(), 0)
     return bool(mismatch and _drifting(mismatch, _SLIGHT_MISMATCH) is not None)

@@ -15,7 +15,7 @@ _PLAINLY = 1.7  # a ratio between the classes
 
 def match_quality(site: Site, changes: list[Change]) -> list[Change]:
     """Match noise, blur and calibration, adding to `changes`. Returns what still differs."""
-    at_odds = noise.at_odds(site)  # as recorded: matching can set signals at odds too
+    mismatched = noise.mismatch_differs(site)  # as recorded: matching can add a mismatch too
     changes += loggers.match_floor(site)
     site.positions_differ, faults = blur.positions_differ(site), set[tuple[int, str]]()
     for turn, lead in enumerate(_SUSPECT_LEADS):
@@ -30,7 +30,7 @@ def match_quality(site: Site, changes: list[Change]) -> list[Change]:
         # A later round also evens out what an earlier one overdid, which is no news.
         told = {change.fault.split()[0] for change in changes if turn}
         changes += [change for change in left if change.fault.split()[0] not in told]
-    if at_odds and _unknown_filter(site, faults) and not _plainly_differ(site):
+    if mismatched and _unknown_filter(site, faults) and not _plainly_differ(site):
         site.unmatched = site.unmatched or "one class's signals were filtered in an unknown way"
     return left
 

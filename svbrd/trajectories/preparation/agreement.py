@@ -138,9 +138,8 @@ def _likely_cause(pair: _Pair, spans: Bools, rows: pd.DataFrame, at: Ints) -> st
     causes += [("t", unit, size / ratio) for unit, size in _UNITS["t"].items() if ratio]
     if pair.column == "gap" and {"speed", "leader_speed"} <= set(rows.columns):
         own, leader = (rows[name].iloc[at[spans, 0]].mean() for name in ("speed", "leader_speed"))
-        if (
-            times := max(leader, own) / max(min(leader, own), 1e-9)
-        ) > 1.5:  # only one of them is off
+        times = max(leader, own) / max(min(leader, own), 1e-9)
+        if times > 1.5:  # only one of them is off
             name = "leader_speed" if leader > own else "speed"
             causes = [(name, unit, size * times) for unit, size in _SPEED_UNITS.items()]
     if pair.rate == "speed" and abs(ratio / 1.467 - 1) < 0.05:
