@@ -136,6 +136,7 @@ FAULTS = {
     "Kalman filter on speed": tracked(0.15, "speed"),
     "Kalman filter on the radar": tracked(0.1, *ALL[1:]),
     "Kalman filter on all": tracked(0.1, *ALL),
+    "light Kalman filter on all": tracked(0.2, *ALL),
     "3 s median filter": changed(lambda v: median_filter(v, 31), *ALL),
     "lines between keyframes": _keyframes,
     "blur, then noise": both(blur(0.7, *ALL), white(0.05, *ALL)),

@@ -96,7 +96,8 @@ class SearchProposer:
 
     def _with_contexts(self, rule: Rule) -> Iterator[Rule]:
         study = self._study
-        for text in () if rule.context or self._settings.simple else CONTEXTS:
+        # What is left of a filter is strong enough in some context.
+        for text in () if rule.context or self._settings.simple or study.filtered else CONTEXTS:
             for bound in threshold_grid(study.measurer.value(parse(text)), study.weight, 2):
                 for op in "<>":
                     yield graded(rule.changed(context=f"{text} {op} {number_text(bound)}"), study)

@@ -13,8 +13,10 @@ from svbrd.eval.findings.words import summary_of
 from svbrd.progress import Progress
 from svbrd.rules.behaviour import Behaviour
 from svbrd.rules.language.measurer import Measurer
+from svbrd.rules.learning.instruments import livelier
 from svbrd.trajectories.classes import classes_of
 from svbrd.trajectories.instruments.alike import measured_alike
+from svbrd.trajectories.preparation.batches import dropped_from
 from svbrd.trajectories.signals import RATE, Window
 from svbrd.trajectories.splits import numbered
 from svbrd.trajectories.table import Tracks
@@ -31,7 +33,8 @@ class Survey:
     sites: list[SiteWindows]
     data: list[SiteData]
     notes: list[str]
-    recorded: Measurer | None  # the same driving before its instruments were made alike
+    # The same driving before its instruments were made alike, and with what that may have left.
+    placebos: list[Measurer]
     problem: str  # why nothing can be compared; empty if something can
 
     @property
@@ -39,7 +42,7 @@ class Survey:
         return self.measurer.windows.tracks.signals
 
     def findings(self, behaviours: Sequence[Behaviour], progress: Progress) -> Findings:
-        for measurer in filter(None, [self.measurer, self.recorded]):
+        for measurer in (self.measurer, *self.placebos):
             measurer.prefetch([b.tree for b in behaviours if not b.whole_run], progress)
         windows = self.measurer.windows
         measures = findings_of(list(map(self._measured, behaviours)), self.classes)
@@ -55,12 +58,12 @@ class Survey:
         )
 
     def _measured(self, behaviour: Behaviour) -> MatchedValues:
-        own, recorded, sites = self.measurer, self.recorded, self.sites
+        own, placebos, sites = self.measurer, self.placebos, self.sites
         if behaviour.whole_run:
             own = _measurer(own.windows.tracks, "pass")
-            recorded = recorded and _measurer(recorded.windows.tracks, "pass")
+            placebos = [_measurer(other.windows.tracks, "pass") for other in placebos]
             sites = matched_sites(own.windows, self.classes[0])
-        placebo = _placebo(behaviour, own, recorded) if recorded else 0.0
+        placebo = max((_placebo(behaviour, own, other) for other in placebos), default=0.0)
         values = own.value(behaviour.tree)
         return MatchedValues(behaviour, own.windows, sites, values, self.problem, placebo)
 
@@ -79,7 +82,7 @@ def survey_of(tracks: Tracks, window: Window | str | None, same_instrument: bool
             raise InputError(f"No {name} vehicle moves for long enough to be compared.{hint}")
     sites = matched_sites(measurer.windows, classes[0])
     data = _site_data(tracks, sites)
-    notes = [f"{line[0].upper()}{line[1:]}" for line in alike.changes]
+    notes = dropped_from(tracks) + [f"{line[0].upper()}{line[1:]}" for line in alike.changes]
     if alone := list(dict.fromkeys(own.site or "(unnamed)" for own in data if not own.unit)):
         notes.append(
             f"Left out, for want of both classes measured alike: {listing(alone)}. A difference "
@@ -87,17 +90,19 @@ def survey_of(tracks: Tracks, window: Window | str | None, same_instrument: bool
         )
     notes += [alike.unchecked] * bool(alike.unchecked)
     problem = alike.problem or ("" if sites else "no site has both classes")
-    recorded = _measurer(shared, window) if alike.changes else None
-    return Survey(classes, measurer, sites, data, notes, recorded, problem)
+    others = [shared] if alike.changes else []
+    others += [livelier(alike.tracks, alike.remnant)] if alike.remnant else []
+    placebos = [_measurer(other, window) for other in others]
+    return Survey(classes, measurer, sites, data, notes, placebos, problem)
 
 
-def _placebo(behaviour: Behaviour, matched: Measurer, recorded: Measurer) -> float:
-    """How far the change of instrument alone moves the behaviour, in the class that moves most."""
+def _placebo(behaviour: Behaviour, matched: Measurer, other: Measurer) -> float:
+    """How far a change of instrument alone moves the behaviour, in the class that moves most."""
     medians = [
         own.windows.table.assign(value=own.value(behaviour.tree))
         .groupby(["site", "label"], observed=True, dropna=False)["value"]
         .median()
-        for own in (matched, recorded)
+        for own in (matched, other)
     ]
     return float(np.nan_to_num((medians[0] - medians[1]).abs().max()))
 

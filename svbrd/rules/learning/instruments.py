@@ -12,6 +12,7 @@ from svbrd.trajectories.signals import NOISE_COLUMNS
 from svbrd.trajectories.table import Tracks
 
 _BLUR = 3.0  # s; as the smoothing that data sets are often published with
+_SLOW = 12.0  # s; changes that take longer pass any filter as they are
 # A logger's samples are so many rows apart, and rounded to so many m/s: whole km/h, or finer.
 _LOGGERS = np.array([(2, 1 / 3.6), (5, 0.1), (10, 0.05)])
 _DISTANCE_NOISE = 2.0  # m of error in a gap or offset for each m/s of error in speed
@@ -71,6 +72,16 @@ def blurred(tracks: Tracks) -> Tracks:
     return _rederived(
         tracks, {name: local_fit(tracks.numbers(name), first, _BLUR) for name in names}
     )
+
+
+def livelier(tracks: Tracks, share: float) -> Tracks:
+    """With all but the slowest changes in its speeds and gaps larger by a `share`."""
+    first, columns = firsts_of(tracks.bounds), {}
+    for name in filter(tracks.__contains__, ("gap", *(n for chain in _CHAINS for n in chain))):
+        values = tracks.numbers(name)
+        changed = values + share * (values - local_fit(values, first, _SLOW))
+        columns[name] = np.maximum(changed, 0) if name in ("speed", "leader_speed") else changed
+    return _rederived(tracks, columns)
 
 
 def coarse(tracks: Tracks, smoothing: float, seed: int) -> Tracks:

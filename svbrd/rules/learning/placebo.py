@@ -14,7 +14,8 @@ _MOST_SHIFT = 0.5  # of the classes' difference; matching is never exact, and ma
 def placebo_explains(measures: Sequence[Node], study: Study) -> Bools:
     """True for each measure that matching moved by half as much as the classes then differ.
 
-    The placebo is one class as it was recorded against the same class as it was matched.
+    The placebo is one class as it was recorded against the same class as it was matched. A measure
+    is also explained if what matching may have left moves it further than the classes differ.
     """
     found = np.zeros(len(measures), dtype=bool)
     if study.placebo is None:
@@ -22,12 +23,14 @@ def placebo_explains(measures: Sequence[Node], study: Study) -> Bools:
     before = (study.placebo.windows.column("label") == study.classes[0]).to_numpy()
     kept = study.sensor == RECORDED
     after = study.positive[kept]
-    for measurer in (study.placebo, study.measurer):
+    for measurer in filter(None, (study.placebo, study.measurer, study.remnant)):
         measurer.prefetch(measures)
     for number, node in enumerate(measures):
         was, now = study.placebo.value(node), study.measurer.value(node)[kept]
         shift = max(_apart(was[before == side], now[after == side]) for side in (False, True))
-        found[number] = shift > _MOST_SHIFT * _apart(now[after], now[~after])
+        then = study.remnant.value(node) if study.remnant else now
+        left = max(_apart(then[own], now[own]) for own in (after, ~after))
+        found[number] = max(shift / _MOST_SHIFT, left) > _apart(now[after], now[~after])
     return found
 
 

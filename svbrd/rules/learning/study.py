@@ -10,7 +10,7 @@ import pandas as pd
 from svbrd.errors import InputError
 from svbrd.rules.language.measurer import Measurer, measure_all
 from svbrd.rules.language.parser import parse
-from svbrd.rules.learning.instruments import blurred, coarse, speed_noise, with_noise
+from svbrd.rules.learning.instruments import blurred, coarse, livelier, speed_noise, with_noise
 from svbrd.rules.rule import Setup
 from svbrd.trajectories.arrays import Bools, Floats, Ints
 from svbrd.trajectories.instruments.alike import measured_alike
@@ -60,7 +60,8 @@ class Study:
     unmatched: str | None = None  # why that cannot be done, so that nothing may be verified
     placebo: Measurer | None = None  # on windows as they were before those changes
     unchecked: str = ""  # a sentence on the faults of an instrument that the data could not show
-    filtered: bool = False  # whether one of those changes was a filter
+    remnant: Measurer | None = None  # on the windows as recorded, plus what matching may leave
+    filtered: bool = False  # whether a filter was among the changes
 
     def __len__(self) -> int:
         return len(self.sensor)
@@ -193,9 +194,12 @@ def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     windows = whole.select(np.tile(np.arange(len(whole)), len(SENSORS)))
     windows = replace(windows, start=np.concatenate([part.start for part in parts]))
     sensor = np.repeat(np.arange(len(SENSORS)), len(whole))
-    matching = tuple(alike.changes), alike.problem, placebo, alike.unchecked, alike.filtered
+    left = None
+    if alike.remnant:
+        left = Measurer(cut(livelier(parts[RECORDED].as_tracks(columns), alike.remnant), "pass"))
+    matching = tuple(alike.changes), alike.problem, placebo, alike.unchecked, left
     measurer = Measurer(cut(sensed, "pass"))
-    return Study(setup, unit, seed, windows, measurer, sensor, unlike, *matching)
+    return Study(setup, unit, seed, windows, measurer, sensor, unlike, *matching, alike.filtered)
 
 
 def ranks_of(values: Floats) -> Floats:

@@ -13,7 +13,7 @@ from svbrd.rules.scoring.metrics import rule_figures
 from svbrd.trajectories.arrays import Bools, Floats
 
 LEAST_CONFIDENCE = 0.55  # the paper's theta
-_LEAST_IF_FILTERED = 0.65  # as much as one class's Kalman filter leaves after matching
+_LEAST_IF_FILTERED = 0.67  # as much as one class's Kalman filter leaves after matching
 LEAST_COVERAGE = 0.05  # of each class's windows
 _FEW_WINDOWS = 10
 _SURVIVING = 0.4  # share of a rule's Youden's J that a worse sensor must leave

@@ -1,5 +1,6 @@
 """Bringing two classes to the same instrument, signals and length of track, site by site."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from svbrd.trajectories.instruments.lengths import matched_spans, pieces_of
 from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site
 from svbrd.trajectories.instruments.spectrum import CLEARLY, higher
 from svbrd.trajectories.preparation.kinematics import following, own_motion
+from svbrd.trajectories.preparation.smoothing import local_fit
 from svbrd.trajectories.signals import NOISE_COLUMNS, RATE, SMOOTHING, Window
 from svbrd.trajectories.splits import numbered, some_vehicles
 from svbrd.trajectories.table import Tracks, join
@@ -21,12 +23,17 @@ _FROM = {
     "leader_speed": ("leader_accel", "rel_speed", "inverse_ttc"),
     "gap": ("headway", "inverse_ttc"),
 }
+_SLOPES = {"speed": "accel", "leader_speed": "leader_accel"}
+_EXACT = 2e-6  # an error of rounding alone
 _PLANAR = ["lateral_offset", "lateral_speed", "lateral_accel", "lane_change", "turn", "heading"]
 _PLANAR += ["vx", "vy", "ax", "ay"]
 _PLACED = ("gap", "leader_speed", "density", "stop_line_distance")  # by a position along the road
 _ONE_INSTRUMENT = "If one instrument did measure both, pass --same-instrument"
 _LEFT_OUT = "so the other class's is left out"
 _BLURRED_ENDS = 3.0  # s
+# What matching leaves. Noise can hide a light blur. A filter that keeps up with a steady change,
+# such as Kalman's, amplifies the frequencies just below those that it takes.
+_OF_NOISE, _OF_FILTER = 0.2, 0.35
 _RARELY = 0.2  # a class that has a signal this much less often than the other was not measured
 
 
@@ -38,7 +45,11 @@ class Alike:
     changes: list[str] = field(default_factory=list)  # a sentence for each
     problem: str | None = None  # why no difference between the classes can be trusted
     unchecked: str = ""  # a sentence on the faults that this data could not show
-    filtered: bool = False  # whether a filter was matched, which is never done exactly
+    remnant: float = 0.0  # the share by which the classes' changes of speed may still differ
+
+    @property
+    def filtered(self) -> bool:
+        return self.remnant == _OF_FILTER
 
 
 def measured_alike(
@@ -56,7 +67,7 @@ def measured_alike(
     ids = tracks.segments
     place, label = numbered(ids, "site"), ids["label"].cat.codes.to_numpy()
     mixed = [p for p in np.unique(place) if len(np.unique(label[place == p])) == 2]
-    parts, changes, failures, unchecked, filtered = [], [], [], "", False
+    parts, changes, failures, unchecked, remnant = [], [], [], "", 0.0
     untouched = np.ones(len(place), dtype=bool)
     for number in mixed:
         segments = np.flatnonzero(place == number)
@@ -73,7 +84,7 @@ def measured_alike(
             changes.append(f"{at}the instruments cannot be matched, so that site is left out.")
         elif done:
             parts.append(matched)
-            filtered |= site.sharp is not None
+            remnant = max(remnant, _OF_NOISE * site.noised, _OF_FILTER * (site.sharp is not None))
             done += ["a sample of the vehicles stands for them all"] * (len(sample) < len(segments))
             changes += [f"{at}{sentence}." for sentence in done]
     if len(mixed) == len(failures) and place.max() + 1 - len(failures) < LEAST_SITES:
@@ -82,7 +93,7 @@ def measured_alike(
         return Alike(tracks, unchecked=unchecked)
     whole = join([tracks.select(untouched), *parts] if untouched.any() else parts, on_disk=True)
     whole = replace(whole, dropped=tracks.dropped, lost=tracks.lost)
-    return Alike(whole, changes, unchecked=unchecked, filtered=filtered)
+    return Alike(whole, changes, unchecked=unchecked, remnant=remnant)
 
 
 def _matched(site: Site, window: Window, same_instrument: bool) -> tuple[Tracks, list[str], str]:
@@ -94,8 +105,11 @@ def _matched(site: Site, window: Window, same_instrument: bool) -> tuple[Tracks,
     derived = _leader_speed_from_gap(site) if "gap" not in gone else []
     for name in (*gone, *(["leader_speed"] if derived else [])):
         site.signals.pop(name, None)
-    changes = [Change(derived[0], "leader_speed comes from the gap")] if len(derived) == 1 else []
+    changes = (
+        [Change(derived[0], "leader_speed", "comes from the gap")] if len(derived) == 1 else []
+    )
     site.unmatched = loggers.seldom_updated(site)
+    changes += _match_smoothing(site)
     changes += loggers.match_logging(site)
     left = [] if same_instrument else quality.match_quality(site, changes)
     changes += loggers.match_holes(site)
@@ -103,10 +117,10 @@ def _matched(site: Site, window: Window, same_instrument: bool) -> tuple[Tracks,
     changes = changes or _measured_acceleration(site)
     tracks = _rederived(site, bool(derived)) if changes else site.tracks
     changes += [
-        Change(1 - side, f"{name} is missing", "", _LEFT_OUT) for name, side in absent.items()
+        Change(1 - side, name, "is missing", "", _LEFT_OUT) for name, side in absent.items()
     ]
     changes += [shift] if shift else []
-    done = [f"{site.names[c.side]} {c.fault}{c.size}, {c.remedy}" for c in changes]
+    done = [f"{site.names[c.side]} {c.signal} {c.fault}{c.size}, {c.remedy}" for c in changes]
     if site.positions_differ or (tracks is not site.tracks and "lateral_accel" in tracks):
         gone |= set(_PLANAR)
         done.append("positions are measured differently, so lateral signals are left out")
@@ -119,7 +133,7 @@ def _matched(site: Site, window: Window, same_instrument: bool) -> tuple[Tracks,
         ends = site.smoothing if site.sharp is None else _BLURRED_ENDS
         tracks = pieces_of(tracks, *_trimmed(starts, lengths, window, ends))
     tracks = replace(tracks, rows=tracks.rows.drop(columns=list(gone), errors="ignore"))
-    remains = f"{site.names[left[0].side]} {left[0].fault}" if left else site.unmatched
+    remains = next((f"{site.names[c.side]} {c.signal} {c.fault}" for c in left), site.unmatched)
     return tracks, [*done, *(spans[2:] if spans else ())], remains
 
 
@@ -154,19 +168,41 @@ def _leader_speed_from_gap(site: Site) -> list[int]:
     speed, gap, seconds = site.pieces("speed"), site.pieces("gap"), site.smoothing
     derived = site.fitted(speed, seconds) + site.fitted(gap, 2 * seconds, 1)
     error = site.by_vehicle(np.median(np.abs(site.pieces("leader_speed") - derived), axis=1))
-    return [side for side in (0, 1) if len(error[side]) and np.median(error[side]) < 2e-6]
+    return [side for side in (0, 1) if len(error[side]) and np.median(error[side]) < _EXACT]
+
+
+def _match_smoothing(site: Site) -> Iterator[Change]:
+    """Smooth a speed that came with its acceleration, as reading did the other class's."""
+    for name in filter(site.signals.__contains__, _SLOPES):
+        slope, seconds = _SLOPES[name], site.smoothing
+        error = site.fitted(site.pieces(slope), seconds) - site.fitted(
+            site.pieces(name), seconds, 1
+        )
+        each = site.by_vehicle(np.median(np.abs(error), axis=1))
+        if (side := higher(each, CLEARLY)) is not None and (
+            np.median(each[1 - side]) < _EXACT < np.median(each[side]) / 1000
+        ):
+            site.change(name, side, local_fit(site.signals[name], site.first, seconds))
+            if name == "speed":
+                _take_noise_of(site, 1 - side)
+            yield Change(side, slope, "has its own instrument", "", f"and now comes from {name}")
+
+
+def _take_noise_of(site: Site, side: int) -> None:
+    """Give the other class this one's usual noise, in place of that of a signal it has lost."""
+    rows, own = site.tracks.rows, site.rows(side)
+    noise = {n: rows[n].where(own, rows[n][own].median()) for n in NOISE_COLUMNS if n in rows}
+    site.tracks = replace(site.tracks, rows=rows.assign(**noise))
 
 
 def _measured_acceleration(site: Site) -> list[Change]:
     """A change if one class's accelerations follow from its speeds and the other's do not."""
-    for name, slope in (("speed", "accel"), ("leader_speed", "leader_accel")):
+    for name, slope in _SLOPES.items():
         error = site.pieces(slope) - site.fitted(site.pieces(name), site.smoothing, 1)
         each = site.by_vehicle(np.abs(error).mean(axis=1))
         side = higher(each, CLEARLY)
         if side is not None and np.median(each[side]) > 0.02 + 3 * np.median(each[1 - side]):
-            return [
-                Change(side, f"{slope} has its own instrument", "", f"and now comes from {name}")
-            ]
+            return [Change(side, slope, "has its own instrument", "", f"and now comes from {name}")]
     return []
 
 

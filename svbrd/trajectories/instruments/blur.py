@@ -145,7 +145,7 @@ def match(site: Site, name: str, spectrum: Spectrum, sharp: int, noise: Floats) 
     sure = np.logical_or.accumulate((gain < 0.8) & (hz > 0.2))
     site.filter(name, sharp, np.append(0, hz[sure]), np.append(1, gain[sure]))
     site.sharp = sharp
-    return Change(1 - sharp, f"{name} is {'smoother' if site.positions_differ else 'blurred'}")
+    return Change(1 - sharp, name, "is smoother" if site.positions_differ else "is blurred")
 
 
 def positions_differ(site: Site) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from svbrd.trajectories.arrays import Floats
-from svbrd.trajectories.instruments.site import EVENED_OUT, FOLLOWING, Change, Site
+from svbrd.trajectories.instruments.site import EVENED_OUT, FOLLOWING, LATE, SCALED, Change, Site
 from svbrd.trajectories.instruments.spectrum import LIKELY, higher
 from svbrd.trajectories.signals import RATE
 
@@ -57,7 +57,7 @@ def _match_level(site: Site, names: list[str], most: float) -> Iterator[Change]:
         for name in names:
             site.change(name, side, site.signals[name] / (1 + share))
         size = f" by {share:.1%} with nothing to check its scale by"
-        yield Change(side, "speed is higher", size, EVENED_OUT)
+        yield Change(side, "speed", "is higher", size, EVENED_OUT)
 
 
 class _Fit(NamedTuple):
@@ -85,7 +85,7 @@ def _match_bias(site: Site, fit: _Fit) -> Iterator[Change]:
         name, sign = ("speed", -1) if _faster(site, side) / share > 0.5 else ("leader_speed", 1)
         line = _line(site, speed, fit.bias, side) - _line(site, speed, fit.bias, 1 - side)
         site.change(name, side, site.signals[name] + sign * np.polyval(line, site.signals[name]))
-        yield Change(side, "speed is off the leader's", f" by {share:.1%}", _CORRECTED)
+        yield Change(side, "speed", "is off the leader's", f" by {share:.1%}", _CORRECTED)
 
 
 def _match_lags(site: Site, fit: _Fit, least: float = _LEAST_LAG) -> Iterator[Change]:
@@ -101,7 +101,7 @@ def _match_lags(site: Site, fit: _Fit, least: float = _LEAST_LAG) -> Iterator[Ch
                 late[name, found[0]] = late.get((name, found[0]), 0) + found[1]
         fit = _fit(site)
     for (name, side), seconds in late.items():
-        yield Change(side, f"{name} is out of step", f" by {seconds:.2f} s", _CORRECTED)
+        yield Change(side, name, LATE, f" by {seconds:.2f} s", _CORRECTED)
 
 
 def _match_scale(site: Site, fit: _Fit) -> Iterator[Change]:
@@ -122,7 +122,7 @@ def _match_scale(site: Site, fit: _Fit) -> Iterator[Change]:
                 site.change(name, side, site.signals[name] * factor)
         else:
             site.change("gap", side, site.signals["gap"] / factor)
-        yield Change(side, "gap is out of scale", f" by {factor - 1:.1%}", _CORRECTED)
+        yield Change(side, "gap", SCALED, f" by {factor - 1:.1%}", _CORRECTED)
 
 
 def _offset(values: tuple[Floats, Floats], least: float) -> tuple[int, float] | None:

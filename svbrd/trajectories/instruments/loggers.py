@@ -8,7 +8,7 @@ import pandas as pd
 
 from svbrd.trajectories.arrays import Bools, Floats, run_means
 from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site, amount_of
-from svbrd.trajectories.instruments.spectrum import higher
+from svbrd.trajectories.instruments.spectrum import LIKELY, higher
 from svbrd.trajectories.preparation.noise import noise_source
 from svbrd.trajectories.preparation.resample import resample
 from svbrd.trajectories.preparation.smoothing import local_fit
@@ -24,13 +24,12 @@ def match_logging(site: Site) -> Iterator[Change]:
     """Sample and round each class's signals as coarsely as the other's are."""
     apart = [noise_source(site.tracks, site.smoothing, site.rows(s), 0.01)[1] for s in (0, 1)]
     if apart[0] != apart[1]:
-        yield Change(int(np.argmax(apart)), "sample rate is lower", f", {RATE / max(apart):.2g} Hz")
+        rate = f", {RATE / max(apart):.2g} Hz"
+        yield Change(int(np.argmax(apart)), "sample rate", "is lower", rate)
     for name, values in site.signals.items():
-        steps = [_rounding(values[site.rows(side)]) for side in (0, 1)]
+        steps = [rounding_of(values[site.rows(side)]) for side in (0, 1)]
         if (step := max(steps)) > _COARSER * min(steps):
-            yield Change(
-                int(np.argmax(steps)), f"{name} is rounded", f" to {amount_of(step, name)}"
-            )
+            yield Change(int(np.argmax(steps)), name, "is rounded", f" to {amount_of(step, name)}")
         for side in (0, 1):
             rounds, thins = step > _COARSER * steps[side], max(apart) > apart[side]
             if rounds or thins:
@@ -48,7 +47,7 @@ def _sampled(name: str, values: Floats, first: Bools, apart: int) -> Floats:
     return resample(rows, first[kept])[0][name].to_numpy()
 
 
-def _rounding(values: Floats) -> float:
+def rounding_of(values: Floats) -> float:
     """The step that a signal was rounded to, or 0. It shows where the signal rests."""
     rests = values[2:][(values[2:] == values[1:-1]) & (values[2:] == values[:-2])]
     rests = np.setdiff1d(rests.round(4), 0)  # a standstill lies on any grid
@@ -62,15 +61,21 @@ def match_floor(site: Site) -> Iterator[Change]:
     """Read a slow speed as zero in both classes, if one's is zero while the gap shows it moving."""
     if len(site.signals) < len(FOLLOWING):
         return
-    speed = site.pieces("speed")[:, 1:]
-    unseen = np.where(speed < _STANDING, -site.mismatch("leader_speed", "gap"), np.nan)
-    creeps = site.by_vehicle(pd.DataFrame(unseen).quantile(0.9, axis=1).to_numpy())
-    side = higher(creeps)
-    if side is not None and np.median(creeps[side]) - np.median(creeps[1 - side]) > 2 * _STANDING:
-        floor, values = float(np.quantile(creeps[side], 0.9)), site.signals["speed"]
+    gap, leader = site.signals["gap"], site.signals["leader_speed"]
+    unseen = leader - local_fit(gap, site.first, site.smoothing, 1)
+    rows = site.each_second(unseen=np.where(site.signals["speed"] < _STANDING, unseen, np.nan))
+    vehicles = rows.dropna().groupby(["side", "vehicle"])["unseen"]
+    top = vehicles.quantile(0.9)
+    sides = top.index.get_level_values("side")
+    creep = (top + vehicles.quantile(0.1)).to_numpy()  # noise alone goes as far either way
+    each = creep[sides == 0], creep[sides == 1]
+    side = higher(each, sure=LIKELY)
+    if side is not None and each[side].mean() - each[1 - side].mean() > 3 * _STANDING:
+        floor = float(top[sides == side].quantile(0.9))
+        values = site.signals["speed"]
         values = local_fit(np.where(values < floor, 0, values), site.first, site.smoothing)
         site.change("speed", 1 - side, values)
-        yield Change(side, "speed reads zero", f" below about {amount_of(floor, 'speed')}")
+        yield Change(side, "speed", "reads zero", f" below about {amount_of(floor, 'speed')}")
 
 
 def seldom_updated(site: Site) -> str:
@@ -105,7 +110,7 @@ def match_holes(site: Site) -> Iterator[Change]:
         if _lacks_more(site, np.isnan(values)) == side:
             values[~own] += np.where(np.resize(missing[own], (~own).sum()), np.nan, 0)
         site.change(name, 1 - side, values)
-        yield Change(side, f"{name} has holes", f" in {missing[own].mean():.0%} of its rows")
+        yield Change(side, name, "has holes", f" in {missing[own].mean():.0%} of its rows")
 
 
 def _lacks_more(site: Site, missing: Bools) -> int | None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.instruments import blur
-from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site, amount_of
+from svbrd.trajectories.instruments.site import DRIFTS, FOLLOWING, NOISIER, Change, Site, amount_of
 from svbrd.trajectories.instruments.spectrum import LOUDER, SLIGHT, Spectrum, higher
 from svbrd.trajectories.signals import RATE
 
@@ -34,11 +34,12 @@ def match_detail(site: Site, least_lead: float) -> Iterator[Change]:
     noise = {name: _extra_noise(site, name, spectra[name], mismatch) for name in spectra}
     sharp = {name: blur.sharper(spectra[name], noise[name], least) for name in spectra}
     site.driving = site.driving or blur.is_driving(site, spectra, sharp, mismatch)
+    known = next((side for side in (site.sharp, *sharp.values()) if side is not None), None)
     for name, spectrum in spectra.items():
         side, noisy = sharp[name], spectrum.noisier
-        if side is None and site.sharp is not None:  # what blurred one signal may have blurred all
+        if side is None and known is not None:  # what blurred one signal may have blurred all
             found = noisy, blur.sharper(spectrum, noise[name], least_lead, grows=False)
-            side = site.sharp if site.sharp in found else None
+            side = known if known in found else None
         side, added = None if site.driving else side, np.zeros(len(spectrum.hz))
         if noisy is not None and noisy != side:
             added = np.minimum(noise[name][noisy], _fitted_noise(site, spectrum, noisy)[1])
@@ -49,7 +50,8 @@ def match_detail(site: Site, least_lead: float) -> Iterator[Change]:
             sizes = np.sqrt(np.maximum(top[noisy] ** 2 - np.median(top[1 - noisy]) ** 2, 0))
             sizes /= np.median(sizes[spectrum.loudest(noisy)])
             site.add_noise([name], 1 - noisy, spectrum.hz, added, sizes)
-            yield Change(noisy, f"{name} is noisier", _size(added, spectrum.hz, name))
+            site.noised = True
+            yield Change(noisy, name, NOISIER, _size(added, spectrum.hz, name))
 
 
 def _gap_confirms(site: Site, speed: Spectrum) -> bool:
@@ -119,7 +121,7 @@ def match_shared_noise(site: Site) -> Iterator[Change]:
     shared = np.minimum(shared, 1.5 * np.interp(0.3, mean.hz, shared))  # slower changes are copied
     if shared.max() > SLIGHT:
         site.add_noise([n for n in FOLLOWING[:2] if n in site.signals], 1 - loud, mean.hz, shared)
-        yield Change(loud, "speeds share noise", _size(shared, mean.hz, "speed"))
+        yield Change(loud, "speeds", "share noise", _size(shared, mean.hz, "speed"))
 
 
 def match_drift(site: Site) -> Iterator[Change]:
@@ -134,7 +136,7 @@ def match_drift(site: Site) -> Iterator[Change]:
         strength = np.sqrt(share * power) / (2 * np.pi * hz.clip(0.03) if name == "gap" else 1)
         site.add_noise([name], 1 - loud, hz, strength)
         if share @ power > power.sum() / 4:
-            yield Change(loud, f"{name} drifts", _size(strength, hz, name))
+            yield Change(loud, name, DRIFTS, _size(strength, hz, name))
 
 
 def mismatch_differs(site: Site) -> bool:

@@ -31,7 +31,7 @@ def match_gap_origin(site: Site) -> Iterator[Change]:
     if abs(metres) > _LEAST_OFFSET:
         side = int(metres > 0)
         site.change("gap", 1 - side, site.signals["gap"] + abs(metres))
-        yield Change(side, "gap is longer", f" by {abs(metres):.1f} m {where}", EVENED_OUT)
+        yield Change(side, "gap", "is longer", f" by {abs(metres):.1f} m {where}", EVENED_OUT)
 
 
 def shifted_positions(site: Site) -> Change | None:
@@ -56,7 +56,7 @@ def shifted_positions(site: Site) -> Change | None:
     if not (sure[:2].all() and 0.5 < -behind / own < 2 and abs(own) > _LEAST_OFFSET):
         return None
     size = f" by {abs(own - behind) / 2:.1f} m, as if late or of another point of the car"
-    return Change(int(own > 0), "positions lie back", size, "so gaps and leaders are left out")
+    return Change(int(own > 0), "positions", "lie back", size, "so gaps and leaders are left out")
 
 
 def _by_position(site: Site) -> tuple[Floats, Ints] | None:

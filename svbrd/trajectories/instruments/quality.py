@@ -3,7 +3,15 @@
 import numpy as np
 
 from svbrd.trajectories.instruments import blur, calibration, loggers, noise
-from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site
+from svbrd.trajectories.instruments.site import (
+    DRIFTS,
+    FOLLOWING,
+    LATE,
+    NOISIER,
+    SCALED,
+    Change,
+    Site,
+)
 from svbrd.trajectories.instruments.spectrum import higher
 from svbrd.wording import listing
 
@@ -26,24 +34,24 @@ def match_quality(site: Site, changes: list[Change]) -> list[Change]:
         left += noise.match_drift(site)
         if not left:
             break
-        faults |= {(change.side, change.fault.split()[-1]) for change in left}
+        faults |= {(change.side, change.fault) for change in left}
         # A later round also evens out what an earlier one overdid, which is no news.
-        told = {change.fault.split()[0] for change in changes if turn}
-        changes += [change for change in left if change.fault.split()[0] not in told]
+        told = {change.signal for change in changes if turn}
+        changes += [change for change in left if change.signal not in told]
     if mismatched and _unknown_filter(site, faults) and not _plainly_differ(site):
         site.unmatched = site.unmatched or "one class's signals were filtered in an unknown way"
     return left
 
 
 def _unknown_filter(site: Site, faults: set[tuple[int, str]]) -> bool:
-    """True if the `faults`, each a side and a last word, are what is left of one processing step.
+    """True if the `faults`, each with its side, are what is left of one processing step.
 
     Matching each of them does not repeat that step, as for a Kalman filter or keyframes.
     """
-    words, sides = {word for _, word in faults}, {side for side, _ in faults}
-    distorted = site.drift > _LARGE_DRIFT and (len(sides) > 1 or words - {"drifts", "noisier"})
-    held = any({(side, "noisier"), (side, "step")} <= faults for side in sides)
-    return bool(distorted or held or {"scale", "step", "drifts"} <= words)
+    kinds, sides = {kind for _, kind in faults}, {side for side, _ in faults}
+    distorted = site.drift > _LARGE_DRIFT and (len(sides) > 1 or kinds - {DRIFTS, NOISIER})
+    held = any({(side, NOISIER), (side, LATE)} <= faults for side in sides)
+    return bool(distorted or held or {SCALED, LATE, DRIFTS} <= kinds)
 
 
 def _plainly_differ(site: Site) -> bool:

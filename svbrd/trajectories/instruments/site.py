@@ -19,13 +19,15 @@ from svbrd.trajectories.windows import cut
 
 FOLLOWING = ("leader_speed", "speed", "gap")
 EVENED_OUT = "so that was evened out"
+NOISIER, DRIFTS, LATE, SCALED = "is noisier", "drifts", "is out of step", "is out of scale"
 _PIECES = 600  # of each class, from which its instrument is estimated
 _WIDTHS = (128, 64, 32)  # rows in a piece: the longest that both classes have many of
 
 
 class Change(NamedTuple):
     side: int  # the class that has the fault
-    fault: str  # such as "speed is noisier"
+    signal: str  # or what else has it, such as "sample rate"
+    fault: str  # such as NOISIER
     size: str = ""  # such as " by 0.2 m/s"
     remedy: str = "so the other class's was made the same"
 
@@ -47,6 +49,7 @@ class Site:
         self.positions_differ = False
         self.sharp: int | None = None  # the side that had to be blurred
         self.driving = False  # whether one class has been shown to drive more smoothly
+        self.noised = False  # whether one class had to be given the other's noise
         self.drift = 0.0  # m/s of white noise: the largest slow mismatch that had to be added
         self.unmatched = ""  # a difference that is too large to match
         self.first = firsts_of(self.tracks.bounds)

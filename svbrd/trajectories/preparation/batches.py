@@ -73,9 +73,18 @@ def reported(batches: Iterable[Tracks]) -> Iterator[Tracks]:
         vehicles += tracks.vehicles + tracks.lost
         yield tracks
     if dropped:
-        why = "; ".join(f"{counted(n, 'row')} with {reason}" for reason, n in dropped.most_common())
-        gone = f" {lost:,} of {vehicles:,} vehicles have no row left." if lost else ""
-        warn(f"Left out {why}.{gone}")
+        warn(_left_out(dropped, lost, vehicles))
+
+
+def dropped_from(tracks: Tracks) -> list[str]:
+    """A sentence for a report on what reading left out; or none."""
+    vehicles = tracks.vehicles + tracks.lost
+    return [_left_out(tracks.dropped, tracks.lost, vehicles)] if tracks.dropped else []
+
+
+def _left_out(dropped: Counter[str], lost: int, vehicles: int) -> str:
+    why = "; ".join(f"{counted(n, 'row')} with {reason}" for reason, n in dropped.most_common())
+    return f"Left out {why}." + f" {lost:,} of {vehicles:,} vehicles have no row left." * (lost > 0)
 
 
 def in_scene(batches: Iterable[Tracks], scene: "Scene") -> Iterator[Tracks]:

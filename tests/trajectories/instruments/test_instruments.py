@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import svbrd
 from svbrd.trajectories.instruments.alike import measured_alike
-from svbrd.trajectories.instruments.loggers import _rounding
+from svbrd.trajectories.instruments.loggers import rounding_of
 from svbrd.trajectories.instruments.spectrum import higher
 from svbrd.trajectories.source import load
 from tests.support.aerial import aerial, drone
@@ -278,10 +278,13 @@ def test_an_instrument_verifies_no_rule_and_discover_says_what_it_did(cli, drive
     [
         *("Kalman filter on speed", "Kalman filter on the radar", "lines between keyframes"),
         *("3 s median filter", "speeds held until 0.3 m/s off", "all 10% high"),
+        *("Kalman filter on all", "light Kalman filter on all", "its own accelerometer"),
     ],
 )
 def test_nor_does_processing_that_cannot_be_repeated_exactly(twins, fault):
-    assert not svbrd.discover(measured(twins, FAULTS[fault]), window=30, test_share=0).library.rules
+    rows = measured(twins, FAULTS[fault])
+    assert not svbrd.discover(rows, window=30, test_share=0).library.rules
+    assert "differs" not in {found.verdict for found in svbrd.compare(rows, window=30).measures}
 
 
 @pytest.mark.parametrize(
@@ -348,7 +351,7 @@ def test_a_rule_that_the_placebo_moves_is_not_verified(drives):
 
 def test_a_few_steady_values_are_no_sign_of_rounding():
     def resting(*values):
-        return _rounding(np.repeat(values, 5))
+        return rounding_of(np.repeat(values, 5))
 
     assert resting(0, 0.071, 14.2058, 14.2058 + 1e-12) == 0
     assert resting(2.28, 2.47, 2.66, 3.8) == 0
