@@ -17,10 +17,13 @@ from svbrd.trajectories.arrays import Ints, changes, firsts_of
 from svbrd.trajectories.classes import require_column
 from svbrd.trajectories.fingerprint import Fingerprint
 from svbrd.trajectories.matching import excerpts_of, families, fingerprints_of, recognised
+from svbrd.trajectories.preparation.kinematics import MOVING
+from svbrd.trajectories.signals import RATE
 from svbrd.trajectories.splits import Split, Unit, classes_share_recordings, groups_of, split_unit
 from svbrd.trajectories.table import Tracks, as_text
 from svbrd.trajectories.windows import Windows
 
+_CRUMB = 15  # s of motion; cutting learning data up leaves such pieces, too short to be known
 _NAMED = 8  # recordings that are left out are listed by name up to this many
 
 
@@ -133,12 +136,14 @@ def unseen_split(
 
     @cache
     def learning() -> Tracks:
-        if whole:
+        if whole and count == len(learned):  # or it may be in pieces, of which some are not known
             return tracks.select(known)
         advice = "Add it to DATA, or use --folds." if learned else "Use --folds."
         try:
             own = session_data()
         except InputError as error:
+            if whole:
+                return tracks.select(known)
             raise Unsupported(
                 f"Baselines learn from the library's own learning data. {error} {advice}"
             ) from error
@@ -148,7 +153,9 @@ def unseen_split(
         with suppress(Unsupported):  # a degraded clip has too little of a fingerprint to be known
             seen[~seen] = excerpts_of(learning(), tracks.select(~seen), unit)
         count = len(np.unique(groups_of(tracks.segments, unit)[seen]))
-    if seen.all():
+    moving = np.add.reduceat(tracks.numbers("speed") > MOVING, tracks.bounds[:-1], dtype=np.int64)
+    crumbs = np.bincount(groups_of(tracks.segments, unit), moving * ~seen).max() < _CRUMB * RATE
+    if seen.all() or (crumbs and count > len(learned)):
         raise InputError(
             f"The library learned from every {unit} in this data, so none is left to score it on. "
             "They are known by their motion or their names. Give other recordings, rename new "

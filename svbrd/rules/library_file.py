@@ -79,6 +79,7 @@ class _Measured(TomlTable):
 class _Fingerprint(TomlTable):
     recording: str
     vehicle: str | None = None
+    site: str | None = None
     anchors: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field(default=[])
     shapes: Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], _HEX] = Field(default=[])
     rows: int = Field(default=0, ge=0, lt=2**63)

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 class Fingerprint(BaseModel, frozen=True):
     recording: str
     vehicle: str | None = None  # set where vehicles, not whole recordings, were held out
+    site: str | None = None
     anchors: list[int] = []  # hashes of short runs of speed
     shapes: list[int] = []  # and of their shape, which a degraded copy keeps
     rows: int = 0  # in motion; an excerpt has that much fewer of the shapes

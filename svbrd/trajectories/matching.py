@@ -15,6 +15,7 @@ import pandas as pd
 from svbrd.trajectories.anchors import EXACT, SHAPES, Scale, chosen_anchors, found_anchors
 from svbrd.trajectories.arrays import Bools, Ints
 from svbrd.trajectories.fingerprint import Fingerprint
+from svbrd.trajectories.instruments.loggers import rounding_of
 from svbrd.trajectories.preparation.kinematics import MOVING
 from svbrd.trajectories.signals import RATE, SIGNALS
 from svbrd.trajectories.splits import Unit, groups_of
@@ -28,7 +29,8 @@ _AMONG_PASSES = 1.35  # times that share, in a recording of many short passes
 _LONG = 40 * RATE  # rows in motion; the shape of a shorter drive may recur by chance
 _COMPANY = 0.25  # share of a recording's groups that must match for short drives to count
 _SAME_PLACE = 0.8  # s and m/s, between the middles of a track and of its degraded copy
-_SAME_SPEED = 0.3  # m/s; two exports of one recording agree this well
+_SAME_SPEED = 0.5  # m/s; two exports of one recording agree this well, however rounded
+_COARSE = 0.3  # m/s; shapes do not survive rounding to a larger step
 _PROBES = 6
 _PAIR = ["fingerprint", "group"]
 _MOST_PAIRS = 2_000_000
@@ -58,9 +60,15 @@ def fingerprints_of(tracks: Tracks, unit: Unit) -> list[Fingerprint]:
     for recording, vehicle, t, speed, number in middles.itertuples(index=False):
         names[number] = {"recording": recording, "vehicle": vehicle if unit == "vehicle" else None}
         probes[number] += [(vehicle, t, speed)] if np.isfinite(speed) else []
+    sites = tracks.segments["site"].groupby(group).first().dropna().to_dict()
     return [
         Fingerprint(
-            **names[i], anchors=exact[i], shapes=shapes[i], rows=moving[i], probes=probes[i]
+            **names[i],
+            site=sites.get(i),
+            anchors=exact[i],
+            shapes=shapes[i],
+            rows=moving[i],
+            probes=probes[i],
         )
         for i in range(len(exact))
     ]
@@ -107,10 +115,12 @@ def recognised(tracks: Tracks, fingerprints: Sequence[Fingerprint]) -> Bools:
 
 def excerpts_of(whole: Tracks, tracks: Tracks, unit: Unit) -> Bools:
     """Which segments' recordings or vehicles are found in `whole`, however small a part of it."""
-    own = fingerprints_of(tracks, unit)
-    found = [
-        number for number in _matches(whole, own, unit)["fingerprint"] if own[number].rows >= _LONG
-    ]
+    own, speed = fingerprints_of(tracks, unit), whole.numbers("speed")
+    exact = _hits(whole, groups_of(whole.segments, unit), [f.anchors for f in own], EXACT, False)
+    found = [*exact["fingerprint"][exact["hits"] >= np.maximum(exact["stored"] / 2, _FEWEST_HITS)]]
+    if (step := rounding_of(tracks.numbers("speed"))) > _COARSE:
+        whole = Tracks(whole.rows.assign(speed=np.round(speed / step) * step), whole.bounds)
+    found += [i for i in _matches(whole, own, unit)["fingerprint"] if own[i].rows >= _LONG]
     return np.isin(groups_of(tracks.segments, unit), found)
 
 
@@ -222,7 +232,7 @@ def _on_one_clock(
 
 
 def _by_name(tracks: Tracks, fingerprints: Sequence[Fingerprint], unit: Unit) -> Bools:
-    """A name counts, unless the same vehicles plainly drive otherwise at the same times."""
+    """A name counts, unless it is at another site, or its vehicles drove otherwise at the time."""
     key = ["recording", "vehicle"] if unit == "vehicle" else ["recording"]
     segments = tracks.segments[["recording", "vehicle"]].astype(str)
     segments = segments.assign(start=tracks.segments["t"], segment=np.arange(len(segments)))
@@ -237,6 +247,7 @@ def _by_name(tracks: Tracks, fingerprints: Sequence[Fingerprint], unit: Unit) ->
     probes = probes.assign(differs=(probes["speed"] - speed).abs() > _SAME_SPEED)
     differing = probes.groupby(key)["differs"].mean().reset_index().query("differs >= 0.5")
     others = set(differing[key].itertuples(index=False, name=None))
-    return named_in(
-        tracks, [m for m in fingerprints if (m.recording, m.vehicle)[: len(key)] not in others]
-    )
+    ids = tracks.segments[["recording", "site"]].dropna()
+    site = dict(ids.itertuples(index=False, name=None))
+    same = [m for m in fingerprints if not m.site or site.get(m.recording, m.site) == m.site]
+    return named_in(tracks, [m for m in same if (m.recording, m.vehicle)[: len(key)] not in others])

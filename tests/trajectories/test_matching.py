@@ -136,3 +136,27 @@ def test_whole_recordings_of_each_class_and_site_are_held_out(seed):
     assert (ids.groupby("recording", observed=True)["held"].nunique() == 1).all()
     held = ids[ids["held"]].groupby(["site", "label"], observed=True)["recording"].nunique()
     assert held.tolist() == [1, 1, 1, 1]
+
+
+def test_a_name_counts_only_at_its_own_site():
+    fingerprints = fingerprints_of(load(TABLE.assign(site="north")), "recording")
+    later = planted(recordings=4, seed=9).assign(recording=TABLE["recording"], t=TABLE["t"] + 900)
+    assert recognised(load(later), fingerprints).all()
+    assert recognised(load(later.assign(site="north")), fingerprints).all()
+    assert not recognised(load(later.assign(site="south")), fingerprints).any()
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda d: d.round({"speed": 0}),
+        lambda d: d.assign(recording=d["recording"] + d["vehicle"] + (d["t"] // 32).astype(str)),
+    ],
+    ids=["whole m/s", "a recording for each vehicle and 32 s"],
+)
+def test_nothing_of_a_coarse_or_finely_cut_copy_is_scored(copy):
+    rows = planted(recordings=4, seconds=200)
+    rows.to_parquet("long.parquet")
+    svbrd.discover("long.parquet", test_share=0, simple=True, max_rounds=1)
+    with pytest.raises(svbrd.InputError, match="learned from every recording"):
+        svbrd.evaluate(copy(renamed(rows)), baselines="none")

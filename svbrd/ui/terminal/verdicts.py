@@ -62,7 +62,10 @@ def show_share(found: Share) -> None:
     for reason, count in found.unjudged.items():
         out.print(f"  {count:,}: {reason}")
     if found.learned_from:
-        out.print(f"Left out {found.learned_from:,} vehicles that the library learned from.")
+        out.print(
+            f"Left out {found.learned_from:,} vehicles that the library learned from, by their "
+            "motion or their recording's name."
+        )
     rates = table(
         *("True class", ">Windows wrong", ">95% interval", ">Vehicles", ">Recordings or sites"),
         title=f"\nError rates, from the {found.measured_on}",
