@@ -72,7 +72,9 @@ def _spans(t: Floats, bounds: Ints) -> tuple[Ints, Ints]:
     stride = np.clip(np.rint(_STEP_SECONDS / each), 1, np.clip(steps // _STEPS, 1, 10)).astype(int)
     count = np.minimum(steps // (stride * _STEPS), np.clip(_MOST_SPANS // len(starts), 1, _SPANS))
     segment = np.repeat(np.arange(len(starts)), count)
-    start = starts[segment] + ranges(0 * count, count) * (steps[segment] // count[segment])
+    turn, apart = ranges(0 * count, count), steps[segment] // count[segment]
+    # Uneven, or they could all meet a logger's slower readings at the same point.
+    start = starts[segment] + turn * apart + turn * 7 % (apart - stride[segment] * _STEPS + 1)
     return segment, start[:, None] + stride[segment, None] * np.arange(_STEPS + 1)
 
 

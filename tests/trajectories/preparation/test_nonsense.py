@@ -298,3 +298,10 @@ def test_an_absurd_value_beside_the_speed_is_counted(drives, value):
 def test_no_real_data_is_nonsense(shared):
     for name in ("sites/following.parquet", "ngsim", "openacc/original", "formats/cats"):
         assert load(shared / "data" / name).dropped.total() < 10
+
+
+@pytest.mark.parametrize("seconds", [81, 121, 201])
+def test_a_gap_that_is_read_once_a_second_is_no_wrong_unit(seconds):
+    rows = followers(seconds=seconds)
+    held = rows["gap"].where(rows.index % 10 == 0).ffill()
+    assert load(rows.assign(gap=held)).vehicles == 24
