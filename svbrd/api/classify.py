@@ -1,5 +1,6 @@
 """Classifying trajectories with a library, and with a model as judge."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -64,6 +65,8 @@ def classify(
     if judge not in ("scorecard", "llm", "cascade"):
         raise InputError(f"The judge is scorecard, llm or cascade, not '{judge}'.")
     if out is not None:
+        if Path(out).suffix.lower() in (".parquet", ".xlsx"):
+            raise InputError(f"Verdicts are written as CSV, so {out} would not open. Name it .csv.")
         check_output(out, _VERDICTS, force=force, inputs=data_files(data), db=db, library=library)
     found, prior = find_library(db, library), prior_odds(av_share)
     scorecard, notes = found.library, []
@@ -93,7 +96,7 @@ def classify(
         parts = decide(replace(asker, store=Store(db, create=True)), batches, session)
         tables, notes = [_judged_table(part) for part in parts], warnings_of(parts)
     result = pd.concat(tables, ignore_index=True)
-    places = set(result.pop("place")[result[scorecard.probability_name].notna()])
+    places = Counter(result.pop("place")[result[scorecard.probability_name].notna()])
     trust = how_far_to_trust(found, places, per, av_share, by_model=judge != "scorecard")
     result.attrs.update(simulated=any(simulated), notes=notes, trust=trust)
     if out is not None:

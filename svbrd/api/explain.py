@@ -36,8 +36,9 @@ def explain(
     found, prior = find_library(db, library), prior_odds(av_share)
     with working(progress, "Reading"):
         name = None if vehicle is None else str(vehicle).strip()
-        tracks = _one_vehicle(data, found.library.smoothing, name, recording)
+        tracks, own = _one_vehicle(data, found.library.smoothing, name, recording)
     windows = cut(tracks, found.library.window)
+    windows = windows.select(own[windows.segment])
     if at is not None:
         spans = windows.table
         windows = windows.select(((spans["t_start"] <= at) & (at < spans["t_end"])).to_numpy())
@@ -49,15 +50,15 @@ def explain(
 
 def _one_vehicle(
     data: Data, smoothing: float, vehicle: str | None, recording: str | None
-) -> Tracks:
-    """The one vehicle that matches. All data is read, as its leader comes from the others."""
+) -> tuple[Tracks, Bools]:
+    """The traffic around the one vehicle that matches, and which of its segments are that one's."""
     own, seen = None, []
     for tracks in load_batches(data, smoothing):
         ids = tracks.segments[["recording", "vehicle"]].astype(str)
         seen.append(ids.drop_duplicates())
         wanted = _matching(ids, vehicle, recording)
         if own is None and wanted.any():  # a batch holds whole vehicles
-            own = tracks.select(wanted)
+            own = tracks, wanted
     every = pd.concat(seen).drop_duplicates()
     matches = every[_matching(every, vehicle, recording)]
     if own is not None and len(matches) == 1:

@@ -86,7 +86,9 @@ def share_of(data: Data, found: LibraryBundle, labelled: Data | None) -> Share:
     if labelled is not None:
         reference, measured_on = _reference(labelled, found), "labelled data"
         # Error rates that the user has measured hold at any site.
-        anywhere = trust and trust.model_copy(update={"home": Home(), "shortest": 0})
+        anywhere = trust and trust.model_copy(
+            update={"home": Home(), "shortest": 0, "off_centre": None}
+        )
         own = own.changed(trust=anywhere, calibrations=(), simulated=False)
     elif trust and trust.left_out:
         # They differ between sites far more than learning from a vehicle could flatter it.

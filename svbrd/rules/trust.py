@@ -56,7 +56,8 @@ class Trust(Frozen):
     slope: float | None = Field(default=None, ge=0, le=1)
     signals: tuple[str, ...] = ()  # that nearly every learning window had, and a verdict needs
     followed: bool = False  # most learning windows had those of the leader for most of their time
-    shortest: float = Field(default=0, ge=0)  # s; a shorter pass is a scrap
+    shortest: float = Field(default=0, ge=0)  # s; a shorter window or pass gets no verdict
+    off_centre: float | None = None  # m that a recording's traffic may lie from the lanes' middles
     left_out: tuple[Tally, ...] = ()  # a tally a site and class, if whole sites were left out
 
 
@@ -69,8 +70,11 @@ class Local(Frozen):
         gt=0, lt=1
     )  # the share of such vehicles that may get the first class
     vehicles: int = Field(ge=1)
+    # Log-odds taken off a vehicle with only one, two or more windows, whose mean strays further.
+    margins: tuple[float, ...] = ()
     tallies: tuple[Tally, ...] = ()  # of those vehicles, by recording
     # The library's experience there, and the signals that it needs elsewhere but had none of there.
     bounds: dict[str, tuple[float, float]] = Field(default={})
     most_noise: float | None = None
+    shortest: float | None = None
     lacking: tuple[str, ...] = ()

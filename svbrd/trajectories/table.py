@@ -24,6 +24,8 @@ WALKING = 2.5  # m/s, or 9 km/h
 _SHORT_PASS = 15.0  # s
 _LONG_RAMP = 30.0  # s; nobody holds one acceleration for so long
 _STEADY = 1.6  # a speed whose spread is under so many times its noise does not change
+_BRIEF = 20.0  # s; in no longer, true driving may show none of its slow changes
+_FORGOTTEN = 0.55  # of the variance in speed; waves of under 5.5 s would do that
 _DIGITS = re.compile(r"\d+")
 
 
@@ -102,7 +104,8 @@ class Tracks:
         """
         speed, starts = self.numbers("speed"), self.bounds[:-1]
         mean, middle = run_means(speed, starts), starts + (self.lengths - 1) / 2
-        variance = run_means(speed * speed, starts) - mean**2
+        squares = run_means(speed * speed, starts)
+        variance = squares - mean**2
         trend = run_means(speed * np.arange(len(speed)), starts) - mean * middle
         variance -= (
             (self.lengths >= _LONG_RAMP * RATE) * 12 * trend**2 / np.maximum(self.lengths**2 - 1, 1)
@@ -110,8 +113,20 @@ class Tracks:
         noise = np.nan_to_num(self.numbers("speed_noise")[starts])
         steers = (self.lengths < _SHORT_PASS * RATE) & ~np.isnan(self.numbers("y")[starts])
         constant = (variance < (_STEADY * noise + 1e-3) ** 2) & ~steers
-        driven: Bools = ~(constant | (np.fmax.reduceat(speed, starts) < WALKING))
+        driven: Bools = ~(constant | (squares <= WALKING * mean))  # its pace over the distance
         return driven
+
+    @cached_property
+    def jitters(self) -> Bools:
+        """True for a segment whose speed forgets its changes in a second, like filtered noise."""
+        speed, starts, lag = self.numbers("speed"), self.bounds[:-1], RATE
+        steps = np.zeros(len(speed))
+        steps[lag:] = (speed[lag:] - speed[:-lag]) ** 2
+        steps[ranges(starts, np.minimum(self.lengths, lag))] = 0
+        forgotten = run_means(steps, starts) * self.lengths / np.maximum(self.lengths - lag, 1) / 2
+        variance = run_means(speed * speed, starts) - run_means(speed, starts) ** 2
+        jitters: Bools = (forgotten > _FORGOTTEN * variance) & (self.lengths > _BRIEF * RATE)
+        return jitters
 
     @property
     def simulated(self) -> bool:

@@ -148,3 +148,26 @@ def test_roads_that_are_calibrated_together_each_hold_the_rate():
     done = svbrd.calibrate(pd.concat([*people(60, 1), road(5, 7, site="east")]), false_alarms=0.1)
     assert 0 < called_av(people(200, 2)[0]) < 0.17
     assert "The rate at east alone" in done.caveats[-1]
+
+
+@pytest.mark.parametrize("seconds", [30, 60, 120])
+def test_the_rate_holds_for_shorter_tracks_than_it_was_calibrated_on(shared, seconds):
+    only = [("site", "==", "historic")]
+    rows = pd.read_parquet(shared / "data/sites/following.parquet", filters=only)
+    half = rows.groupby(["recording", "vehicle"]).ngroup() % 2 == 0
+    svbrd.calibrate(rows[half], library="car-following")
+    pieces = rows["vehicle"].astype(str) + "/" + (rows["t"] // seconds).astype(str)
+    assert 0.01 < called_av(rows.assign(vehicle=pieces)[~half]) < 0.07
+
+
+def test_a_library_has_experience_of_the_short_tracks_that_it_was_calibrated_on():
+    people = followers(recordings=40, seconds=18).query("label == 'HDV'").assign(site="south")
+    assert svbrd.classify(people, library="car-following")["verdict"].eq("unknown").all()
+    assert svbrd.calibrate(people, library="car-following").vehicles > 50
+
+
+def test_a_few_vehicles_beyond_the_calibration_are_counted():
+    svbrd.calibrate(road(40, 1))
+    both = pd.concat([road(40, 2), road(2, 3, site="west")])
+    trust = svbrd.classify(both, per="vehicle").attrs["trust"]
+    assert "was not used on 2 vehicles" in trust[-1]

@@ -18,7 +18,9 @@ from svbrd.rules.scoring.applicability import (
     has_signal,
     home_of,
     noise_of,
+    off_centre,
     rounded,
+    shortest_of,
     unnamed_noise,
     usual_ranges,
 )
@@ -26,7 +28,6 @@ from svbrd.rules.scoring.metrics import tallies_of
 from svbrd.rules.scoring.scorecard import LEAST_CORRELATION_AWAY, band_of, coverage, probability
 from svbrd.rules.trust import Trust
 from svbrd.trajectories.arrays import Bools, Floats, Ints
-from svbrd.trajectories.signals import RATE
 
 # Rules are chosen on the same data that weighs them, so unshrunk points would be overconfident.
 RIDGE = 0.006
@@ -35,7 +36,7 @@ _DECIMALS = 2
 _SLOPE_RIDGE = 1e-4
 _MOSTLY = 0.75  # of the windows
 _ALWAYS = 0.95  # of the learning windows have a signal that a verdict needs
-_SHORTEST = 4.0  # s; a shorter pass is a scrap, unless most of the learning passes were short too
+_LANE_MARGIN = 0.05  # m
 MOST_OVERLAP = 0.85  # correlation with a rule that is already kept
 
 
@@ -208,7 +209,8 @@ def _trust(rules: Sequence[Rule], study: Study) -> Trust:
     if read - OWN_MOTION and "heading" in study.signals:  # derived from positions
         read |= {*SCENE_SIGNALS}  # lanes also decide who leads, and where the middle of the road is
     windows = study.measurer.windows
-    seconds = np.quantile(windows.length / RATE, [0.02, 0.5])
+    offsets = off_centre(study.windows.tracks) if "lateral_offset" in read else np.ones(0)
+    offsets = offsets[~np.isnan(offsets)]
     if study.placebo:  # new data comes as that did before its instruments were matched
         noise = unnamed_noise(study.placebo.windows)
     else:
@@ -220,6 +222,7 @@ def _trust(rules: Sequence[Rule], study: Study) -> Trust:
         slope=round(float(np.clip(slope, 0.05, 1)), _DECIMALS),
         signals=signals,
         followed=bool(follows(windows, signals).mean() > _MOSTLY),
-        shortest=round(max(0.8 * seconds[0], min(seconds[1] / 2, _SHORTEST)), 1),
+        shortest=shortest_of(study.windows),
+        off_centre=rounded(offsets.max() + _LANE_MARGIN) if len(offsets) else None,
         left_out=tallies_of(study.ids, leaning, "site") if study.by_site else (),
     )

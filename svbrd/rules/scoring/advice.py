@@ -1,11 +1,12 @@
 """How far to trust a run's verdicts, in sentences."""
 
-from collections.abc import Collection
+from collections import Counter
 
 from svbrd.rules.bundle import LibraryBundle
 from svbrd.rules.scoring.scorecard import AWAY, HOME, LOCAL
 from svbrd.wording import counted
 
+_FEW = 0.1  # of the verdicts
 _UNNAMED = (
     "Data that names no site is taken for the {} road where it looks alike. If this is another "
     "road, give it a 'site' column."
@@ -14,15 +15,15 @@ _UNNAMED = (
 
 def how_far_to_trust(
     found: LibraryBundle,
-    places: Collection[int],
+    places: Counter[int],
     per: str,
     av_share: float | None = None,
     by_model: bool = False,
 ) -> list[str]:
-    """What is known of the library's errors at the `places` that the run's verdicts were at."""
+    """What is known of the library's errors at `places`, which counts the run's verdicts."""
     library, lines = found.library, []
     trust, roads, (first, second) = library.trusted, library.calibrations, library.classes
-    p, elsewhere = library.probability_name, bool({AWAY, HOME} & {*places})
+    p, elsewhere = library.probability_name, places[AWAY] + places[HOME]
     if by_model:
         lines.append("What follows holds for the scorecard. The model's verdicts are not measured.")
     for local in (road for place, road in enumerate(roads, LOCAL) if place in places):
@@ -41,8 +42,10 @@ def how_far_to_trust(
         low, high = local.home.speeds
         lines.append(
             f"Its calibration for {local.home.in_words} at {low:.0f} to {high:.0f} m/s was not "
-            "used on traffic of another site, speed or instrument."
+            f"used on {counted(elsewhere, per)}, of another site, speed, instrument or scene."
         )
+    if elsewhere < _FEW * places.total():
+        return lines
     scores = getattr(found.held_out, per, None)
     if not trust:
         lines.append(f"The library's points were typed, not fitted: {p} only ranks vehicles.")

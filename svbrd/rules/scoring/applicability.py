@@ -12,6 +12,7 @@ from svbrd.rules.rule import Library
 from svbrd.rules.trust import Home, Local
 from svbrd.trajectories.arrays import Bools, Floats
 from svbrd.trajectories.signals import RATE
+from svbrd.trajectories.table import Tracks
 from svbrd.trajectories.windows import Windows
 
 Doubts = NDArray[np.object_]  # why each verdict is unknown; "" where it stands
@@ -29,6 +30,8 @@ OWN_MOTION = {"speed", "accel", "jerk"}  # which neither a scene nor other vehic
 _MOST_OUTSIDE = 0.25  # share of the other measures that may be out of bounds in a judged window
 _OF_LEADER = {"gap": ("headway", "inverse_ttc"), "leader_speed": ("rel_speed", "leader_accel")}
 _FOLLOWED = 0.8  # of a window's time
+_SHORT_PASS = 4.0  # s; a shorter pass is a scrap, unless most learning passes were short too
+_TRAFFIC = 30  # drives along a lane, which show where traffic keeps to
 _NO_NOISE = 0.005  # m/s2; what is less is mostly driving, of which a calmer driver has less yet
 _NOISE_MARGIN = 1.5  # a factor, by which one instrument's noise may differ from what was seen
 
@@ -41,6 +44,10 @@ NOT_CALIBRATED = "the library was never calibrated for this site"
 _UNITS_ASSUMED = (
     "its units are not stated, and nothing in it confirms them (head its columns 't (s)', "
     "'speed (m/s)' and 'gap (m)', or give their units with --column)"
+)
+_OFF_CENTRE = (
+    "all its traffic is further from the lanes' middles than the library has experience of "
+    "(check that the tracks and the scene are aligned)"
 )
 TOO_CLOSE = "too close to call"
 
@@ -55,6 +62,8 @@ def doubts_of(library: Library, measurer: Measurer, covered: Floats, known: Bool
     if trust and windows.window == "pass":
         short = short | (windows.length < trust.shortest * RATE)
     undriven = ~windows.tracks.driven[windows.segment] & bool(trust)
+    if not known.all():
+        undriven |= windows.tracks.jitters[windows.segment] & ~known
     doubts = {"the library has no rules": np.full(len(windows), not library.entries)}
     doubts |= dict(zip(SCRAPS, (short, undriven), strict=True))
     for name in trust.signals if trust else ():
@@ -62,6 +71,8 @@ def doubts_of(library: Library, measurer: Measurer, covered: Floats, known: Bool
         doubts[f"no {name}, which the library always had{hint}"] = ~has_signal(windows, name)
     if trust and trust.followed:
         doubts["behind a leader for too little of the time"] = ~follows(windows, trust.signals)
+    if trust and trust.off_centre is not None:
+        doubts[_OFF_CENTRE] = off_centre(windows.tracks)[windows.segment] > trust.off_centre
     doubts["too few rules apply"] = (covered == 0) | (covered < library.least_coverage)
     noisy = noise_of(windows) > (library.most_noise or np.inf)
     doubts["a noisier instrument than the library has experience of"] = noisy
@@ -84,6 +95,9 @@ def doubts_of(library: Library, measurer: Measurer, covered: Floats, known: Bool
     if outside:
         strange = np.mean(outside, axis=0) > _MOST_OUTSIDE
         doubts["driving unlike any that the library has experience of"] = strange
+    if trust:  # over a short time, anybody seems steady
+        brief = f"seen for under {trust.shortest:.3g} s, less than the library has experience of"
+        doubts[brief] = windows.length < trust.shortest * RATE
     doubts[NOT_CALIBRATED] = ~known & bool(trust and trust.slope is None)
     doubts[_UNITS_ASSUMED] = windows.tracks.units_assumed[windows.segment] & ~known & bool(trust)
     first = np.select(list(doubts.values()), list(range(1, len(doubts) + 1)))
@@ -117,7 +131,9 @@ def calibrated_for(local: Local, measurer: Measurer) -> Bools:
 def as_calibrated(library: Library, local: Local) -> Library:
     """The library with the experience that it has on a calibration's road."""
     if trust := library.trusted:
-        trust = trust.changed(signals=tuple(s for s in trust.signals if s not in local.lacking))
+        signals = tuple(name for name in trust.signals if name not in local.lacking)
+        shortest = min(trust.shortest, local.shortest or np.inf)
+        trust = trust.changed(signals=signals, shortest=shortest, off_centre=None)
     return library.changed(bounds=local.bounds, most_noise=local.most_noise, trust=trust)
 
 
@@ -141,6 +157,26 @@ def follows(windows: Windows, signals: Collection[str]) -> Bools:
         if not (known := windows.tracks.known(name)).all():
             enough &= windows.totals(known) >= np.maximum(half, _FOLLOWED * windows.length)
     return enough
+
+
+def shortest_of(windows: Windows) -> float:
+    """The fewest seconds of a window that is like these."""
+    least, low, usual = np.quantile(windows.length / RATE, [0.02, 0.25, 0.5])
+    if windows.window != "pass":
+        return round(0.8 * float(low), 1)
+    return round(float(max(0.8 * least, min(usual / 2, _SHORT_PASS))), 1)
+
+
+def off_centre(tracks: Tracks) -> Floats:
+    """For each segment, how far its recording's traffic lies from the middle of the lanes, in m."""
+    rows = tracks.at(np.arange(0, len(tracks), RATE), ["recording", "vehicle", "lane"])
+    rows = rows.reindex(columns=["recording", "vehicle", "lane"])
+    rows["offset"] = tracks.numbers("lateral_offset")[::RATE]
+    each = rows.groupby(["recording", "lane", "vehicle"], observed=True)["offset"].median()
+    squares = each.groupby(["recording", "lane"], observed=True).transform("median") ** 2
+    whole = squares.groupby("recording", observed=True).agg(["mean", "count"])
+    metres = whole["mean"][whole["count"] >= _TRAFFIC] ** 0.5
+    return metres.reindex(tracks.segments["recording"]).to_numpy(np.float64)
 
 
 def noise_of(windows: Windows) -> Floats:

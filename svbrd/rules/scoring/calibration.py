@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
+import pandas as pd
 from scipy.special import betaincinv
 
 from svbrd.errors import InputError
@@ -15,16 +16,19 @@ from svbrd.rules.scoring.applicability import (
     home_of,
     noise_of,
     rounded,
+    shortest_of,
     unnamed_noise,
     usual_ranges,
 )
 from svbrd.rules.scoring.metrics import leanings, tallies_of
-from svbrd.rules.scoring.scorecard import apply, per_vehicle
+from svbrd.rules.scoring.scorecard import Verdicts, apply, per_vehicle
 from svbrd.rules.trust import Local
+from svbrd.trajectories.splits import groups_of
 from svbrd.trajectories.table import Tracks
 from svbrd.trajectories.windows import cut
 from svbrd.wording import counted, listing
 
+_MANY_WINDOWS = 20  # of a vehicle; more hardly steady its mean
 _TIE = 1e-4  # points; a vehicle that only equals the threshold is no alarm
 
 
@@ -99,7 +103,8 @@ def _calibrated_together(
     tallies = tallies_of(each.ids.assign(label=second), leanings(each))
     *others, local = own.calibrations
     local = local.changed(shift=shift, vehicles=count, tallies=tallies)
-    own = own.changed(calibrations=(*others, local))
+    margins = _margins(apply(own.changed(calibrations=(*others, local)), measurer), rank / count)
+    own = own.changed(calibrations=(*others, local.changed(margins=margins)))
     alarms = [int(np.sum(per_vehicle(apply(one, measurer)).said == 1)) for one in (own, before)]
     above = np.array([alarms[0], count - rank])  # the same, unless vehicles tie at the threshold
     low, high = betaincinv(above + 1, count - above, [0.05, 0.95])
@@ -118,11 +123,24 @@ def _calibrated_together(
             f"How many {first} vehicles it finds: no {first} was seen here.",
             f"That most {first} verdicts are right: where {first} is rare, most will be false "
             "alarms.",
-            "The rate per window, or on other traffic: another road, instrument, weather or length "
-            f"of track. It is lower if this data held any {first}, and less sure if drivers recur "
+            "The rate per window, or on other traffic: another road, instrument or "
+            f"weather. It is lower if this data held any {first}, and less sure if drivers recur "
             "in it.",
         ],
     )
+
+
+def _margins(each: Verdicts, share: float) -> tuple[float, ...]:
+    """For each shorter length, the mean log-odds that a `share` of such pieces is under."""
+    judged = each.doubt == ""
+    vehicle = groups_of(each.ids, "vehicle")[judged]
+    odds, margins = pd.Series(each.odds[judged]).groupby(vehicle), []
+    for count in range(1, min(int(odds.size().quantile(0.25)), _MANY_WINDOWS)):
+        means = odds.rolling(count).mean().dropna()
+        weights = 1 / means.groupby(level=0).transform("size")
+        top = np.quantile(means, share, weights=weights, method="inverted_cdf")
+        margins.append(round(max(float(top) + _TIE, 0), 6))
+    return tuple(margins)
 
 
 def second_class(tracks: Tracks, library: Library) -> Tracks:
@@ -160,6 +178,7 @@ def _widened(library: Library, usable: Measurer, level: float) -> Library:
             for text, (low, high) in library.bounds.items()
         },
         most_noise=library.most_noise and max(library.most_noise, rounded(noise)),
+        shortest=shortest_of(windows) if windows.window != "pass" else None,
         lacking=lacking,
     )
     sites = {*(local.home.sites or ())}

@@ -125,7 +125,8 @@ class Explanation(Tabular):
 
 def explanation_of(found: LibraryBundle, windows: Windows, prior: float) -> Explanation:
     """The verdict on these windows of one vehicle, with `prior` added to its log-odds."""
-    measurer, tracks, library = Measurer(windows), windows.tracks, found.library
+    measurer, library = Measurer(windows), found.library
+    tracks = windows.tracks.select(np.unique(windows.segment))
     each = apply(library, measurer)
     whole = per_vehicle(each)
     whole, each = whole.with_prior(prior), each.with_prior(prior)
@@ -191,7 +192,7 @@ def _vote(
 
 
 def _why_not(rule: Rule, measurer: Measurer, counted: Bools) -> str:
-    if absent := rule.signals - set(measurer.windows.tracks.signals):
+    if absent := rule.signals - set(measurer.windows.as_tracks([*rule.signals]).signals):
         return f"the track has no {' or '.join(sorted(absent))}"
     if rule.context and not (measurer.value(rule.trees[1])[counted] == 1).any():
         return "its context does not hold"

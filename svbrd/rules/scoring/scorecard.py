@@ -169,6 +169,11 @@ def per_vehicle(verdicts: Verdicts, by_label: bool = False) -> Verdicts:
     alike = np.maximum(verdicts.library.correlation, LEAST_CORRELATION_AWAY * (place == AWAY))
     worth = np.where(judged, 1 / (1 + (n - 1) * alike), 1 / n)
 
+    margin = np.zeros(len(n))
+    for number, local in enumerate(verdicts.library.calibrations, LOCAL):
+        for count, odds in enumerate(local.margins, 1):
+            margin[judged & (place == number) & (n == count)] = count * odds
+
     def total(rows: Floats) -> Floats:
         sums = [np.bincount(vehicle, row * counted) for row in rows]
         return np.array(sums, dtype=np.float64).reshape(len(rows), len(n))
@@ -182,7 +187,7 @@ def per_vehicle(verdicts: Verdicts, by_label: bool = False) -> Verdicts:
         outcomes,
         total(verdicts.points) * worth,
         total(verdicts.base[None])[0] * worth,
-        total(verdicts.caution[None])[0] * worth,
+        (total(verdicts.caution[None])[0] - margin) * worth,
         commonest(verdicts.doubt),
         place,
         of_vehicles=True,

@@ -204,3 +204,40 @@ def test_the_papers_library_accuses_nobody(cli):
     verdicts = pd.read_csv("verdicts.csv")
     assert set(verdicts["verdict"]) == {"unknown"} and verdicts["p_av"].between(0.25, 0.75).all()
     assert "never calibrated" in shown and "svbrd calibrate" in shown
+
+
+@pytest.mark.parametrize(("seconds", "judged"), [(16, False), (23, False), (25, True)])
+def test_a_track_well_short_of_a_window_gets_no_verdict(db, seconds, judged):
+    verdicts = svbrd.classify(NEW[NEW["t"] < seconds].assign(site="north"), db=db, per="vehicle")
+    assert (verdicts["evidence"].str.startswith("seen for under 24 s") != judged).all()
+    assert verdicts["p_av"].notna().all()
+
+
+@pytest.mark.parametrize("size", [0.07, 0.5])
+@pytest.mark.parametrize("seconds", [0.15, 0.3, 0.4])
+def test_one_speed_with_filtered_noise_is_no_driving(size, seconds):
+    rows = followers(seconds=90).assign(speed=20.0, leader_speed=20.0, gap=30.0, label="AV")
+    rows = measured(measured(rows, white(size, *ALL)), blur(seconds, *ALL))
+    assert svbrd.classify(rows, library="car-following", per="vehicle")["p_av"].isna().all()
+
+
+def test_a_crawl_with_one_faster_moment_is_no_driving(db):
+    speed = NEW["speed"] / 10 + 2 * np.exp(-((NEW["t"] - 10) ** 2) / 4)
+    assert speed.max() > 3
+    assert svbrd.classify(stated(NEW.assign(speed=speed)), db=db)["p_av"].isna().all()
+
+
+def test_tracks_that_lie_beside_their_scene_get_no_verdict():
+    from svbrd.api.demo import DEMO_DATA, DEMO_SCENE
+
+    rows = pd.read_parquet(DEMO_DATA)
+    rows = rows[rows["recording"].isin(rows["recording"].unique()[:3])]
+    rows.to_parquet("true.parquet")
+    rows.assign(x=rows["x"] + 0.5).to_parquet("shifted.parquet")
+    true, shifted = (svbrd.Source(f"{name}.parquet", DEMO_SCENE) for name in ("true", "shifted"))
+    svbrd.discover(true, test_share=0)
+    assert not svbrd.classify(true)["evidence"].str.contains("aligned").any()
+    verdicts = svbrd.classify(shifted, per="vehicle")
+    assert set(verdicts["verdict"]) == {"unknown"}
+    one = verdicts[verdicts["evidence"].str.contains("aligned")].iloc[0]
+    assert "aligned" in svbrd.explain(shifted, one["vehicle"], recording=one["recording"]).doubt

@@ -26,10 +26,10 @@ def logit(p):
 
 
 def test_windows_are_consecutive_and_none_is_left_out(db):
-    table = planted(recordings=1, vehicles=1, seconds=130, seed=3)
+    table = planted(recordings=1, vehicles=1, seconds=135, seed=3)
     table = table[~table["t"].between(65, 80)]
     verdicts = svbrd.classify(table, db=db)
-    spans = [(0, 30), (30, 60), (60, 65), (80.1, 110.1), (110.1, 130)]
+    spans = [(0, 30), (30, 60), (60, 65), (80.1, 110.1), (110.1, 135)]
     assert list(zip(verdicts["t_start"], verdicts["t_end"], strict=True)) == spans
     assert verdicts["verdict"].tolist() == ["AV", "AV", "unknown", "AV", "AV"]
     assert verdicts["evidence"][2].startswith("too short")
