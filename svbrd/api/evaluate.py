@@ -25,6 +25,7 @@ from svbrd.rules.bundle import LibraryName, locate, scorecard_hash
 from svbrd.rules_db.libraries import find_library
 from svbrd.rules_db.store import Store
 from svbrd.trajectories.classes import labelled
+from svbrd.trajectories.preparation.batches import dropped_from
 from svbrd.trajectories.signals import SMOOTHING
 from svbrd.trajectories.source import Data, data_files, load
 from svbrd.trajectories.splits import split_unit
@@ -145,7 +146,9 @@ def evaluate(
     provenance = provenance_of("evaluate", data, tracks, options.items(), packages)
     if found:
         provenance["library seal"] = scorecard_hash(found.library)
-    result = result.changed(notes=[*notes, *result.notes], provenance=provenance)
+    result = result.changed(
+        notes=[*dropped_from(tracks), *notes, *result.notes], provenance=provenance
+    )
     if report is not None:
         with working(progress, "Writing the report"):
             write_report(result, Path(report))

@@ -32,6 +32,9 @@ PANELS = {
     "Video": ["scene", "extract", "label", "render"],
 }
 
+# How the loader and the threads say that memory has run out.
+_NO_MEMORY = ("failed to map segment from shared object", "can't start new thread")
+
 app = typer.Typer(
     name="svbrd",
     help="Find readable, verified rules that tell autonomous vehicles from human-driven ones.",
@@ -58,13 +61,13 @@ def main(args: list[str] | None = None) -> None:
     except SvbrdError as error:
         output.fail(str(error))
         sys.exit(1)
-    except MemoryError:
-        output.fail("Out of memory. Give fewer files at a time, or free some memory.")
-        sys.exit(1)
-    except RuntimeError as error:  # how `Path.resolve` reports a link that leads to itself
-        if not isinstance(error.__context__, OSError) or error.__context__.errno != errno.ELOOP:
+    except (MemoryError, ImportError, RuntimeError) as error:
+        if isinstance(error, MemoryError) or str(error).endswith(_NO_MEMORY):
+            output.fail("Out of memory. Give fewer files at a time, or free some memory.")
+        elif getattr(error.__context__, "errno", None) == errno.ELOOP:  # from `Path.resolve`
+            output.fail(f"{error}.")
+        else:
             raise
-        output.fail(f"{error}.")
         sys.exit(1)
     except OSError as error:
         output.fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))

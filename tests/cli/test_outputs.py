@@ -5,11 +5,12 @@ import os
 import re
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
-import svbrd
 from svbrd.files import replacing
 from svbrd.wording import CONTROL
 from tests.support.followers import followers
@@ -133,6 +134,33 @@ def test_a_database_in_a_read_only_folder_is_read_and_not_changed(cli, monkeypat
     assert {path: path.read_bytes() for path in Path("shelf").iterdir()} == before
 
 
-def test_running_out_of_memory_is_one_message(cli, monkeypatch):
-    monkeypatch.setattr(svbrd, "convert", lambda *_, **__: bytearray(2**62), raising=False)
-    assert "Out of memory" in cli("convert", "runs.csv", "--out", "a.csv", status=1).err
+@pytest.mark.parametrize(
+    "error",
+    [
+        MemoryError(),
+        pa.ArrowMemoryError("malloc of size 8388608 failed"),
+        pa.ArrowException("Unknown error: Failed to launch worker thread"),
+        RuntimeError("can't start new thread"),
+        ImportError("_ufuncs.so: failed to map segment from shared object"),
+    ],
+)
+def test_running_out_of_memory_is_one_message_that_blames_no_file(cli, monkeypatch, error):
+    pd.read_csv("runs.csv").to_parquet("runs.parquet")
+    monkeypatch.setattr("pyarrow.parquet.ParquetFile", Mock(side_effect=error))
+    assert "Out of memory" in cli("convert", "runs.parquet", "--out", "a.csv", status=1).err
+
+
+@pytest.mark.parametrize(
+    "command", [("compare",), ("evaluate", "--library", "paper", "--baselines", "none")]
+)
+def test_a_report_says_what_reading_left_out(cli, command):
+    rows = pd.read_csv("runs.csv")
+    rows.loc[rows["vehicle"] == rows["vehicle"][0], "speed"] = None
+    rows.to_csv("holes.csv", index=False)
+    cli(*command, "holes.csv", "--report", "page.html")
+    assert "vehicles have no row left" in Path("page.html").read_text()
+
+
+def test_verdicts_are_not_written_under_the_name_of_another_format(cli):
+    assert "as CSV" in cli(*COMMANDS["verdicts.csv"], "verdicts.parquet", status=1).err
+    assert not Path("verdicts.parquet").exists()

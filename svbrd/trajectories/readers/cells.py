@@ -84,7 +84,7 @@ def numbers(columns: Mapping[str, Cells], decimal: str = "") -> dict[str, Floats
             column = pc.replace_substring(column, mark, ".")
         try:
             result[name] = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        except pa.ArrowException as error:
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
             raise InputError(f"Column '{name}' holds {column.type}, not numbers.") from error
     return result
 

@@ -184,6 +184,8 @@ def _read_parquet(path: Path) -> RawTable:
             table.validate(full=True)
             return RawTable(table)
     except (pa.ArrowException, OSError, UnicodeError, KeyError) as error:
+        if isinstance(error, MemoryError) or "worker thread" in str(error):
+            raise MemoryError from error
         raise InputError(
             f"It is a broken or unfinished Parquet file: {str(error)[:200]}"
         ) from error
