@@ -36,7 +36,7 @@ _DECIMALS = 2
 _SLOPE_RIDGE = 1e-4
 _MOSTLY = 0.75  # of the windows
 _ALWAYS = 0.95  # of the learning windows have a signal that a verdict needs
-_LANE_MARGIN = 0.05  # m
+_LANE_MARGIN = 0.1  # m
 MOST_OVERLAP = 0.85  # correlation with a rule that is already kept
 
 

@@ -194,12 +194,19 @@ def make_study(tracks: Tracks, setup: Setup, unit: Unit, seed: int) -> Study:
     windows = whole.select(np.tile(np.arange(len(whole)), len(SENSORS)))
     windows = replace(windows, start=np.concatenate([part.start for part in parts]))
     sensor = np.repeat(np.arange(len(SENSORS)), len(whole))
-    left = None
+    remnant = None
     if alike.remnant:
-        left = Measurer(cut(livelier(parts[RECORDED].as_tracks(columns), alike.remnant), "pass"))
-    matching = tuple(alike.changes), alike.problem, placebo, alike.unchecked, left
-    measurer = Measurer(cut(sensed, "pass"))
-    return Study(setup, unit, seed, windows, measurer, sensor, unlike, *matching, alike.filtered)
+        remnant = Measurer(cut(livelier(parts[RECORDED].as_tracks(columns), alike.remnant), "pass"))
+    return Study(
+        *(setup, unit, seed, windows, Measurer(cut(sensed, "pass")), sensor),
+        two_instruments=unlike,
+        changes=tuple(alike.changes),
+        unmatched=alike.problem,
+        placebo=placebo,
+        unchecked=alike.unchecked,
+        remnant=remnant,
+        filtered=alike.filtered,
+    )
 
 
 def ranks_of(values: Floats) -> Floats:

@@ -169,13 +169,14 @@ def shortest_of(windows: Windows) -> float:
 
 def off_centre(tracks: Tracks) -> Floats:
     """For each segment, how far its recording's traffic lies from the middle of the lanes, in m."""
-    rows = tracks.at(np.arange(0, len(tracks), RATE), ["recording", "vehicle", "lane"])
-    rows = rows.reindex(columns=["recording", "vehicle", "lane"])
+    names = ["recording", "lane", "vehicle"]
+    rows = tracks.at(np.arange(0, len(tracks), RATE), names).reindex(columns=names)
     rows["offset"] = tracks.numbers("lateral_offset")[::RATE]
-    each = rows.groupby(["recording", "lane", "vehicle"], observed=True)["offset"].median()
-    squares = each.groupby(["recording", "lane"], observed=True).transform("median") ** 2
+    each = rows.groupby(names, observed=True)["offset"].median()
+    lanes = each.groupby(names[:2], observed=True)
+    squares = lanes.transform("mean") ** 2 - lanes.transform("sem") ** 2  # less what chance gives
     whole = squares.groupby("recording", observed=True).agg(["mean", "count"])
-    metres = whole["mean"][whole["count"] >= _TRAFFIC] ** 0.5
+    metres = whole["mean"][whole["count"] >= _TRAFFIC].clip(lower=0) ** 0.5
     return metres.reindex(tracks.segments["recording"]).to_numpy(np.float64)
 
 

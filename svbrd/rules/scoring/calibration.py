@@ -123,9 +123,8 @@ def _calibrated_together(
             f"How many {first} vehicles it finds: no {first} was seen here.",
             f"That most {first} verdicts are right: where {first} is rare, most will be false "
             "alarms.",
-            "The rate per window, or on other traffic: another road, instrument or "
-            f"weather. It is lower if this data held any {first}, and less sure if drivers recur "
-            "in it.",
+            "The rate per window, or on other traffic: another road, instrument or weather. It is "
+            f"lower if this data held any {first}, and less sure if drivers recur in it.",
         ],
     )
 

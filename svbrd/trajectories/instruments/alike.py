@@ -1,17 +1,14 @@
 """Bringing two classes to the same instrument, signals and length of track, site by site."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from svbrd.trajectories.arrays import Ints, firsts_of
-from svbrd.trajectories.instruments import loggers, origin, quality
+from svbrd.trajectories.instruments import derived, loggers, origin, quality
 from svbrd.trajectories.instruments.lengths import matched_spans, pieces_of
 from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site
-from svbrd.trajectories.instruments.spectrum import CLEARLY, higher
 from svbrd.trajectories.preparation.kinematics import following, own_motion
-from svbrd.trajectories.preparation.smoothing import local_fit
 from svbrd.trajectories.signals import NOISE_COLUMNS, RATE, SMOOTHING, Window
 from svbrd.trajectories.splits import numbered, some_vehicles
 from svbrd.trajectories.table import Tracks, join
@@ -23,8 +20,6 @@ _FROM = {
     "leader_speed": ("leader_accel", "rel_speed", "inverse_ttc"),
     "gap": ("headway", "inverse_ttc"),
 }
-_SLOPES = {"speed": "accel", "leader_speed": "leader_accel"}
-_EXACT = 2e-6  # an error of rounding alone
 _PLANAR = ["lateral_offset", "lateral_speed", "lateral_accel", "lane_change", "turn", "heading"]
 _PLANAR += ["vx", "vy", "ax", "ay"]
 _PLACED = ("gap", "leader_speed", "density", "stop_line_distance")  # by a position along the road
@@ -45,11 +40,13 @@ class Alike:
     changes: list[str] = field(default_factory=list)  # a sentence for each
     problem: str | None = None  # why no difference between the classes can be trusted
     unchecked: str = ""  # a sentence on the faults that this data could not show
-    remnant: float = 0.0  # the share by which the classes' changes of speed may still differ
+    noised: bool = False  # whether noise was matched
+    filtered: bool = False  # and whether a filter was
 
     @property
-    def filtered(self) -> bool:
-        return self.remnant == _OF_FILTER
+    def remnant(self) -> float:
+        """The share by which the classes' changes of speed may still differ."""
+        return max(_OF_NOISE * self.noised, _OF_FILTER * self.filtered)
 
 
 def measured_alike(
@@ -67,7 +64,8 @@ def measured_alike(
     ids = tracks.segments
     place, label = numbered(ids, "site"), ids["label"].cat.codes.to_numpy()
     mixed = [p for p in np.unique(place) if len(np.unique(label[place == p])) == 2]
-    parts, changes, failures, unchecked, remnant = [], [], [], "", 0.0
+    parts, changes, failures, unchecked = [], [], [], ""
+    noised = filtered = False
     untouched = np.ones(len(place), dtype=bool)
     for number in mixed:
         segments = np.flatnonzero(place == number)
@@ -84,7 +82,7 @@ def measured_alike(
             changes.append(f"{at}the instruments cannot be matched, so that site is left out.")
         elif done:
             parts.append(matched)
-            remnant = max(remnant, _OF_NOISE * site.noised, _OF_FILTER * (site.sharp is not None))
+            noised, filtered = noised or site.noised, filtered or site.sharp is not None
             done += ["a sample of the vehicles stands for them all"] * (len(sample) < len(segments))
             changes += [f"{at}{sentence}." for sentence in done]
     if len(mixed) == len(failures) and place.max() + 1 - len(failures) < LEAST_SITES:
@@ -93,7 +91,7 @@ def measured_alike(
         return Alike(tracks, unchecked=unchecked)
     whole = join([tracks.select(untouched), *parts] if untouched.any() else parts, on_disk=True)
     whole = replace(whole, dropped=tracks.dropped, lost=tracks.lost)
-    return Alike(whole, changes, unchecked=unchecked, remnant=remnant)
+    return Alike(whole, changes, unchecked=unchecked, noised=noised, filtered=filtered)
 
 
 def _matched(site: Site, window: Window, same_instrument: bool) -> tuple[Tracks, list[str], str]:
@@ -102,20 +100,20 @@ def _matched(site: Site, window: Window, same_instrument: bool) -> tuple[Tracks,
     gone = {name for lacking in absent for name in (lacking, *_FROM.get(lacking, ()))}
     if shift := None if same_instrument else origin.shifted_positions(site):
         gone |= {*_PLACED, *_FROM["gap"], *_FROM["leader_speed"]}
-    derived = _leader_speed_from_gap(site) if "gap" not in gone else []
-    for name in (*gone, *(["leader_speed"] if derived else [])):
+    from_gap = derived.leader_speed_from_gap(site) if "gap" not in gone else []
+    for name in (*gone, *(["leader_speed"] if from_gap else [])):
         site.signals.pop(name, None)
     changes = (
-        [Change(derived[0], "leader_speed", "comes from the gap")] if len(derived) == 1 else []
+        [Change(from_gap[0], "leader_speed", "comes from the gap")] if len(from_gap) == 1 else []
     )
     site.unmatched = loggers.seldom_updated(site)
-    changes += _match_smoothing(site)
+    changes += derived.match_smoothing(site)
     changes += loggers.match_logging(site)
     left = [] if same_instrument else quality.match_quality(site, changes)
     changes += loggers.match_holes(site)
     changes += () if same_instrument else origin.match_gap_origin(site)
-    changes = changes or _measured_acceleration(site)
-    tracks = _rederived(site, bool(derived)) if changes else site.tracks
+    changes = changes or derived.measured_acceleration(site)
+    tracks = _rederived(site, bool(from_gap)) if changes else site.tracks
     changes += [
         Change(1 - side, name, "is missing", "", _LEFT_OUT) for name, side in absent.items()
     ]
@@ -124,7 +122,7 @@ def _matched(site: Site, window: Window, same_instrument: bool) -> tuple[Tracks,
     if site.positions_differ or (tracks is not site.tracks and "lateral_accel" in tracks):
         gone |= set(_PLANAR)
         done.append("positions are measured differently, so lateral signals are left out")
-    if derived and site.sharp is not None:  # it is what is left of two signals that nearly cancel
+    if from_gap and site.sharp is not None:  # it is what is left of two signals that nearly cancel
         gone |= {"leader_speed", *_FROM["leader_speed"]}
         done.append("leader_speed cannot be derived alike from filtered signals, so it is left out")
     spans = matched_spans(site, window)
@@ -159,51 +157,6 @@ def _measured_in_one_class(site: Site) -> dict[str, int]:
             found[name] = int(shares.argmax())
     follow = {name for lacking in found for name in _FROM.get(lacking, ())}
     return {name: side for name, side in found.items() if name not in follow}
-
-
-def _leader_speed_from_gap(site: Site) -> list[int]:
-    """The sides whose leader's speed was not measured, but derived from the gap by reading."""
-    if len(site.signals) < len(FOLLOWING):
-        return []
-    speed, gap, seconds = site.pieces("speed"), site.pieces("gap"), site.smoothing
-    derived = site.fitted(speed, seconds) + site.fitted(gap, 2 * seconds, 1)
-    error = site.by_vehicle(np.median(np.abs(site.pieces("leader_speed") - derived), axis=1))
-    return [side for side in (0, 1) if len(error[side]) and np.median(error[side]) < _EXACT]
-
-
-def _match_smoothing(site: Site) -> Iterator[Change]:
-    """Smooth a speed that came with its acceleration, as reading did the other class's."""
-    for name in filter(site.signals.__contains__, _SLOPES):
-        slope, seconds = _SLOPES[name], site.smoothing
-        error = site.fitted(site.pieces(slope), seconds) - site.fitted(
-            site.pieces(name), seconds, 1
-        )
-        each = site.by_vehicle(np.median(np.abs(error), axis=1))
-        if (side := higher(each, CLEARLY)) is not None and (
-            np.median(each[1 - side]) < _EXACT < np.median(each[side]) / 1000
-        ):
-            site.change(name, side, local_fit(site.signals[name], site.first, seconds))
-            if name == "speed":
-                _take_noise_of(site, 1 - side)
-            yield Change(side, slope, "has its own instrument", "", f"and now comes from {name}")
-
-
-def _take_noise_of(site: Site, side: int) -> None:
-    """Give the other class this one's usual noise, in place of that of a signal it has lost."""
-    rows, own = site.tracks.rows, site.rows(side)
-    noise = {n: rows[n].where(own, rows[n][own].median()) for n in NOISE_COLUMNS if n in rows}
-    site.tracks = replace(site.tracks, rows=rows.assign(**noise))
-
-
-def _measured_acceleration(site: Site) -> list[Change]:
-    """A change if one class's accelerations follow from its speeds and the other's do not."""
-    for name, slope in _SLOPES.items():
-        error = site.pieces(slope) - site.fitted(site.pieces(name), site.smoothing, 1)
-        each = site.by_vehicle(np.abs(error).mean(axis=1))
-        side = higher(each, CLEARLY)
-        if side is not None and np.median(each[side]) > 0.02 + 3 * np.median(each[1 - side]):
-            return [Change(side, slope, "has its own instrument", "", f"and now comes from {name}")]
-    return []
 
 
 def _rederived(site: Site, leader_from_gap: bool) -> Tracks:
