@@ -13,10 +13,11 @@ from scipy.special import comb, stdtr
 
 from svbrd.rules.language.tree import Node
 from svbrd.rules.learning.placebo import placebo_explains
-from svbrd.rules.learning.study import NOISY, Study
+from svbrd.rules.learning.study import NOISY, Study, ranks_of
+from svbrd.rules.scoring.applicability import SPEED
 from svbrd.trajectories.arrays import Bools, Floats
 from svbrd.trajectories.instruments.alike import NO_SITE_HAS_BOTH
-from svbrd.trajectories.splits import numbered
+from svbrd.trajectories.splits import classes_share_recordings, numbered
 
 FALSE_DISCOVERIES = 0.05  # the share of verified rules that may be chance
 _SHUFFLES = 2000
@@ -24,6 +25,8 @@ LEVEL = 0.005  # the share of random labellings for which any rule may be verifi
 _BEST = 5  # the statistic is the mean squared t of this many of the best measures
 _LEAD = 1.3  # of the margin for few labellings, so that it holds on real recordings
 _SYMBOLS = 100.0  # about the signals, functions and numbers that can stand at a place in a measure
+_OTHER_ROADS = 0.01  # the p value at which the classes' recordings differ in speed
+_BY_SPEED = 0.6  # the share of a difference that speed may then account for, at most
 _KINDS = ("vehicle", "recording", "site")
 
 
@@ -34,7 +37,29 @@ def chance_problem(measures: Sequence[Node], study: Study) -> str | None:
     """
     if study.unmatched:
         return study.unmatched
-    return Units.of(measures, study).chance_problem(study.seed, placebo_explains(measures, study))
+    by_speed = speed_explains(measures, study)
+    doubtful = by_speed | placebo_explains(measures, study)
+    problem = Units.of(measures, study).chance_problem(study.seed, doubtful)
+    aside = "the classes were recorded at different speeds, and apart from what goes with that, "
+    return problem and aside * bool(by_speed.any()) + problem
+
+
+def speed_explains(measures: Sequence[Node], study: Study) -> Bools:
+    """True for each measure that may differ mainly as the classes were recorded at other speeds.
+
+    How a measure moves with speed is seen within each class at each site.
+    """
+    if classes_share_recordings(study.ids) or Units.of([SPEED], study).p_values()[0] > _OTHER_ROADS:
+        return np.zeros(len(measures), dtype=bool)
+    study.measurer.prefetch(measures)
+    ranks = pd.DataFrame([ranks_of(study.measurer.value(node)) for node in (SPEED, *measures)]).T
+    within = ranks - ranks.groupby(2 * study.site + study.positive).transform("mean")
+    spread = within[0].var() + 1e-12
+    slopes = within.mul(within[0], axis=0).mean() / spread
+    errors = (within.var() / spread / (study.vehicle.max() + 1)) ** 0.5
+    apart = ranks[study.positive].mean() - ranks[~study.positive].mean()
+    most = slopes * apart[0] / apart + 2 * errors * abs(apart[0] / apart)
+    return np.asarray(most > _BY_SPEED, np.bool_)[1:]
 
 
 def beyond_dredging(measures: Sequence[Node], study: Study) -> bool:

@@ -1,11 +1,12 @@
 """Measures that read the instrument or the circumstances, and not the driver."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
 from svbrd.rules.language.tree import Node
-from svbrd.rules.learning.chance import Units
+from svbrd.rules.learning.chance import Units, speed_explains
 from svbrd.rules.learning.placebo import placebo_explains
 from svbrd.rules.learning.study import Study, ranks_of
 from svbrd.trajectories.splits import classes_share_recordings
@@ -21,7 +22,7 @@ def suspects(measures: Sequence[Node], study: Study) -> dict[Node, str]:
     """The measures on which no rule may rest, each with the reason.
 
     A circumstance does count where both classes drove together, or where it alone tells the
-    recordings apart.
+    recordings apart and their speed does not explain that.
     """
     found = {
         node: "reads the instrument: the same change within one class moves it half as far or more"
@@ -32,9 +33,10 @@ def suspects(measures: Sequence[Node], study: Study) -> dict[Node, str]:
         study.measurer.prefetch(measures)
         levels = [node for node in measures if _circumstantial(node, study)]
         p_values = Units.of(levels, study).p_values() if levels else np.ones(0)
-        for node, p in zip(levels, p_values, strict=True):
-            if p > _LEVEL_ALONE:
-                found[node] = f"{node.text} describes the experiment as much as the driver"
+        for node in compress(measures, speed_explains(measures, study)):
+            found[node] = f"{node.text} goes with speed, and the classes' recordings differ in that"
+        for node in compress(levels, p_values > _LEVEL_ALONE):
+            found[node] = f"{node.text} describes the experiment as much as the driver"
     return found
 
 

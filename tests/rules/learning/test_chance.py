@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import ttest_ind
 
+import svbrd
 from svbrd.rules.language.parser import parse
 from svbrd.rules.learning.chance import Units, chance_problem, discoveries, p_values
 from svbrd.rules.learning.study import make_study
@@ -108,3 +109,14 @@ def test_random_labels_pass_about_as_rarely_as_stated(recordings):
         )
         passed += Units(values, ids).chance_problem(seed) is None
     assert passed <= 2
+
+
+@pytest.mark.parametrize("trait", [None, "jerk"])
+def test_what_goes_with_the_speed_of_each_classs_road_is_no_rule(trait):
+    rows = planted(trait, recordings=16)
+    rows["speed"] += 8 * (rows["label"] == "AV")
+    found = svbrd.discover(rows, test_share=0)
+    assert bool(found.library.rules) == bool(trait)
+    assert trait or "recorded at different speeds" in found.stopped
+    levels = [parse(text) for text in ("max(speed) * 3.6", "quantile(speed, 0.9)", "mean(speed)")]
+    assert len(suspects(levels, make_study(load(rows), Setup(window=30), "recording", 0))) == 3
