@@ -7,7 +7,7 @@ import numpy as np
 from svbrd.trajectories.arrays import Ints, firsts_of
 from svbrd.trajectories.instruments import derived, loggers, origin, quality
 from svbrd.trajectories.instruments.lengths import matched_spans, pieces_of
-from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site
+from svbrd.trajectories.instruments.site import FOLLOWING, NOISIER, ROUNDED, Change, Site
 from svbrd.trajectories.preparation.kinematics import following, own_motion
 from svbrd.trajectories.signals import NOISE_COLUMNS, RATE, SMOOTHING, Window
 from svbrd.trajectories.splits import numbered, some_vehicles
@@ -114,14 +114,16 @@ def _matched(site: Site, window: Window, same_instrument: bool) -> tuple[Tracks,
     changes += () if same_instrument else origin.match_gap_origin(site)
     changes = changes or derived.measured_acceleration(site)
     tracks = _rederived(site, bool(from_gap)) if changes else site.tracks
+    # Noise or rounding that came from the positions would show in them.
+    moved = "lateral_accel" in tracks and {c.fault for c in changes} - {NOISIER, ROUNDED}
     changes += [
         Change(1 - side, name, "is missing", "", _LEFT_OUT) for name, side in absent.items()
     ]
     changes += [shift] if shift else []
     done = [f"{site.names[c.side]} {c.signal} {c.fault}{c.size}, {c.remedy}" for c in changes]
-    if site.positions_differ or (tracks is not site.tracks and "lateral_accel" in tracks):
+    if site.positions_differ or moved:
         gone |= set(_PLANAR)
-        done.append("positions are measured differently, so lateral signals are left out")
+        done.append("positions may be measured differently, so lateral signals are left out")
     if from_gap and site.sharp is not None:  # it is what is left of two signals that nearly cancel
         gone |= {"leader_speed", *_FROM["leader_speed"]}
         done.append("leader_speed cannot be derived alike from filtered signals, so it is left out")

@@ -8,7 +8,7 @@ that it is the driver's.
 import numpy as np
 
 from svbrd.trajectories.arrays import Floats
-from svbrd.trajectories.instruments.site import Change, Site
+from svbrd.trajectories.instruments.site import BLURRED, Change, Site
 from svbrd.trajectories.instruments.spectrum import CLEARLY, LOUDER, OFTEN, SLIGHT, Spectrum, higher
 
 _MOST_BLUR = 1.8  # s, as a Gaussian's standard deviation
@@ -83,8 +83,10 @@ def is_driving(
     if (rough := next((side for side in sides if side is not None), None)) is None:
         return False
     leader = spectra.get("leader_speed") or site.spectrum(site.pieces("leader_speed"))
-    recorded = [own for name, own in spectra.items() if name not in site.changed]
-    witness = any(_same_noise(own) and sharper(own) == rough for own in recorded)
+    recorded = {name: own for name, own in spectra.items() if name not in site.changed}
+    witness = any(
+        _same_noise(own) and rough in (sharp[name], sharper(own)) for name, own in recorded.items()
+    )
     if far:
         if not leader:
             return spectra["speed"].noisier != rough
@@ -145,15 +147,18 @@ def match(site: Site, name: str, spectrum: Spectrum, sharp: int, noise: Floats) 
     sure = np.logical_or.accumulate((gain < 0.8) & (hz > 0.2))
     site.filter(name, sharp, np.append(0, hz[sure]), np.append(1, gain[sure]))
     site.sharp = sharp
-    return Change(1 - sharp, name, "is smoother" if site.positions_differ else "is blurred")
+    return Change(1 - sharp, name, "is smoother" if site.positions_differ else BLURRED)
 
 
 def positions_differ(site: Site) -> bool:
     """True if one class's positions are noisier, or its sideways motion is blurred."""
     for name in ("x", "y", "lateral_offset", "lateral_speed"):
         if name in site.tracks and (spectrum := site.spectrum(site.pieces(name))):
-            if spectrum.noisier is not None:
-                return True
+            if (loud := spectrum.noisier) is not None:
+                # Deriving a lateral signal leaves a ripple that grows with the wander itself.
+                lead = spectrum.level(loud) / spectrum.level(1 - loud)
+                if "lateral" not in name or "y" not in site.tracks or lead[-1] > LOUDER * lead[1]:
+                    return True
             if "lateral" in name and not _same_noise(spectrum):
                 sharp = sharper(spectrum)
                 if sharp is not None and not _beyond_blur(spectrum, sharp):

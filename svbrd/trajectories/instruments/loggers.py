@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from svbrd.trajectories.arrays import Bools, Floats, run_means
-from svbrd.trajectories.instruments.site import FOLLOWING, Change, Site, amount_of
+from svbrd.trajectories.instruments.site import FOLLOWING, ROUNDED, Change, Site, amount_of
 from svbrd.trajectories.instruments.spectrum import LIKELY, higher
 from svbrd.trajectories.preparation.noise import noise_source
 from svbrd.trajectories.preparation.resample import resample
@@ -29,7 +29,7 @@ def match_logging(site: Site) -> Iterator[Change]:
     for name, values in site.signals.items():
         steps = [rounding_of(values[site.rows(side)]) for side in (0, 1)]
         if (step := max(steps)) > _COARSER * min(steps):
-            yield Change(int(np.argmax(steps)), name, "is rounded", f" to {amount_of(step, name)}")
+            yield Change(int(np.argmax(steps)), name, ROUNDED, f" to {amount_of(step, name)}")
         for side in (0, 1):
             rounds, thins = step > _COARSER * steps[side], max(apart) > apart[side]
             if rounds or thins:

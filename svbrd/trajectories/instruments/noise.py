@@ -12,7 +12,15 @@ import numpy as np
 
 from svbrd.trajectories.arrays import Floats
 from svbrd.trajectories.instruments import blur
-from svbrd.trajectories.instruments.site import DRIFTS, FOLLOWING, NOISIER, Change, Site, amount_of
+from svbrd.trajectories.instruments.site import (
+    DRIFT_TOGETHER,
+    DRIFTS,
+    FOLLOWING,
+    NOISIER,
+    Change,
+    Site,
+    amount_of,
+)
 from svbrd.trajectories.instruments.spectrum import LOUDER, SLIGHT, Spectrum, higher
 from svbrd.trajectories.signals import RATE
 
@@ -121,7 +129,9 @@ def match_shared_noise(site: Site) -> Iterator[Change]:
     shared = np.minimum(shared, 1.5 * np.interp(0.3, mean.hz, shared))  # slower changes are copied
     if shared.max() > SLIGHT:
         site.add_noise([n for n in FOLLOWING[:2] if n in site.signals], 1 - loud, mean.hz, shared)
-        yield Change(loud, "speeds", "share noise", _size(shared, mean.hz, "speed"))
+        slow, quick = np.interp((0.3, 1.2), mean.hz, shared)
+        fault = DRIFT_TOGETHER if slow > 2 * quick else "share noise"
+        yield Change(loud, "speeds", fault, _size(shared, mean.hz, "speed"))
 
 
 def match_drift(site: Site) -> Iterator[Change]:

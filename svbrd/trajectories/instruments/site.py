@@ -1,6 +1,7 @@
 """One site's signals while its classes are brought to one instrument."""
 
 from collections.abc import Iterator
+from copy import copy
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from svbrd.trajectories.windows import cut
 FOLLOWING = ("leader_speed", "speed", "gap")
 EVENED_OUT = "so that was evened out"
 NOISIER, DRIFTS, LATE, SCALED = "is noisier", "drifts", "is out of step", "is out of scale"
+BLURRED, ROUNDED, DRIFT_TOGETHER = "is blurred", "is rounded", "drift together"
 _PIECES = 600  # of each class, from which its instrument is estimated
 _WIDTHS = (128, 64, 32)  # rows in a piece: the longest that both classes have many of
 
@@ -73,6 +75,12 @@ class Site:
         self._owner = 2 * vehicle[pieces.segment] + self.piece_side
         self._instants: dict[str, float] = {}
         self._instants = self._stepping()
+
+    def copy(self) -> "Site":
+        """The site as it is now, whatever is done to either later."""
+        other = copy(self)
+        other.signals, other._pieces, other.changed = dict(self.signals), {}, set(self.changed)
+        return other
 
     def rows(self, side: int) -> Bools:
         return np.repeat(self.side == side, self.tracks.lengths)

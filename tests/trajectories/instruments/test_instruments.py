@@ -19,7 +19,9 @@ from tests.support.instruments import (
     blur,
     changed,
     dealt,
+    drift,
     measured,
+    part,
     smooth_drift,
     white,
 )
@@ -59,7 +61,7 @@ def spread(tracks, name):
         ("speed 3% high", "AV speed is off the leader's by 2.9%", None),
         ("blur, then noise", "AV speed is blurred", "jerk"),
         ("blur, then 1 Hz", "AV speed is blurred", "jerk"),
-        ("one drift in both speeds", "AV speeds share noise", "jerk"),
+        ("one drift in both speeds", "AV speeds drift together", "jerk"),
         ("leader_speed 2 s late", "AV leader_speed is out of step by 1.9", "rel_speed"),
         ("gap 20% short", "AV gap is out of scale by -20", "gap"),
         ("no leader beyond 21 m", "AV gap has holes", "gap"),
@@ -290,7 +292,7 @@ def test_nor_does_processing_that_cannot_be_repeated_exactly(twins, fault):
 @pytest.mark.parametrize(
     ("site", "fault"),
     [
-        ("historic", "only the first 20 s"),
+        *(("historic", f"only the first {part}") for part in ("20 s", "90 s", "quarter")),
         ("ngsim_i80", "only the first 20 s"),
         ("ngsim_i80", "speed zero below 1.5 m/s"),
     ],
@@ -385,3 +387,58 @@ def test_a_restless_foot_that_the_gap_confirms_is_no_blur_in_the_other_class(noi
     rows = rows.assign(recording="run", label=np.where(rows["vehicle"] % 2, "HDV", "AV"))
     found = measured_alike(load(white(noise, *ALL)(rows, np.random.default_rng(1))), 30)
     assert found.problem is None and "blurred" not in " ".join(found.changes)
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        part(15),
+        lambda rows, _: rows[-150:],
+        FAULTS["only the first 80%"],
+        lambda rows, _: rows[len(rows) // 4 : len(rows) * 3 // 4],
+    ],
+    ids=["first 15 s", "last 15 s", "first 80%", "middle half"],
+)
+def test_passes_that_are_cut_a_little_shorter_verify_nothing(cut):
+    from svbrd.api.demo import DEMO_DATA
+
+    people = dealt(pd.read_parquet(DEMO_DATA).query("label == 'HDV'"))
+    found = svbrd.discover(measured(people, cut), test_share=0)
+    assert "AV tracks are shorter" in found.matched[-1]
+    assert not found.library.rules
+
+
+@pytest.mark.parametrize("fault", [drift(0.7, 3, "gap"), drift(1, 30, "speed")])
+def test_a_drift_with_no_third_signal_to_measure_it_by_verifies_nothing(twins, fault):
+    rows = measured(twins.drop(columns="leader_speed"), fault)
+    assert not svbrd.discover(rows, window=30, test_share=0).library.rules
+
+
+@pytest.mark.parametrize("fault", ["none", "0.15 m/s of noise in leader_speed"])
+def test_a_foot_that_is_restless_from_step_to_step_is_no_blur_of_the_other_class(fault):
+    random, t, human = np.random.default_rng(0), np.arange(900) / 10, np.arange(60) % 2
+    leader = 16 + 2 * np.sin(t[:, None] * random.uniform(0.15, 0.3, 60) + random.uniform(0, 6, 60))
+    speed, gap = leader.copy(), 1.5 * leader
+    for i in range(len(t) - 1):
+        accel = 0.1 * (gap[i] - 1.5 * speed[i]) + 0.5 * (leader[i] - speed[i])
+        speed[i + 1] = speed[i] + (accel + random.normal(0, 0.05 + 0.55 * human)) / 10
+        gap[i + 1] = gap[i] + (leader[i] - speed[i + 1]) / 10
+    signals = {"speed": speed, "leader_speed": leader, "gap": gap}
+    rows = pd.DataFrame({name: values.T.ravel() for name, values in signals.items()})
+    rows += random.normal(0, 0.02, rows.shape)
+    vehicle = np.arange(60).repeat(len(t))
+    rows = rows.assign(recording=vehicle // 6, vehicle=vehicle, t=np.tile(t, 60))
+    found = svbrd.discover(
+        measured(rows.assign(label=np.where(vehicle % 2, "HDV", "AV")), FAULTS[fault])
+    )
+    assert not any("blurred" in line or "corrected" in line for line in found.matched)
+    assert found.held_out.vehicle.balanced_accuracy > 0.9
+
+
+def test_noise_in_a_speed_column_costs_no_lateral_signal():
+    rows = planted("lateral", mixed=True)
+    along = rows.groupby(["recording", "vehicle"])["speed"].cumsum() / 10
+    across = rows.pop("lateral_offset") + 40 * rows["vehicle"].str[3:].astype(int)
+    found = svbrd.discover(measured(rows.assign(x=along, y=across), white(0.15, "speed")))
+    assert found.matched[0].startswith("AV speed is noisier")
+    assert found.held_out.vehicle.balanced_accuracy > 0.9
