@@ -6,7 +6,10 @@ from typing import Any
 import pandas as pd
 
 from svbrd.errors import InputError
-from svbrd.rules_db.sessions import read_fingerprints
+from svbrd.files import AnyPath
+from svbrd.rules.bundle import LibraryName, locate
+from svbrd.rules_db.libraries import read_library
+from svbrd.rules_db.sessions import read_fingerprints, read_session
 from svbrd.rules_db.store import Store
 from svbrd.rules_db.tables import SessionRow
 from svbrd.trajectories.classes import labelled
@@ -49,6 +52,16 @@ def session_tracks(session: SessionRow, smoothing: float = SMOOTHING) -> Tracks:
     if checksum_of(tracks) != session.checksum:
         raise InputError(f"{whose}, at {source.paths[0]}, has changed since it was read.")
     return tracks
+
+
+def library_tracks(db: AnyPath, library: LibraryName) -> Tracks:
+    """The tracks of the session that a library comes from. Raises as `session_tracks` does."""
+    if isinstance(number := locate(library), Path):
+        raise InputError("This library does not come with it.")
+    with Store(db).reading() as view:
+        stored = read_library(view, number)
+        session = read_session(view, stored.session_id)
+    return session_tracks(session, stored.library.smoothing)
 
 
 def stored_split(store: Store, session: SessionRow, tracks: Tracks) -> Split:

@@ -1,5 +1,8 @@
 """The AV share of unlabelled traffic, corrected for the library's error rates."""
 
+from functools import partial
+
+from svbrd.agent.session_data import library_tracks
 from svbrd.eval.share import Share, share_of
 from svbrd.files import AnyPath
 from svbrd.progress import Progress, silent, working
@@ -23,4 +26,4 @@ def share(
     """
     found = find_library(db, library)
     with working(progress, "Classifying"):
-        return share_of(data, found, labelled)
+        return share_of(data, found, labelled, partial(library_tracks, db, library))

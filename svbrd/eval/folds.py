@@ -1,7 +1,6 @@
 """What is held out: folds by a column, or all that a finished library did not learn from."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from time import perf_counter
@@ -13,18 +12,29 @@ from svbrd.agent.state import Settings
 from svbrd.errors import InputError
 from svbrd.rules.learning.study import Study, make_study
 from svbrd.rules.rule import Setup
-from svbrd.trajectories.arrays import Ints, changes, firsts_of
+from svbrd.trajectories.arrays import Bools, Ints, changes, firsts_of
 from svbrd.trajectories.classes import require_column
 from svbrd.trajectories.fingerprint import Fingerprint
-from svbrd.trajectories.matching import excerpts_of, families, fingerprints_of, recognised
+from svbrd.trajectories.matching import (
+    excerpts_of,
+    families,
+    fingerprints_of,
+    recognised,
+    unsettled,
+)
 from svbrd.trajectories.preparation.kinematics import MOVING
 from svbrd.trajectories.signals import RATE
 from svbrd.trajectories.splits import Split, Unit, classes_share_recordings, groups_of, split_unit
 from svbrd.trajectories.table import Tracks, as_text
 from svbrd.trajectories.windows import Windows
+from svbrd.wording import counted
 
 _CRUMB = 15  # s of motion; cutting learning data up leaves such pieces, too short to be known
 _NAMED = 8  # recordings that are left out are listed by name up to this many
+
+
+class AllLearned(InputError):
+    """The library learned from all of the data."""
 
 
 class Unsupported(InputError):
@@ -126,13 +136,16 @@ def unseen_split(
 ) -> tuple[Split, list[str]]:
     """The split into what a library `learned` from and what it never saw; and notes for the user.
 
-    `session_data` is read only if a baseline needs learning data that `tracks` lack.
+    `session_data` gives the learning data that `tracks` lack, for baselines and to find clips in.
     """
     unit: Unit = "vehicle" if learned and all(f.vehicle for f in learned) else "recording"
     seen = recognised(tracks, learned)
     count = len(np.unique(groups_of(tracks.segments, unit)[seen]))
-    whole = count >= len(learned) > 0 and tracks.lengths @ seen > 0.9 * sum(f.rows for f in learned)
-    known = seen.copy()
+    most = 0.9 * sum(f.rows for f in learned)
+    whole = count >= len(learned) > 0 and tracks.lengths @ seen > most
+    sizes = np.sort(np.bincount(groups_of(tracks.segments, unit), tracks.lengths * seen))
+    uncut = whole and sizes[-len(learned) :].sum() > most
+    known, session_data = seen.copy(), cache(session_data)
 
     @cache
     def learning() -> Tracks:
@@ -149,21 +162,44 @@ def unseen_split(
             ) from error
         return own.select(recognised(own, learned))
 
+    notes = []
     if learned and not seen.all():
-        with suppress(Unsupported):  # a degraded clip has too little of a fingerprint to be known
+        try:  # a degraded clip has too little of a fingerprint to be known
+            if not uncut:
+                session_data()  # the pieces that are known do not hold those that are not
+        except InputError as error:
+            notes = _by_fingerprints(tracks, learned, seen, unit, str(error))
+        else:
             seen[~seen] = excerpts_of(learning(), tracks.select(~seen), unit)
         count = len(np.unique(groups_of(tracks.segments, unit)[seen]))
     moving = np.add.reduceat(tracks.numbers("speed") > MOVING, tracks.bounds[:-1], dtype=np.int64)
     crumbs = np.bincount(groups_of(tracks.segments, unit), moving * ~seen).max() < _CRUMB * RATE
     if seen.all() or (crumbs and count > len(learned)):
-        raise InputError(
+        raise AllLearned(
             f"The library learned from every {unit} in this data, so none is left to score it on. "
             "They are known by their motion or their names. Give other recordings, rename new "
             "ones that reuse a name, or use --folds COLUMN."
         )
-    notes = []
     if count:
         names = tracks.segments["recording"][seen].unique()
         listed = f" ({', '.join(names)})" if unit == "recording" and count <= _NAMED else ""
-        notes.append(f"Not scored: {count:,} {unit}s that the library learned from{listed}.")
+        notes.insert(0, f"Not scored: {count:,} {unit}s that the library learned from{listed}.")
     return Split(learning, lambda: tracks.select(~seen), unit, "unseen"), notes
+
+
+def _by_fingerprints(
+    tracks: Tracks, learned: Sequence[Fingerprint], seen: Bools, unit: Unit, why: str
+) -> list[str]:
+    """Refuse what fingerprints alone cannot clear, or note what they leave open."""
+    try:
+        count = unsettled(tracks, learned, seen, unit)
+    except InputError as error:
+        raise InputError(
+            f"What the library learned from cannot be kept out of this data. {error} {why} "
+            "Add the learning data as it was to this data, or give whole, unaltered recordings."
+        ) from error
+    note = (
+        f"Without the learning data, {counted(count, f'short {unit}')} could be checked against "
+        "its fingerprints only, which miss a clip that was also rounded or blurred."
+    )
+    return [note] if count else []

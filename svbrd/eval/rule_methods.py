@@ -14,9 +14,8 @@ import pandas as pd
 from svbrd.agent.graph import run_graph
 from svbrd.agent.llm.proposer import model_proposer
 from svbrd.agent.nodes import Nodes
-from svbrd.agent.session_data import session_tracks
+from svbrd.agent.session_data import library_tracks
 from svbrd.agent.state import Settings
-from svbrd.errors import InputError
 from svbrd.eval.comparison import Method, Prediction
 from svbrd.eval.folds import Design, Fold, unseen_split
 from svbrd.eval.metrics import Decisions
@@ -30,7 +29,6 @@ from svbrd.rules.scoring.figures import Verification
 from svbrd.rules.scoring.metrics import distributions_of, figures_alone
 from svbrd.rules.scoring.scorecard import apply, per_vehicle
 from svbrd.rules_db.libraries import Lineage, read_library, rejected_in, rule_of, versions_of
-from svbrd.rules_db.sessions import read_session
 from svbrd.rules_db.store import Store
 from svbrd.trajectories.classes import require_classes
 from svbrd.trajectories.splits import Unit, split_unit
@@ -98,7 +96,7 @@ def stored_library(
     """The library at the window asked for, the design to score it in, and notes for the user."""
     own = found.library.changed(window=settings.window or found.library.window)
     require_classes(tracks, own.classes)
-    split, notes = unseen_split(tracks, found.learned, partial(_session_data, db, library))
+    split, notes = unseen_split(tracks, found.learned, partial(library_tracks, db, library))
     if found.learned and own.window != found.library.window:
         notes.append(f"The library's thresholds are for {window_name(found.library.window)}.")
     unit = "vehicle" if split.unit == "vehicle" else split_unit(tracks.segments)
@@ -120,15 +118,6 @@ def _versions(db: AnyPath, library: LibraryName) -> Iterator[RuleVersion]:
             for row in versions_of(view, own)[:last]:
                 fate = row.fate or ("replaced" if row.version < last else "")
                 yield RuleVersion(rule=rule_of(row), reason=row.reason, fate=fate)
-
-
-def _session_data(db: AnyPath, library: LibraryName) -> Tracks:
-    if isinstance(number := locate(library), Path):
-        raise InputError("This library does not come with it.")
-    with Store(db).reading() as view:
-        stored = read_library(view, number)
-        session = read_session(view, stored.session_id)
-    return session_tracks(session, stored.library.smoothing)
 
 
 def _refinements(versions: Iterable[RuleVersion]) -> list[list[RuleVersion]]:

@@ -4,7 +4,7 @@ The mean vote is `share * hit rate + (1 - share) * false alarm rate`, which is s
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -78,13 +78,15 @@ class Share(ShareEstimate):
     simulated: bool
 
 
-def share_of(data: Data, found: LibraryBundle, labelled: Data | None) -> Share:
+def share_of(
+    data: Data, found: LibraryBundle, labelled: Data | None, session_data: Callable[[], Tracks]
+) -> Share:
     """The share in `data`, or the reason why the library's error rates do not hold there."""
     own, trust = found.library, found.library.trusted
     tallies = found.held_out.tallies if found.held_out else ()
     measured_on, known = "held-out data", found.learned
     if labelled is not None:
-        reference, measured_on = _reference(labelled, found), "labelled data"
+        reference, measured_on = _reference(labelled, found, session_data), "labelled data"
         # Error rates that the user has measured hold at any site.
         anywhere = trust and trust.model_copy(
             update={"home": Home(), "shortest": 0, "off_centre": None}
@@ -155,17 +157,21 @@ def _vehicles(data: Data, found: LibraryBundle) -> tuple[pd.DataFrame, int]:
     return vehicles, lost + round(unnamed / rows * len(vehicles))
 
 
-def _reference(labelled: Data, found: LibraryBundle) -> Tracks:
+def _reference(labelled: Data, found: LibraryBundle, session_data: Callable[[], Tracks]) -> Tracks:
     """The labelled tracks that the library did not learn from."""
+    from svbrd.eval.folds import AllLearned, unseen_split
+
     own = found.library
     tracks = classes.labelled(load(labelled, own.smoothing, on_disk=True), own.label)
     classes.require_classes(tracks, own.classes)
-    seen = recognised(tracks, found.learned)
-    if seen.all():
+    try:
+        unseen = unseen_split(tracks, found.learned, session_data)[0].test()
+    except AllLearned as error:
         raise InputError(
             "The library learned from all of the labelled data, which would hide its errors."
-        )
-    return tracks.select(~seen)
+        ) from error
+    assert unseen is not None
+    return unseen
 
 
 def _tallies(library: Library, tracks: Tracks, seconds: float) -> tuple[Tally, ...]:

@@ -12,6 +12,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from svbrd.errors import InputError
 from svbrd.trajectories.anchors import EXACT, SHAPES, Scale, chosen_anchors, found_anchors
 from svbrd.trajectories.arrays import Bools, Ints
 from svbrd.trajectories.fingerprint import Fingerprint
@@ -31,6 +32,8 @@ _COMPANY = 0.25  # share of a recording's groups that must match for short drive
 _SAME_PLACE = 0.8  # s and m/s, between the middles of a track and of its degraded copy
 _SAME_SPEED = 0.5  # m/s; two exports of one recording agree this well, however rounded
 _COARSE = 0.3  # m/s; shapes do not survive rounding to a larger step
+_TOO_COARSE = 0.5  # m/s; beyond this step, even whole recordings are missed
+_CLIP = 0.5  # of a usual fingerprint's rows; a shorter group may be a clip of it
 _PROBES = 6
 _PAIR = ["fingerprint", "group"]
 _MOST_PAIRS = 2_000_000
@@ -122,6 +125,23 @@ def excerpts_of(whole: Tracks, tracks: Tracks, unit: Unit) -> Bools:
         whole = Tracks(whole.rows.assign(speed=np.round(speed / step) * step), whole.bounds)
     found += [i for i in _matches(whole, own, unit)["fingerprint"] if own[i].rows >= _LONG]
     return np.isin(groups_of(tracks.segments, unit), found)
+
+
+def unsettled(tracks: Tracks, fingerprints: Sequence[Fingerprint], seen: Bools, unit: Unit) -> int:
+    """How many groups that are not `seen` could still be degraded clips of fingerprinted ones.
+
+    Only `excerpts_of` can tell. Raises `InputError` where fingerprints are known to miss copies.
+    """
+    if (step := rounding_of(tracks.select(~seen).numbers("speed"))) > _TOO_COARSE:
+        raise InputError(f"Speeds in steps of {step:.2g} m/s are too coarse for its fingerprints.")
+    group = groups_of(tracks.segments, unit)
+    clip = (_moving(tracks, group) < _CLIP * np.median([f.rows for f in fingerprints]))[group]
+    count = len(np.unique(group[clip & ~seen]))
+    if count and (clip & seen).any():
+        exact = recognised(tracks, [f.model_copy(update={"shapes": []}) for f in fingerprints])
+        if len(np.unique(group[clip & seen & ~exact])) > 1:  # one may be chance
+            raise InputError("It holds degraded clips of that data, and fingerprints miss many.")
+    return count
 
 
 def named_in(tracks: Tracks, fingerprints: Sequence[Fingerprint]) -> Bools:

@@ -160,3 +160,35 @@ def test_nothing_of_a_coarse_or_finely_cut_copy_is_scored(copy):
     svbrd.discover("long.parquet", test_share=0, simple=True, max_rounds=1)
     with pytest.raises(svbrd.InputError, match="learned from every recording"):
         svbrd.evaluate(copy(renamed(rows)), baselines="none")
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda d: d[d["t"] < 100].round({"speed": 0}),
+        lambda d: blurred(d, 5).assign(recording=d["recording"] + (d["t"] // 60).astype(str)),
+    ],
+    ids=["whole m/s", "blurred clips"],
+)
+def test_without_the_learning_data_a_copy_that_fingerprints_miss_is_refused(copy):
+    rows = planted(recordings=4, seconds=600)
+    svbrd.discover(rows, test_share=0, simple=True, max_rounds=1)
+    copied = copy(renamed(rows))
+    with pytest.raises(svbrd.InputError, match="cannot be kept out"):
+        svbrd.evaluate(copied, baselines="none")
+    with pytest.raises(svbrd.InputError, match="cannot be kept out"):
+        svbrd.share(TABLE, labelled=copied)
+
+    new = planted(recordings=4, seconds=100, seed=9).assign(site="new")
+    new["recording"] = "new" + new["recording"]
+    assert "4 short recordings could be checked" in svbrd.evaluate(new, baselines="none").notes[0]
+    found = svbrd.evaluate(pd.concat([rows, copied, new]), baselines="none")
+    assert found.notes[0].startswith(f"Not scored: {4 + copied['recording'].nunique()} recordings")
+
+
+def test_a_share_takes_no_error_rates_from_a_coarse_copy_of_the_learning_data():
+    rows = planted(recordings=4, seconds=200)
+    rows.to_parquet("long.parquet")
+    svbrd.discover("long.parquet", test_share=0, simple=True, max_rounds=1)
+    with pytest.raises(svbrd.InputError, match="learned from all of the labelled data"):
+        svbrd.share(TABLE, labelled=renamed(rows).round({"speed": 0}))
