@@ -75,6 +75,7 @@ class Share(ShareEstimate):
     unjudged: dict[str, int]  # vehicles, by reason
     learned_from: int  # vehicles left out of the traffic, because the library learned from them
     measured_on: str  # where the error rates come from
+    notes: list[str]  # on what was kept out of the labelled data, and what could not be checked
     simulated: bool
 
 
@@ -85,8 +86,10 @@ def share_of(
     own, trust = found.library, found.library.trusted
     tallies = found.held_out.tallies if found.held_out else ()
     measured_on, known = "held-out data", found.learned
+    notes: list[str] = []
     if labelled is not None:
-        reference, measured_on = _reference(labelled, found, session_data), "labelled data"
+        reference, notes = _reference(labelled, found, session_data)
+        measured_on = "labelled data"
         # Error rates that the user has measured hold at any site.
         anywhere = trust and trust.model_copy(
             update={"home": Home(), "shortest": 0, "off_centre": None}
@@ -133,6 +136,7 @@ def share_of(
         unjudged=dict(unjudged.most_common()),
         learned_from=learned_from,
         measured_on=measured_on + " and the calibration" * bool(local),
+        notes=notes,
         simulated=simulated,
     )
 
@@ -157,21 +161,24 @@ def _vehicles(data: Data, found: LibraryBundle) -> tuple[pd.DataFrame, int]:
     return vehicles, lost + round(unnamed / rows * len(vehicles))
 
 
-def _reference(labelled: Data, found: LibraryBundle, session_data: Callable[[], Tracks]) -> Tracks:
-    """The labelled tracks that the library did not learn from."""
+def _reference(
+    labelled: Data, found: LibraryBundle, session_data: Callable[[], Tracks]
+) -> tuple[Tracks, list[str]]:
+    """The labelled tracks that the library did not learn from, and notes for the user."""
     from svbrd.eval.folds import AllLearned, unseen_split
 
     own = found.library
     tracks = classes.labelled(load(labelled, own.smoothing, on_disk=True), own.label)
     classes.require_classes(tracks, own.classes)
     try:
-        unseen = unseen_split(tracks, found.learned, session_data)[0].test()
+        split, notes = unseen_split(tracks, found.learned, session_data)
     except AllLearned as error:
         raise InputError(
             "The library learned from all of the labelled data, which would hide its errors."
         ) from error
+    unseen = split.test()
     assert unseen is not None
-    return unseen
+    return unseen, notes
 
 
 def _tallies(library: Library, tracks: Tracks, seconds: float) -> tuple[Tally, ...]:

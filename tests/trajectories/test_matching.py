@@ -192,3 +192,16 @@ def test_a_share_takes_no_error_rates_from_a_coarse_copy_of_the_learning_data():
     svbrd.discover("long.parquet", test_share=0, simple=True, max_rounds=1)
     with pytest.raises(svbrd.InputError, match="learned from all of the labelled data"):
         svbrd.share(TABLE, labelled=renamed(rows).round({"speed": 0}))
+
+
+def test_a_share_says_what_it_kept_out_of_the_labelled_data_and_could_not_check(cli):
+    rows = planted(recordings=4, seconds=600)
+    svbrd.discover(rows, test_share=0, simple=True, max_rounds=1)
+    new = planted(recordings=4, seconds=100, seed=9).assign(site="new")
+    new["recording"] = "new" + new["recording"]
+    new.to_parquet("new.parquet")
+    said = cli("share", "new.parquet", "--labelled", "new.parquet")
+    assert "4 short recordings could be checked" in said.out
+    (note,) = svbrd.share(new, labelled=pd.concat([rows, new])).notes
+    assert note.startswith("Not scored: 4 recordings")
+    assert svbrd.share(new).notes == []

@@ -75,6 +75,9 @@ def show_share(found: Share) -> None:
         rates.add_row(own.label, percent(own.rate), _span(own.interval), *counts)
     if found.errors:
         out.print(rates)
+    if found.notes:
+        out.print("\nAbout the labelled data", style="bold")
+        out.print(Padding.indent(Group(*found.notes), 2))
 
 
 def show_calibration(done: Calibration) -> None:
