@@ -139,11 +139,11 @@ def unseen_split(
     `session_data` gives the learning data that `tracks` lack, for baselines and to find clips in.
     """
     unit: Unit = "vehicle" if learned and all(f.vehicle for f in learned) else "recording"
-    seen = recognised(tracks, learned)
-    count = len(np.unique(groups_of(tracks.segments, unit)[seen]))
+    group, seen = groups_of(tracks.segments, unit), recognised(tracks, learned)
+    count = len(np.unique(group[seen]))
     most = 0.9 * sum(f.rows for f in learned)
     whole = count >= len(learned) > 0 and tracks.lengths @ seen > most
-    sizes = np.sort(np.bincount(groups_of(tracks.segments, unit), tracks.lengths * seen))
+    sizes = np.sort(np.bincount(group, tracks.lengths * seen))
     uncut = whole and sizes[-len(learned) :].sum() > most
     known, session_data = seen.copy(), cache(session_data)
 
@@ -171,9 +171,9 @@ def unseen_split(
             notes = _by_fingerprints(tracks, learned, seen, unit, str(error))
         else:
             seen[~seen] = excerpts_of(learning(), tracks.select(~seen), unit)
-        count = len(np.unique(groups_of(tracks.segments, unit)[seen]))
+        count = len(np.unique(group[seen]))
     moving = np.add.reduceat(tracks.numbers("speed") > MOVING, tracks.bounds[:-1], dtype=np.int64)
-    crumbs = np.bincount(groups_of(tracks.segments, unit), moving * ~seen).max() < _CRUMB * RATE
+    crumbs = np.bincount(group, moving * ~seen).max() < _CRUMB * RATE
     if seen.all() or (crumbs and count > len(learned)):
         raise AllLearned(
             f"The library learned from every {unit} in this data, so none is left to score it on. "

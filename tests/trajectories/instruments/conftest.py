@@ -5,10 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.support.followers import followers
-from tests.support.instruments import (
-    ALL,
-    white,
-)
+from tests.support.instruments import ALL, white
 
 
 @pytest.fixture(scope="module")
