@@ -149,7 +149,9 @@ def test_a_sheet_from_before_an_extraction_labels_no_other_car(label, street, sa
 
 def test_a_page_left_open_labels_nothing_by_an_old_picture(label, tracks, street):
     tab = label()
-    tab.route("**/status", lambda route: route.abort())
+    # A poll that failed would put its own message in place of the refusal, so it gets old news.
+    stale = tab.wait_for_event("response", lambda reply: reply.url.endswith("/status")).json()
+    tab.route("**/status", lambda route: route.fulfill(json=stale))
     old = tab.get_attribute(".card img", "src")
     extract_cars(street, tracks, range(4, 9))
     press(tab, "a")
