@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,8 +38,7 @@ def show_trust(runs: Sequence[pd.DataFrame]) -> None:
     for reason, count in reasons.most_common():
         out.print(f"  {count:,} unknown: {reason}")
     if trust := dict.fromkeys(line for own in runs for line in own.attrs["trust"]):
-        out.print("\nHow far to trust this run", style="bold")
-        out.print(Padding.indent(Group(*trust), 2))
+        _section("How far to trust this run", trust)
 
 
 def show_share(found: Share) -> None:
@@ -76,8 +75,7 @@ def show_share(found: Share) -> None:
     if found.errors:
         out.print(rates)
     if found.notes:
-        out.print("\nAbout the labelled data", style="bold")
-        out.print(Padding.indent(Group(*found.notes), 2))
+        _section("About the labelled data", found.notes)
 
 
 def show_calibration(done: Calibration) -> None:
@@ -95,8 +93,12 @@ def show_calibration(done: Calibration) -> None:
         f"is {percent_range(done.interval)} (90% interval). That level needs {done.needed:,} "
         f"vehicles; {done.advised:,} would hold the rate to within half of it."
     )
-    out.print("\nNot guaranteed", style="bold")
-    out.print(Padding.indent(Group(*done.caveats), 2))
+    _section("Not guaranteed", done.caveats)
+
+
+def _section(title: str, lines: Iterable[str]) -> None:
+    out.print(f"\n{title}", style="bold")
+    out.print(Padding.indent(Group(*lines), 2))
 
 
 def _span(interval: tuple[float, float]) -> str:
