@@ -59,6 +59,7 @@ def evaluate(
     seed: int = 0,
     label: str | None = None,
     same_instrument: bool = False,
+    new_data: bool = False,
     proposer: ProposerName | None = None,
     model: str | None = None,
     base_url: str | None = None,
@@ -70,7 +71,8 @@ def evaluate(
 
     With `folds`, each value of that column is held out in turn and rules are discovered anew each
     time; no database is used. `experiments` defaults to all of them for a report of all baselines,
-    and otherwise to none.
+    and otherwise to none. `new_data` states that no part of `data` was cut from the library's
+    learning data.
     """
     names = _names(baselines, BASELINES, "baseline")
     every = len(names) == len(BASELINES)
@@ -111,7 +113,7 @@ def evaluate(
         tracks = labelled(load(data, smoothing, on_disk=True), label)
     given = None
     if found:
-        given, design, notes = stored_library(tracks, found, db, library, settings)
+        given, design, notes = stored_library(tracks, found, db, library, settings, new_data)
     else:
         splits, notes = splits_by(tracks, folds or "")
         design = Design(splits, setup_for(tracks, settings), split_unit(tracks.segments), seed)
@@ -137,6 +139,7 @@ def evaluate(
         "seed": seed,
         "label": label,
         "same-instrument": same_instrument,
+        "new-data": new_data,
         "proposer": settings.proposer,
         "model": model if modes else settings.model,
         "report": report,

@@ -62,6 +62,14 @@ SameInstrument = Annotated[
         help="One instrument measured both classes, so blame it for no difference between them.",
     ),
 ]
+NewData = Annotated[
+    bool,
+    Option(
+        "--new-data",
+        help="No part of the labelled data was cut from the library's learning data, so score "
+        "recordings that are too short to check.",
+    ),
+]
 Label = Annotated[str, Option("--label", help="The two-valued column to learn.")]
 Library = Annotated[
     str | None,

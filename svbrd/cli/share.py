@@ -22,6 +22,7 @@ def command(
             "Repeatable. Default: those at the library's left-out sites, or on its held-out data.",
         ),
     ] = None,
+    new_data: options.NewData = False,
     as_json: options.Json = False,
     scene: options.Scene = None,
     labels: options.Labels = None,
@@ -36,6 +37,7 @@ def command(
             db=db,
             library=library,
             labelled=svbrd.Source(labelled, scene, labels, columns) if labelled else None,
+            new_data=new_data,
             progress=progress,
         )
     if as_json:

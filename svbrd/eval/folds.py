@@ -132,11 +132,12 @@ def _divides(tracks: Tracks, fold: Ints, unit: Unit) -> bool:
 
 
 def unseen_split(
-    tracks: Tracks, learned: Sequence[Fingerprint], session_data: Callable[[], Tracks]
+    tracks: Tracks, learned: Sequence[Fingerprint], session_data: Callable[[], Tracks], new: bool
 ) -> tuple[Split, list[str]]:
     """The split into what a library `learned` from and what it never saw; and notes for the user.
 
     `session_data` gives the learning data that `tracks` lack, for baselines and to find clips in.
+    `new` is the user's word that short recordings which cannot be checked are no such clips.
     """
     unit: Unit = "vehicle" if learned and all(f.vehicle for f in learned) else "recording"
     group, seen = groups_of(tracks.segments, unit), recognised(tracks, learned)
@@ -168,7 +169,7 @@ def unseen_split(
             if not uncut:
                 session_data()  # the pieces that are known do not hold those that are not
         except InputError as error:
-            notes = _by_fingerprints(tracks, learned, seen, unit, str(error))
+            notes = _by_fingerprints(tracks, learned, seen, unit, str(error), new)
         else:
             seen[~seen] = excerpts_of(learning(), tracks.select(~seen), unit)
         count = len(np.unique(group[seen]))
@@ -188,9 +189,9 @@ def unseen_split(
 
 
 def _by_fingerprints(
-    tracks: Tracks, learned: Sequence[Fingerprint], seen: Bools, unit: Unit, why: str
+    tracks: Tracks, learned: Sequence[Fingerprint], seen: Bools, unit: Unit, why: str, new: bool
 ) -> list[str]:
-    """Refuse what fingerprints alone cannot clear, or note what they leave open."""
+    """Refuse what fingerprints alone cannot clear, or note what was taken on the user's word."""
     try:
         count = unsettled(tracks, learned, seen, unit)
     except InputError as error:
@@ -202,4 +203,9 @@ def _by_fingerprints(
         f"Without the learning data, {counted(count, f'short {unit}')} could be checked against "
         "its fingerprints only, which miss a clip that was also rounded or blurred."
     )
-    return [note] if count else []
+    if count and not new:
+        raise InputError(
+            f"{note} {why} Add the learning data as it was to this data; or, if no part of this "
+            "data was cut from it, say so with --new-data."
+        )
+    return [f"{note} That is ruled out on your word (--new-data)."] if count else []

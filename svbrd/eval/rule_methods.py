@@ -91,12 +91,19 @@ class Discoveries:
 
 
 def stored_library(
-    tracks: Tracks, found: LibraryBundle, db: AnyPath, library: LibraryName, settings: Settings
+    tracks: Tracks,
+    found: LibraryBundle,
+    db: AnyPath,
+    library: LibraryName,
+    settings: Settings,
+    new_data: bool,
 ) -> tuple[LearnedLibrary, Design, list[str]]:
     """The library at the window asked for, the design to score it in, and notes for the user."""
     own = found.library.changed(window=settings.window or found.library.window)
     require_classes(tracks, own.classes)
-    split, notes = unseen_split(tracks, found.learned, partial(library_tracks, db, library))
+    split, notes = unseen_split(
+        tracks, found.learned, partial(library_tracks, db, library), new_data
+    )
     if found.learned and own.window != found.library.window:
         notes.append(f"The library's thresholds are for {window_name(found.library.window)}.")
     unit = "vehicle" if split.unit == "vehicle" else split_unit(tracks.segments)

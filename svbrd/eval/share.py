@@ -80,7 +80,11 @@ class Share(ShareEstimate):
 
 
 def share_of(
-    data: Data, found: LibraryBundle, labelled: Data | None, session_data: Callable[[], Tracks]
+    data: Data,
+    found: LibraryBundle,
+    labelled: Data | None,
+    session_data: Callable[[], Tracks],
+    new_data: bool,
 ) -> Share:
     """The share in `data`, or the reason why the library's error rates do not hold there."""
     own, trust = found.library, found.library.trusted
@@ -88,7 +92,7 @@ def share_of(
     measured_on, known = "held-out data", found.learned
     notes: list[str] = []
     if labelled is not None:
-        reference, notes = _reference(labelled, found, session_data)
+        reference, notes = _reference(labelled, found, session_data, new_data)
         measured_on = "labelled data"
         # Error rates that the user has measured hold at any site.
         anywhere = trust and trust.model_copy(
@@ -162,7 +166,7 @@ def _vehicles(data: Data, found: LibraryBundle) -> tuple[pd.DataFrame, int]:
 
 
 def _reference(
-    labelled: Data, found: LibraryBundle, session_data: Callable[[], Tracks]
+    labelled: Data, found: LibraryBundle, session_data: Callable[[], Tracks], new_data: bool
 ) -> tuple[Tracks, list[str]]:
     """The labelled tracks that the library did not learn from, and notes for the user."""
     from svbrd.eval.folds import AllLearned, unseen_split
@@ -171,7 +175,7 @@ def _reference(
     tracks = classes.labelled(load(labelled, own.smoothing, on_disk=True), own.label)
     classes.require_classes(tracks, own.classes)
     try:
-        split, notes = unseen_split(tracks, found.learned, session_data)
+        split, notes = unseen_split(tracks, found.learned, session_data, new_data)
     except AllLearned as error:
         raise InputError(
             "The library learned from all of the labelled data, which would hide its errors."

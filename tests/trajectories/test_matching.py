@@ -101,7 +101,8 @@ def test_clips_of_long_learning_recordings_are_not_scored(disguise):
     library = None
     if disguise == "none":  # this needs only the fingerprints
         svbrd.export_library(library := "library.toml")
-    found = svbrd.evaluate(pd.concat([clips, new]), library=library, baselines="none")
+    both = pd.concat([clips, new])
+    found = svbrd.evaluate(both, library=library, baselines="none", new_data=bool(library))
     assert "Not scored: 40 recordings" in found.notes[0]
 
 
@@ -178,12 +179,27 @@ def test_without_the_learning_data_a_copy_that_fingerprints_miss_is_refused(copy
         svbrd.evaluate(copied, baselines="none")
     with pytest.raises(svbrd.InputError, match="cannot be kept out"):
         svbrd.share(TABLE, labelled=copied)
+    with pytest.raises(svbrd.InputError, match="cannot be kept out"):
+        svbrd.evaluate(copied, baselines="none", new_data=True)
 
     new = planted(recordings=4, seconds=100, seed=9).assign(site="new")
     new["recording"] = "new" + new["recording"]
-    assert "4 short recordings could be checked" in svbrd.evaluate(new, baselines="none").notes[0]
+    vouched = svbrd.evaluate(new, baselines="none", new_data=True)
+    assert "4 short recordings could be checked" in vouched.notes[0]
+    assert "--new-data" in vouched.provenance["command"]
     found = svbrd.evaluate(pd.concat([rows, copied, new]), baselines="none")
     assert found.notes[0].startswith(f"Not scored: {4 + copied['recording'].nunique()} recordings")
+
+
+@pytest.mark.parametrize("seconds", [35, 60])
+def test_without_the_learning_data_a_lone_degraded_clip_is_never_scored(seconds):
+    rows = planted(recordings=4, seconds=600)
+    svbrd.discover(rows, test_share=0, simple=True, max_rounds=1)
+    clip = blurred(renamed(rows), 5).query(f"100 <= t < {100 + seconds}")
+    with pytest.raises(svbrd.InputError, match="say so with --new-data"):
+        svbrd.evaluate(clip, baselines="none")
+    with pytest.raises(svbrd.InputError, match="say so with --new-data"):
+        svbrd.share(TABLE, labelled=clip)
 
 
 def test_a_share_takes_no_error_rates_from_a_coarse_copy_of_the_learning_data():
@@ -200,7 +216,7 @@ def test_a_share_says_what_it_kept_out_of_the_labelled_data_and_could_not_check(
     new = planted(recordings=4, seconds=100, seed=9).assign(site="new")
     new["recording"] = "new" + new["recording"]
     new.to_parquet("new.parquet")
-    said = cli("share", "new.parquet", "--labelled", "new.parquet")
+    said = cli("share", "new.parquet", "--labelled", "new.parquet", "--new-data")
     assert "4 short recordings could be checked" in said.out
     (note,) = svbrd.share(new, labelled=pd.concat([rows, new])).notes
     assert note.startswith("Not scored: 4 recordings")
